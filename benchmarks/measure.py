@@ -1,0 +1,72 @@
+"""Timing, peak memory (Linux only) and the printed report."""
+
+import argparse
+import multiprocessing
+import os
+import re
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from peers import THREADS
+
+
+def arguments(description, **extra):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "--data", type=Path, help="folder of Parquet tables; without it they are skipped"
+    )
+    parser.add_argument("--only", default="", help="regular expression for the cases to run")
+    parser.add_argument("--libraries", default="", help="regular expression for the peers to run")
+    for name, meaning in extra.items():
+        parser.add_argument(f"--{name}", help=meaning)
+    return parser.parse_args()
+
+
+def chosen(names, pattern):
+    return [name for name in names if name == "stagewise" or re.search(pattern, name)]
+
+
+def seconds(work, budget=1.5):
+    """The median time of as many calls as fit in the budget, and at least one."""
+    times = []
+    while sum(times) < budget:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def _megabytes(field):
+    status = Path("/proc/self/status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
+
+
+def with_peak(work):
+    """The result of `work`, and how many MB it added to the process at its peak."""
+    Path("/proc/self/clear_refs").write_text("5")
+    before = _megabytes("VmRSS")
+    return work(), _megabytes("VmHWM") - before
+
+
+def isolated(function, *arguments):
+    """Call in a new process, so that no library meets another's threads or memory."""
+    os.environ["OMP_NUM_THREADS"] = str(THREADS)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def report(case, results):
+    """`results` maps a library to its seconds and a dict of further figures."""
+    ours = results["stagewise"][0]
+    print(f"\n{case}")
+    for library, (taken, figures) in results.items():
+        further = "".join(f"  {name} {value:<9.5g}" for name, value in figures.items())
+        print(f"  {library:<20}{taken:>11.4g} s {taken / ours:>7.2f}×{further}")
+    others = {name: taken for name, (taken, _) in results.items() if name != "stagewise"}
+    if others:
+        fastest = min(others, key=others.get)
+        print(
+            f"  => {others[fastest] / ours:.2f}× as fast as the fastest peer, {fastest}", flush=True
+        )

@@ -1,0 +1,40 @@
+"""Boosted trees on one fast engine: AdaBoost, SAMME and gradient boosting."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stagewise import diagnostics
+    from stagewise.boosting.run import RoundState
+    from stagewise.estimators.adaboost import AdaBoostClassifier
+    from stagewise.estimators.gradient_classifier import GradientBoostingClassifier
+    from stagewise.estimators.gradient_regressor import GradientBoostingRegressor
+
+__version__ = "0.1.0"
+__all__ = [
+    "AdaBoostClassifier",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "RoundState",
+    "diagnostics",
+]
+
+# Names are imported on first use, so that the command line can answer without loading Numba.
+_HOMES = {
+    "AdaBoostClassifier": "estimators.adaboost",
+    "GradientBoostingClassifier": "estimators.gradient_classifier",
+    "GradientBoostingRegressor": "estimators.gradient_regressor",
+    "RoundState": "boosting.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"stagewise.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"stagewise.{name}")
+    raise AttributeError(f"module 'stagewise' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The one stagewise loop, with its methods, losses and stopping rules."""

@@ -1,0 +1,119 @@
+"""Boosting on exponential loss: discrete and real AdaBoost, SAMME and SAMME.R."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from stagewise.boosting.exponential import ExponentialLoss
+from stagewise.boosting.losses import centred_log_prior
+from stagewise.boosting.rows import Rows
+from stagewise.boosting.run import Run, Stop
+from stagewise.boosting.settings import Settings
+from stagewise.data.binning import Binning
+from stagewise.data.dataset import Dataset
+from stagewise.model.forest import Tree
+from stagewise.model.votes import discrete_votes, real_votes
+from stagewise.runtime.arrays import Array
+from stagewise.tree.grower import Grower
+from stagewise.tree.statistics import NO_WEIGHTS, Contributions, Statistics
+
+_ROUNDING = 1e-12  # weights closer than this share count as equal
+_PERFECT_ERROR = 1e-10  # stands in for zero in the weight of a perfect tree
+
+
+class Proposal(NamedTuple):
+    """A weak classifier, as groups of rows ("leaves") that it treats alike."""
+
+    class_weights: Array  # (leaves, classes), summing to 1
+    beliefs: Array  # (leaves, classes): the classifier prefers the largest, by their ratios
+    commit: Callable[[Array, float], Any]  # adds leaf values, of weight α, to every score
+
+
+class Learner(Protocol):
+    def propose(self, weights: Array, n_rounds: int) -> Proposal: ...
+
+
+def prior_scores(data: Dataset, n_classes: int) -> Array:
+    """The constant that minimises exponential loss."""
+    scores = (n_classes - 1) * centred_log_prior(data, n_classes)
+    return scores[1:] if n_classes == 2 else scores
+
+
+class TreeLearner:
+    def __init__(
+        self, training: Rows, validation: Rows | None, binning: Binning, settings: Settings
+    ) -> None:
+        self._training, self._validation, data = training, validation, training.data
+        counts = NO_WEIGHTS if data.counts is None else data.counts
+        rows = Contributions(settings.n_scores, counts, labels=data.target)
+        self._grower = Grower(training.bins, binning, settings.tree_rules, rows, training.team)
+        auto = 0.5 / data.total_count
+        self._smoothing = auto if isinstance(settings.smoothing, str) else settings.smoothing
+        self._smoothing *= settings.algorithm == "real"
+
+    def propose(self, weights: Array, n_rounds: int) -> Proposal:
+        lane = weights[None]
+        shape = self._grower.grow(Statistics(lane, lane, lane, 1.0, 1.0, 1.0), n_rounds)
+        class_weights = shape.sums.residuals / shape.sums.residuals.sum()
+
+        def commit(values: Array, alpha: float) -> Tree:
+            self._training.add(shape.leaves, values)
+            if self._validation:
+                self._validation.add(self._validation.route(shape.splits, shape.split_bins), values)
+            shares = shape.gains / shape.gains.sum() if shape.gains.any() else shape.gains
+            return Tree(shape.splits, alpha * shares, values, shape.sums.covers)
+
+        return Proposal(class_weights, class_weights + self._smoothing, commit)
+
+
+class AdaBoost:
+    def __init__(
+        self, learner: Learner, training: Rows, validation: Rows | None, settings: Settings
+    ) -> None:
+        self._learner, self._settings = learner, settings
+        self._loss = ExponentialLoss(training)
+        self._validation_loss = validation and ExponentialLoss(validation)
+        n_features = training.data.table.n_features
+        self._sampled = settings.subsample < 1 or settings.max_features < n_features
+
+    def add_stage(self, run: Run) -> Stop | None:
+        settings, n_classes = self._settings, self._settings.n_classes
+        class_weights, beliefs, commit = self._learner.propose(self._loss.weights, len(run.stages))
+        best = beliefs.max(axis=1, keepdims=True)
+        chosen = np.argmax(beliefs >= best * (1 - _ROUNDING), axis=1)
+        error = float(class_weights[chosen[:, None] != np.arange(n_classes)].sum())
+        # The next round would repeat this one, unless it draws another sample.
+        if error >= 1 - 1 / n_classes - _ROUNDING and not self._sampled:
+            return Stop.NO_EDGE
+
+        if settings.algorithm == "discrete":
+            alpha = self._weight(error, run)
+            values = discrete_votes(alpha, n_classes)[chosen]
+        else:
+            alpha, values = 1.0, settings.learning_rate * real_votes(beliefs)
+        run.stages.append([commit(values, alpha)])
+
+        before = self._loss.log_mean
+        self._loss.refresh()
+        run.records["error"].append(error)
+        run.records["alpha"].append(alpha)
+        run.records["rate"].append(settings.learning_rate)
+        run.records["log_normalizer"].append(self._loss.log_mean - before)
+        run.records["log_loss"].append(self._loss.log_mean)
+        run.records["training_error"].append(self._loss.error)
+        perfect = settings.stop_when_perfect and error == 0 and self._loss.error == 0
+        return Stop.PERFECT_FIT if perfect else None
+
+    def losses(self) -> tuple[float, float | None]:
+        if self._validation_loss is None:
+            return self._loss.mean, None
+        self._validation_loss.refresh()
+        return self._loss.mean, self._validation_loss.mean
+
+    def _weight(self, error: float, run: Run) -> float:
+        """α = ν (ln((1 - e) / e) + ln(K - 1)). A perfect tree also outvotes all before it."""
+        odds = (1 - error) / (error or _PERFECT_ERROR) * (self._settings.n_classes - 1)
+        alpha = self._settings.learning_rate * max(math.log(odds), 0.0)
+        return alpha if error else alpha + sum(run.records["alpha"])

@@ -1,0 +1,1 @@
+"""Any table to a schema and bins."""

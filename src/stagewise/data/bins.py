@@ -1,0 +1,89 @@
+"""Tables of bin numbers. Bin 0 holds missing values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from stagewise.runtime.arrays import Array, aligned_zeros, round_up
+from stagewise.runtime.jit import helper
+from stagewise.runtime.tasks import Task
+from stagewise.runtime.team import Team
+
+ROW_BLOCK = 256  # columns are padded so that kernels can read whole blocks
+_CHUNK_BYTES = 2**25
+
+
+def empty_columns(n_columns: int, n_rows: int, dtype: np.dtype[np.generic]) -> Array:
+    # The extra cache line keeps columns from landing on the same cache sets.
+    return aligned_zeros((n_columns, round_up(n_rows, ROW_BLOCK) + 64), dtype)
+
+
+class Chunk(NamedTuple):
+    """The bins of some features in consecutive rows."""
+
+    start: int
+    n_rows: int
+    columns: Array
+    column_of: Array  # each feature's row in `columns`
+
+
+@dataclass(frozen=True)
+class DenseBins:
+    n_rows: int
+    columns: Array
+
+    def chunks(self, features: Array, team: Team) -> Iterator[Chunk]:
+        yield Chunk(0, self.n_rows, self.columns, np.arange(len(self.columns), dtype=np.uint32))
+
+
+class SparseBins(NamedTuple):
+    """Compressed sparse columns. An absent entry lies in the bin of zero."""
+
+    n_rows: int
+    starts: Array
+    rows: Array
+    bins: Array
+    zero_bins: Array
+
+    def chunks(self, features: Array, team: Team) -> Iterator[Chunk]:
+        """Dense copies of `features`, a bounded number of rows at a time."""
+        features = np.unique(features)
+        column_of = np.zeros(len(self.zero_bins), np.uint32)
+        column_of[features] = np.arange(len(features))
+        step = round_up(_CHUNK_BYTES // max(len(features), 1), ROW_BLOCK)
+        for start in range(0, self.n_rows, step):
+            n_rows = min(step, self.n_rows - start)
+            columns = empty_columns(len(features), n_rows, self.bins.dtype)
+            team.run(densify, len(features), self, features, start, columns)
+            yield Chunk(start, n_rows, columns, column_of)
+
+
+Bins: TypeAlias = DenseBins | SparseBins
+
+
+@helper
+def _first_at_least(ordered: Array, value: int) -> int:
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
+    return low
+
+
+@Task
+def densify(
+    index: int, worker: int, table: SparseBins, features: Array, start: int, columns: Array
+) -> None:
+    """Write the bins of `features[index]`, from row `start` on, to `columns[index]`."""
+    feature, column = features[index], columns[index]
+    zero_bin = table.zero_bins[feature]
+    for row in range(len(column)):
+        column[row] = zero_bin
+    first, stop = table.starts[feature], table.starts[feature + 1]
+    for entry in range(first + _first_at_least(table.rows[first:stop], start), stop):
+        row = table.rows[entry] - start
+        if row >= len(column):
+            break
+        column[row] = table.bins[entry]

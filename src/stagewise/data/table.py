@@ -1,0 +1,103 @@
+"""Numeric tables, dense or sparse, that are read in place a piece at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from stagewise.runtime.arrays import Array
+
+_STRIP = 16  # columns of a row-major array that share a cache line
+
+
+def as_floats(values: Array) -> Array:
+    """`values` in the narrower float type that holds them."""
+    narrow = values.dtype.itemsize <= 2 or values.dtype == np.float32
+    return values.astype(np.float32 if narrow else np.float64, copy=False)
+
+
+class Column(NamedTuple):
+    """One feature's values in some rows. A sparse column leaves out zeros."""
+
+    values: Array
+    rows: Array | slice  # which of the rows asked for these are
+
+
+@dataclass(frozen=True)
+class DenseTable:
+    """Two-dimensional arrays side by side, optionally narrowed to some of their rows."""
+
+    parts: tuple[Array, ...]
+    rows: Array | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.parts[0] if self.rows is None else self.rows)
+
+    @property
+    def n_features(self) -> int:
+        return int(self.part_starts[-1])
+
+    @cached_property
+    def part_starts(self) -> Array:
+        return np.cumsum([0, *(part.shape[1] for part in self.parts)])
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(self.parts, rows if self.rows is None else self.rows[rows])
+
+    def read(self, part: Array, rows: slice) -> Array:
+        return as_floats(part[rows] if self.rows is None else part[self.rows[rows]])
+
+    def strips(self) -> Iterator[range]:
+        """Runs of features that are cheap to read together."""
+        for first, stop in zip(self.part_starts, self.part_starts[1:], strict=False):
+            yield from (range(at, min(at + _STRIP, stop)) for at in range(first, stop, _STRIP))
+
+    def columns(self, features: range) -> Iterator[Column]:
+        """The columns of one strip, or of a part of it."""
+        index = int(np.searchsorted(self.part_starts, features.start, side="right")) - 1
+        first = features.start - self.part_starts[index]
+        strip = self.read(self.parts[index][:, first : first + len(features)], slice(None))
+        return (Column(values, slice(None)) for values in strip.T)
+
+    def matrix(self) -> Array:
+        """The whole table as one array."""
+        return np.hstack([self.read(part, slice(None)) for part in self.parts])
+
+
+@dataclass(frozen=True)
+class SparseTable:
+    """A SciPy CSR array without duplicate entries. An absent entry is zero."""
+
+    csr: Any
+
+    @property
+    def n_rows(self) -> int:
+        return self.csr.shape[0]
+
+    @property
+    def n_features(self) -> int:
+        return self.csr.shape[1]
+
+    @cached_property
+    def csc(self) -> Any:
+        return self.csr.tocsc()
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(self.csr[rows])
+
+    def strips(self) -> Iterator[range]:
+        yield range(self.n_features)  # short columns hold the GIL, so threads would only contend
+
+    def columns(self, features: range) -> Iterator[Column]:
+        for feature in features:
+            entries = slice(*self.csc.indptr[feature : feature + 2])
+            yield Column(as_floats(self.csc.data[entries]), self.csc.indices[entries])
+
+    def matrix(self) -> Any:
+        return self.csr
+
+
+Table: TypeAlias = DenseTable | SparseTable

@@ -1,0 +1,72 @@
+"""AdaBoost's bounds on the training error."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from stagewise.runtime.arrays import Array
+
+
+@dataclass(frozen=True)
+class ErrorBounds:
+    """A value for each round. A bound that does not hold for the model is None.
+
+    Where all hold, training_error ≤ product_bound ≤ exponential_bound ≤ min_edge_bound.
+    """
+
+    training_error: Array  # weighted, of the model so far
+    errors: Array  # e: the weighted error of the round's tree
+    edges: Array  # γ = 1 - 1/K - e
+    normalizers: Array  # Z: the factor by which the round changed the mean exponential loss
+    product_bound: Array | None
+    exponential_bound: Array | None  # exp(-2ν Σ γ²)
+    min_edge_bound: Array | None  # exp(-2ν M min γ²)
+
+
+def error_bounds(model: Any) -> ErrorBounds:
+    """The chain of bounds for a model fitted with exponential loss.
+
+    For two classes the product bound is ΠZ. For more, ΠZ bounds nothing, and SAMME's product
+    bound is Π ((1 - e)·exp(-α/2) + e·exp(α/2)), since a wrong row has at most half of the vote.
+    """
+    check_is_fitted(model)
+    result = getattr(model, "_result", None)
+    if result is None or result.settings.loss != "exponential":
+        raise ValueError(
+            "error_bounds needs Stagewise's AdaBoostClassifier, or loss='exponential'."
+        )
+    names = ("training_error", "error", "alpha", "rate", "log_normalizer", "log_loss")
+    training_error, errors, alphas, rates, log_normalizers, log_losses = (
+        result.records.get(name, np.empty(0)).copy() for name in names
+    )
+    n_classes, discrete = result.settings.n_classes, result.settings.algorithm == "discrete"
+    edges = 1 - 1 / n_classes - errors
+    product = exponential = min_edge = None
+    with np.errstate(over="ignore", divide="ignore"):
+        if n_classes == 2:
+            product = np.exp(log_losses)
+        elif discrete:
+            factors = np.logaddexp(np.log1p(-errors) - alphas / 2, np.log(errors) + alphas / 2)
+            product = np.exp(np.cumsum(factors))
+        normalizers = np.exp(log_normalizers)
+    if n_classes == 2 and discrete and (rates <= 1).all():
+        exponential = np.exp(-2 * np.cumsum(rates * edges**2))
+        min_edge = np.exp(-2 * np.cumsum(rates) * np.minimum.accumulate(edges**2))
+    return ErrorBounds(training_error, errors, edges, normalizers, product, exponential, min_edge)
+
+
+def rounds_needed(n_samples: int, edge: float, learning_rate: float = 1.0) -> int:
+    """The fewest rounds M > ln n / (2ν γ²), after which no training row can be wrong.
+
+    It holds for discrete AdaBoost on two classes and equal weights, if no edge is below `edge`.
+    """
+    if not 1 <= n_samples < math.inf:
+        raise ValueError(f"n_samples must be at least 1; got {n_samples!r}.")
+    if not 0 < edge <= 0.5:
+        raise ValueError(f"edge must be in (0, 0.5]; got {edge!r}.")
+    if not 0 < learning_rate <= 1:
+        raise ValueError(f"The bound needs a learning_rate in (0, 1]; got {learning_rate!r}.")
+    return math.floor(math.log(n_samples) / (2 * learning_rate * edge**2)) + 1

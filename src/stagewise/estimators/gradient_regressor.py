@@ -1,0 +1,97 @@
+"""Gradient boosting for regression."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn.base import RegressorMixin
+
+from stagewise.estimators import inputs
+from stagewise.estimators import parameters as allowed
+from stagewise.estimators.base import Booster
+from stagewise.runtime.arrays import Array
+
+
+class GradientBoostingRegressor(RegressorMixin, Booster):
+    """Gradient-boosted trees for a numeric target. `docs/parameters.md` lists every parameter.
+
+    Parameters left at "auto" are chosen from the data, and `params_` shows what they became.
+
+    Parameters
+    ----------
+    loss : {"squared_error"}
+    n_estimators : int or "auto"
+        A number makes the fit one plain run of that many rounds.
+    """
+
+    _allowed = allowed.REGRESSOR
+
+    def __init__(
+        self,
+        *,
+        loss: Any = "squared_error",
+        n_estimators: int | str = "auto",
+        learning_rate: float | str = "auto",
+        init: str = "prior",
+        criterion: str = "newton",
+        l2_regularization: float | str = "auto",
+        min_child_weight: float | str = "auto",
+        max_delta_step: float | str | None = "auto",
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: int = 1,
+        subsample: float | str = "auto",
+        max_features: int | float | str | None = "auto",
+        max_bins: int | str = "auto",
+        categorical_features: Any = "auto",
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.1,
+        validation_split: Any = "auto",
+        scoring: Any = "loss",
+        n_iter_no_change: int | None = None,
+        tol: float = 0.0,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool | int = False,
+    ) -> None:
+        self.loss = loss
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.init = init
+        self.criterion = criterion
+        self.l2_regularization = l2_regularization
+        self.min_child_weight = min_child_weight
+        self.max_delta_step = max_delta_step
+        self.max_depth = max_depth
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_samples_leaf = min_samples_leaf
+        self.subsample = subsample
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.categorical_features = categorical_features
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.validation_split = validation_split
+        self.scoring = scoring
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Any) -> Array:
+        """The prediction for each row."""
+        return self._predict(X)[:, 0]
+
+    def staged_predict(self, X: Any) -> Iterator[Array]:
+        """`predict` after each round."""
+        return (scores[:, 0] for scores in self._staged_scores(X))
+
+    def _read_target(self, y: Any, argument: str, n_rows: int) -> Array:
+        return inputs.read_values(y, argument, n_rows)
+
+    def _method(self, parameters: dict[str, Any], n_classes: int) -> dict[str, Any]:
+        return {}

@@ -1,0 +1,176 @@
+"""Check the arguments of `fit`, and gather them into datasets."""
+
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import column_or_1d
+
+from stagewise.data.cells import is_missing
+from stagewise.data.dataset import Dataset
+from stagewise.data.sources import Source
+from stagewise.data.table import Table
+from stagewise.runtime.arrays import Array
+
+MAX_ROWS = 2**31 - 1
+MAX_CLASSES = 10_000
+MAX_TARGET = 1e100  # its square must sum over the rows
+_HEAVIEST = 2.0**100
+
+
+def read_column(values: Any, argument: str, n_rows: int) -> Array:
+    array = np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1 and argument.startswith("y"):
+        array = column_or_1d(array, warn=True)
+    if array.ndim != 1:
+        raise ValueError(f"{argument} should be a 1d array; got the shape {array.shape}.")
+    if len(array) != n_rows:
+        raise ValueError(
+            f"{argument} has {len(array):,} values for {n_rows:,} rows: "
+            "inconsistent numbers of samples."
+        )
+    return array
+
+
+def read_numbers(values: Any, argument: str, n_rows: int) -> Array:
+    array = read_column(values, argument, n_rows)
+    if array.dtype.kind not in "biufO":
+        raise ValueError(f"{argument} must hold real numbers; got the dtype {array.dtype}.")
+    try:
+        array = np.require(array, np.float64, ["C", "W", "A"])
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{argument} must hold numbers, none of them missing: {error}") from None
+    if not np.isfinite(array).all():
+        raise ValueError(f"Input {argument} contains NaN or infinity.")
+    return array
+
+
+def read_values(y: Any, argument: str, n_rows: int) -> Array:
+    values = read_numbers(y, argument, n_rows)
+    if np.abs(values).max() > MAX_TARGET:
+        raise ValueError(f"{argument} holds a value beyond the limit of ±{MAX_TARGET:g}.")
+    return values
+
+
+def read_labels(y: Any, argument: str, n_rows: int) -> Array:
+    labels = read_column(y, argument, n_rows)
+    if labels.dtype.kind == "O":
+        distinct = list(dict.fromkeys(labels.tolist()))
+        if any(map(is_missing, distinct)):
+            raise ValueError(f"Input {argument} contains NaN or another missing label.")
+        if all(isinstance(label, numbers.Real | np.bool_) for label in distinct):
+            labels = labels.astype(np.array(distinct).dtype)
+    if labels.dtype.kind in "fc":
+        values = read_numbers(labels, argument, n_rows)
+        if (values != np.rint(values)).any():
+            raise ValueError(
+                f"Unknown label type: {argument} is continuous. Use GradientBoostingRegressor, "
+                "or give the classes as integers or strings."
+            )
+    return labels
+
+
+def find_classes(labels: Array) -> Array:
+    if labels.dtype.kind != "O":
+        classes = np.unique(labels)
+    else:
+        try:
+            classes = np.fromiter(sorted(set(labels.tolist())), object)
+        except TypeError:
+            raise ValueError("y mixes labels of different types, such as 1 and 'a'.") from None
+    if len(classes) < 2:
+        raise ValueError(f"y holds only one class, {classes[0]!r}, among rows of positive weight.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(f"y holds {len(classes):,} classes, past the limit of {MAX_CLASSES:,}.")
+    return classes
+
+
+def number_classes(labels: Array, classes: Array, argument: str) -> Array:
+    if labels.dtype.kind in "biuf" and classes.dtype.kind in "biuf":
+        numbers_ = np.searchsorted(classes[:-1], labels).astype(np.uint16)
+        unknown = classes[numbers_] != labels
+    else:
+        number_of = {label: number for number, label in enumerate(classes.tolist())}
+        numbers_ = np.array(
+            [number_of.get(each, MAX_CLASSES) for each in labels.tolist()], np.uint16
+        )
+        unknown = numbers_ == MAX_CLASSES
+    if unknown.any():
+        raise ValueError(
+            f"{argument} holds {labels[unknown].tolist()[0]!r}, which is not a class of y."
+        )
+    return numbers_
+
+
+def read_rows(
+    table: Table, target: Array, sample_weight: Any, argument: str, groups: Any = None
+) -> Dataset:
+    """Drop the rows of weight zero, and scale weights whose mean is below 1 up to 1."""
+    if table.n_rows > MAX_ROWS:
+        raise ValueError(f"X has {table.n_rows:,} rows, past the limit of {MAX_ROWS:,}.")
+    if groups is not None:
+        groups = read_column(groups, "groups", table.n_rows)
+        groups = groups.astype(str) if groups.dtype.kind == "O" else groups
+    data = Dataset(table, target, groups=groups)
+    if sample_weight is None:
+        return data
+    if np.ndim(np.asarray(sample_weight)) == 0:
+        sample_weight = np.full(table.n_rows, sample_weight)
+    counts = read_numbers(sample_weight, argument, table.n_rows)
+    if counts.min() < 0:
+        raise ValueError(f"{argument} holds a negative weight.")
+    if not counts.any():
+        raise ValueError(f"{argument} must contain at least one non-zero weight; all are zero.")
+    if not counts.all():
+        data, counts = data.take(np.flatnonzero(counts)), counts[counts > 0]
+    heaviest = counts.max()
+    relative = counts / heaviest
+    if heaviest > _HEAVIEST or heaviest * relative.mean() < 1:
+        scale = _HEAVIEST if heaviest > _HEAVIEST else 1 / relative.mean()
+        counts = np.maximum(relative * scale, np.finfo(float).tiny)
+    return data if (counts == 1).all() else replace(data, counts=counts, weights=counts)
+
+
+def class_factors(class_weight: Any, classes: Array, data: Dataset) -> Array | None:
+    if class_weight is None:
+        return None
+    if not isinstance(class_weight, Mapping):
+        return data.total_count / len(classes) / np.bincount(data.target, data.counts)
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown[0]!r}, which is not a class of y.")
+    factors = [class_weight.get(label, 1.0) for label in labels]
+    if not all(
+        isinstance(f, numbers.Real) and 0 <= float(f) < math.inf for f in factors
+    ) or not any(factors):
+        raise ValueError("class_weight must hold finite numbers of at least 0, not all of them 0.")
+    return np.array(factors, float)
+
+
+def weigh_classes(data: Dataset, factors: Array | None) -> Dataset:
+    if factors is None:
+        return data
+    weights = factors[data.target] * (1.0 if data.counts is None else data.counts)
+    data = replace(data, weights=weights)
+    return data if weights.all() else data.take(np.flatnonzero(weights))
+
+
+def feature_positions(features: Any, source: Source, argument: str) -> list[int]:
+    """Columns given by name, by position or as a mask."""
+    if features is None or isinstance(features, str):
+        return []
+    features, n_features = list(features), source.shape[1]
+    if features and all(isinstance(each, bool | np.bool_) for each in features):
+        if len(features) != n_features:
+            raise ValueError(f"{argument} is a mask of {len(features)} for {n_features} columns.")
+        return np.flatnonzero(features).tolist()
+    position_of: dict[Any, int] = {position: position for position in range(n_features)}
+    position_of |= {name: position for position, name in enumerate(source.names or ())}
+    for feature in features:
+        if feature not in position_of:
+            raise ValueError(f"{argument} names {feature!r}, which is not a column of X.")
+    return [position_of[feature] for feature in features]

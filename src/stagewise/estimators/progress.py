@@ -1,0 +1,31 @@
+"""The progress bar."""
+
+import contextlib
+from collections.abc import Iterator
+
+from stagewise.boosting.loop import Callback
+from stagewise.boosting.run import RoundState
+
+
+@contextlib.contextmanager
+def progress_bar(n_rounds: int) -> Iterator[Callback]:
+    """A callback that draws on standard error."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = (
+        *Progress.get_default_columns()[:2],
+        MofNCompleteColumn(),
+        TextColumn("{task.fields[losses]}"),
+        TimeRemainingColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
+        task = progress.add_task("Boosting", total=n_rounds, losses="")
+
+        def show(state: RoundState) -> None:
+            losses = f"train loss {state.train_loss:.4g}"
+            if state.validation_loss is not None:
+                losses += f", validation loss {state.validation_loss:.4g}"
+            progress.update(task, completed=state.round, losses=losses)
+
+        yield show

@@ -1,0 +1,76 @@
+"""Score the running predictions on validation rows."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from stagewise.boosting.loop import Scorer
+from stagewise.boosting.settings import Settings
+from stagewise.data.dataset import Dataset
+from stagewise.model.softmax import probabilities
+from stagewise.runtime.arrays import Array
+
+
+def decision_scores(scores: Array, settings: Settings) -> Array:
+    """One column for two classes; otherwise one for each class, summing to zero."""
+    if scores.shape[1] == 1:
+        return scores[:, 0]
+    return scores - scores.mean(axis=1, keepdims=True) if settings.trees_per_round > 1 else scores
+
+
+def likeliest(scores: Array, classes: Array) -> Array:
+    return classes[
+        (scores[:, 0] > 0).view(np.uint8) if scores.shape[1] == 1 else scores.argmax(axis=1)
+    ]
+
+
+class _RunningClassifier(ClassifierMixin, BaseEstimator):
+    """Stands in for the model before a scikit-learn scorer, which passes it the scores as `X`."""
+
+    def __init__(self, settings: Settings, classes: Array) -> None:
+        self.settings, self.classes_ = settings, classes
+
+    def predict(self, scores: Array) -> Array:
+        return likeliest(scores, self.classes_)
+
+    def predict_proba(self, scores: Array) -> Array:
+        return probabilities(scores, self.settings.softmax_scale)
+
+    def decision_function(self, scores: Array) -> Array:
+        return decision_scores(scores, self.settings)
+
+
+class _RunningRegressor(RegressorMixin, BaseEstimator):
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def predict(self, scores: Array) -> Array:
+        return scores[:, 0].copy()
+
+
+def make_scorer(scoring: Any, settings: Settings, classes: Array) -> Scorer | None:
+    if isinstance(scoring, str) and scoring == "loss":
+        return None
+    from sklearn.metrics import get_scorer, get_scorer_names
+
+    if isinstance(scoring, str) and scoring not in get_scorer_names():
+        raise ValueError(
+            f"scoring={scoring!r} is not 'loss', nor in sklearn.metrics.get_scorer_names()."
+        )
+    model = _RunningClassifier(settings, classes) if len(classes) else _RunningRegressor(settings)
+    named = isinstance(scoring, str) or hasattr(scoring, "_score_func")
+    scorer = get_scorer(scoring) if named else None
+
+    def score(data: Dataset, scores: Array) -> float:
+        y = classes[data.target] if len(classes) else data.target
+        if scorer is not None:
+            weights = {} if data.weights is None else {"sample_weight": data.weights}
+            return float(scorer(model, scores, y, **weights))
+        prediction = model.predict_proba(scores) if len(classes) else model.predict(scores)
+        prediction = prediction[:, 1] if len(classes) == 2 else prediction
+        return float(
+            scoring(y, prediction, np.ones(len(y)) if data.weights is None else data.weights)
+        )
+
+    return score

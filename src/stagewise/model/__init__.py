@@ -1,0 +1,1 @@
+"""Trees as flat arrays, and prediction from them."""

@@ -1,0 +1,66 @@
+"""AdaBoost's model when its weak classifiers are the user's own scikit-learn estimators."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stagewise.data.table import Table
+from stagewise.model.softmax import probabilities
+from stagewise.model.votes import discrete_votes, real_votes
+from stagewise.runtime.arrays import Array
+
+
+class Member(NamedTuple):
+    estimator: Any
+    weight: float  # α; or the learning rate, for one that votes by its probabilities
+    real: bool
+
+    def beliefs(self, X: Any, classes: Array) -> Array:
+        """For each row, the probability of each class; or else 1 for the predicted class."""
+        if not self.real:
+            return (self.estimator.predict(X)[:, None] == classes).astype(np.float64)
+        beliefs = np.zeros((X.shape[0], len(classes)))
+        beliefs[:, np.searchsorted(classes, self.estimator.classes_)] = (
+            self.estimator.predict_proba(X)
+        )
+        return beliefs
+
+    def votes(self, X: Any, classes: Array) -> Array:
+        beliefs = self.beliefs(X, classes)
+        if self.real:
+            return self.weight * real_votes(beliefs)
+        return discrete_votes(self.weight, len(classes))[beliefs.argmax(axis=1)]
+
+
+class Committee(NamedTuple):
+    """Predicts as a `Predictor` does."""
+
+    baseline: Array
+    members: Sequence[Member]
+    classes: Array
+
+    @property
+    def n_rounds(self) -> int:
+        return len(self.members)
+
+    def stages(self) -> Iterator[list[Member]]:
+        return ([member] for member in self.members)
+
+    def importances(self, n_features: int) -> Array:
+        """The members' importances, averaged by weight. Raises AttributeError if they have none."""
+        weighed = (member.weight * member.estimator.feature_importances_ for member in self.members)
+        totals = sum(weighed, np.zeros(n_features))
+        return totals / totals.sum() if totals.any() else totals
+
+    def predict(self, table: Table, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
+        last = deque(self.staged_scores(table, n_jobs), maxlen=1)
+        scores = last[0] if last else np.tile(self.baseline, (table.n_rows, 1))
+        return probabilities(scores, softmax_scale) if softmax_scale else scores
+
+    def staged_scores(self, table: Table, n_jobs: int | None) -> Iterator[Array]:
+        X, scores = table.matrix(), self.baseline
+        for member in self.members:
+            scores = scores + member.votes(X, self.classes)
+            yield scores

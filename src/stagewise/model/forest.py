@@ -1,0 +1,82 @@
+"""Trees as flat arrays.
+
+A tree lists its splits in preorder and numbers its leaves from left to right, so a split owns a
+run of leaves: `first` up to `middle` on its left, and `middle` up to `stop` on its right. That
+fixes the shape. The left child of split `i` is split `i + 1` and the right child is split
+`i + middle - first`, except that a side with a single leaf is that leaf.
+
+A row goes left when its value is at most `threshold`, or is missing and `missing_left` is set.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stagewise.runtime.arrays import Array, record_type
+
+SPLIT = record_type(
+    threshold=np.float64,
+    feature=np.uint32,
+    first=np.uint32,
+    middle=np.uint32,
+    stop=np.uint32,
+    missing_left=np.bool_,
+)
+
+
+class Tree(NamedTuple):
+    splits: Array
+    gains: Array  # what each split adds to the feature's importance
+    values: Array  # (leaves, 1) to add to one score, or (leaves, scores) to add to all
+    covers: Array  # the training weight in each leaf
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Scores as a baseline plus a sum of trees, whose arrays lie end to end.
+
+    A round has one tree, or else one tree for each score in turn.
+    """
+
+    baseline: Array
+    trees_per_round: int
+    starts: Array  # tree `t` has the splits from `starts[t]` and the leaves from `starts[t] + t`
+    splits: Array
+    gains: Array
+    values: Array
+    covers: Array
+
+    @classmethod
+    def of(cls, baseline: Array, trees_per_round: int, trees: Sequence[Tree]) -> Self:
+        width = len(baseline) // trees_per_round
+        nothing = Tree(np.empty(0, SPLIT), np.empty(0), np.empty((0, width)), np.empty(0))
+        starts = np.cumsum([0, *(len(tree.splits) for tree in trees)])
+        splits, *arrays = zip(nothing, *trees, strict=True)
+        joined = np.frombuffer(bytearray().join(each.tobytes() for each in splits), SPLIT)
+        return cls(baseline, trees_per_round, starts, joined, *map(np.concatenate, arrays))
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def n_rounds(self) -> int:
+        return self.n_trees // self.trees_per_round
+
+    def tree(self, index: int) -> Tree:
+        first, stop = self.starts[index : index + 2]
+        splits, leaves = slice(first, stop), slice(first + index, stop + index + 1)
+        return Tree(
+            self.splits[splits], self.gains[splits], self.values[leaves], self.covers[leaves]
+        )
+
+    def stages(self) -> Iterator[list[Tree]]:
+        for first in range(0, self.n_trees, self.trees_per_round):
+            yield [self.tree(first + offset) for offset in range(self.trees_per_round)]
+
+    def importances(self, n_features: int) -> Array:
+        """Each feature's share of the total gain."""
+        totals = np.bincount(self.splits["feature"], self.gains, n_features).astype(np.float64)
+        return totals / totals.sum() if totals.any() else totals

@@ -1,0 +1,1 @@
+"""What compiled code stands on: the JIT decorators, intrinsics and the thread team."""

@@ -1,0 +1,39 @@
+"""Sequentially consistent operations on an element of an int64 array, by flat index."""
+
+import sys
+from typing import Any
+
+from numba import types
+
+from stagewise.runtime.jit import intrinsic
+from stagewise.runtime.llvm import INT32, call, element_pointer
+
+
+@intrinsic
+def read(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = element_pointer(context, builder, signature, arguments)
+        return builder.load_atomic(address, "seq_cst", 8)
+
+    return types.int64(array, types.intp), generate
+
+
+@intrinsic
+def add(_: Any, array: Any, index: Any, amount: Any) -> Any:
+    """Add `amount`, and return the value from before."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = element_pointer(context, builder, signature, arguments)
+        return builder.atomic_rmw("add", address, arguments[2], "seq_cst")
+
+    return types.int64(array, types.intp, types.int64), generate
+
+
+@intrinsic
+def yield_processor(_: Any) -> Any:
+    """Let another thread run, if one is waiting for this core."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", INT32, [])
+
+    return types.void(), generate

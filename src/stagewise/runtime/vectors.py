@@ -1,0 +1,204 @@
+"""Short vectors for compiled code, which LLVM maps to the host's registers.
+
+A vector has arithmetic, comparisons, `&` and indexing; a scalar operand is repeated across the
+lanes. Loads and stores address a contiguous array by flat index, and check nothing. A width is
+an integer literal, or a tuple of that length when it is chosen at run time: the length is part
+of the tuple's type, so each width compiles and caches on its own.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import models, overload, register_model
+
+from stagewise.runtime.jit import intrinsic
+from stagewise.runtime.llvm import INT32, INT64, call, element_pointer
+
+Vector: TypeAlias = Any
+Width: TypeAlias = tuple[int, ...]
+
+
+class _VectorType(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"{dtype}x{width}")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        lane = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(lane, kind.width))
+
+
+def _vector_type(dtype: Any, width: Any) -> _VectorType:
+    lanes = width.literal_value if isinstance(width, types.IntegerLiteral) else len(width)
+    return _VectorType(types.unliteral(dtype), lanes)
+
+
+def _convert(context: Any, builder: Any, value: Any, source: Any, target: _VectorType) -> Any:
+    """`value`, a scalar or a vector of integers, as a vector of type `target`."""
+    vector = context.get_value_type(target)
+    if source == target:
+        return value
+    if isinstance(source, _VectorType):
+        return (builder.sitofp if target.dtype == types.float64 else builder.zext)(value, vector)
+    lane = context.cast(builder, value, source, target.dtype)
+    first = builder.insert_element(vector(ir.Undefined), lane, INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(INT32, target.width)(None))
+
+
+@intrinsic
+def splat(_: Any, value: Any, width: Any) -> Any:
+    """A vector with `value` in every lane."""
+    kind = _vector_type(value, width)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _convert(context, builder, arguments[0], value, kind)
+
+    return kind(value, width), generate
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any, width: Any) -> Any:
+    """`array.flat[index : index + width]`."""
+    kind = _vector_type(array.dtype, width)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = element_pointer(context, builder, signature, arguments)
+        vector = context.get_value_type(kind)
+        return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+
+    return kind(array, types.intp, width), generate
+
+
+@intrinsic
+def load_four(_: Any, array: Any, index: Any) -> Any:
+    """Four small unsigned integers as a tuple, from a single load."""
+    kind, bits = types.UniTuple(types.int64, 4), array.dtype.bitwidth
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = element_pointer(context, builder, signature, arguments)
+        word = builder.load(builder.bitcast(address, ir.IntType(4 * bits).as_pointer()), align=1)
+        word = builder.zext(word, INT64)
+        parts = [builder.lshr(word, INT64(bits * position)) for position in range(4)]
+        mask = INT64(2**bits - 1)
+        return context.make_tuple(builder, kind, [builder.and_(part, mask) for part in parts])
+
+    return kind(array, types.intp), generate
+
+
+def _writer(accumulate: bool) -> Callable[..., Any]:
+    def write(_: Any, array: Any, index: Any, vector: Any) -> Any:
+        kind = _VectorType(array.dtype, vector.width)
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            value = _convert(context, builder, arguments[2], vector, kind)
+            if kind == _VectorType(types.int32, 2):
+                value = builder.bitcast(value, INT64)
+            address = element_pointer(context, builder, signature, arguments)
+            address = builder.bitcast(address, value.type.as_pointer())
+            if accumulate:
+                add = builder.fadd if kind.dtype == types.float64 else builder.add
+                value = add(builder.load(address, align=1), value)
+            builder.store(value, address, align=1)
+
+        return types.void(array, types.intp, vector), generate
+
+    return intrinsic(write)
+
+
+# `array.flat[index : index + width] = vector`, converted to the array's type.
+store = _writer(accumulate=False)
+# The same with `+=`. Two int32 lanes add as one int64, so the first must stay non-negative.
+add_to = _writer(accumulate=True)
+
+
+@intrinsic
+def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the lanes where `mask` holds, and the vector `other` elsewhere."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = _convert(context, builder, arguments[1], chosen, other)
+        return builder.select(arguments[0], value, arguments[2])
+
+    return other(mask, chosen, other), generate
+
+
+@intrinsic
+def square_root(_: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return call(builder, f"llvm.sqrt.v{vector.width}f64", arguments[0].type, arguments)
+
+    return vector(vector), generate
+
+
+@intrinsic
+def lane_bits(_: Any, mask: Any) -> Any:
+    """The mask as an integer, with lane 0 in the lowest bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.zext(builder.bitcast(arguments[0], ir.IntType(mask.width)), INT64)
+
+    return types.uint64(mask), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array.flat[index]` into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = element_pointer(context, builder, signature, arguments)
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT32(0), INT32(3), INT32(1)])
+
+    return types.void(array, types.intp), generate
+
+
+def _define(symbol: Callable[..., Any], operation: Callable[..., Any]) -> None:
+    @overload(symbol, strict=False)
+    def implement(left: Any, right: Any) -> Any:
+        if isinstance(left, _VectorType) or isinstance(right, _VectorType):
+            return lambda left, right: operation(left, right)
+        return None
+
+
+def _binary(on_floats: str, on_integers: str, *comparison: str) -> Callable[..., Any]:
+    """The intrinsic for a lane-wise operator, from the names of the builder's methods."""
+
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        kind = left if isinstance(left, _VectorType) else right
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            instruction = on_floats if kind.dtype == types.float64 else on_integers
+            first = _convert(context, builder, arguments[0], left, kind)
+            second = _convert(context, builder, arguments[1], right, kind)
+            return getattr(builder, instruction)(*comparison, first, second)
+
+        result = _VectorType(types.boolean, kind.width) if comparison else kind
+        return result(left, right), generate
+
+    return intrinsic(operation)
+
+
+@intrinsic
+def _lane(_: Any, vector: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments)
+
+    return vector.dtype(vector, types.intp), generate
+
+
+_define(operator.add, _binary("fadd", "add"))
+_define(operator.sub, _binary("fsub", "sub"))
+_define(operator.mul, _binary("fmul", "mul"))
+_define(operator.truediv, _binary("fdiv", "sdiv"))
+_define(operator.and_, _binary("and_", "and_"))
+_define(operator.eq, _binary("fcmp_ordered", "icmp_unsigned", "=="))
+_define(operator.gt, _binary("fcmp_ordered", "icmp_unsigned", ">"))
+_define(operator.ge, _binary("fcmp_ordered", "icmp_unsigned", ">="))
+_define(operator.getitem, _lane)

@@ -1,0 +1,1 @@
+"""The one tree grower: histograms, split search and row partition."""

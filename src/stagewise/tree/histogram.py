@@ -1,0 +1,191 @@
+"""Sum rows' statistics by bin.
+
+Rows are added to a thread's scratch histogram, `[plane, cell, lane]`, where one vector add updates
+a cell. A node's histogram is `[lane, cell]` and cumulative within each feature: a cell holds the
+sums on the left of a split there. Scratch is all zeros between uses.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
+from stagewise.runtime.jit import helper
+from stagewise.runtime.tasks import Task
+from stagewise.runtime.vectors import Width, add_to, load, load_four, prefetch, splat, store
+from stagewise.tree.nodes import Sapling, Work
+from stagewise.tree.panels import Panels, stride_of
+from stagewise.tree.partition import RowSets, gather_rows
+from stagewise.tree.statistics import BLOCK_ROWS, Quantised, plane_of
+
+_ROWS_AHEAD = 32
+
+
+class Scratch(NamedTuple):
+    """Each array's first axis is the thread."""
+
+    block: Array  # sums of at most BLOCK_ROWS rows, in the type of the statistics
+    sums: Array
+    rows: Array
+    seen: Array  # marks the cells that hold a row
+
+
+def allocate_scratch(table: Panels, n_lanes: int, statistics: Quantised, n_threads: int) -> Scratch:
+    width = len(statistics.width)
+    n_cells = (table.features["scratch_cell"] + table.features["n_bins"]).max(initial=0)
+    n_cells = round_up(int(n_cells), 64) + 72
+    shape = (n_threads, -(-n_lanes // width), n_cells * width)
+    return Scratch(
+        aligned_zeros(shape, statistics.values.dtype),
+        aligned_zeros(shape, np.float64),
+        aligned_zeros((n_threads, round_up(BLOCK_ROWS + _ROWS_AHEAD, 16)), np.uint32),
+        aligned_zeros((n_threads, n_cells), np.uint8),
+    )
+
+
+@helper
+def _add_dense(
+    table: Panels, panel: Record, rows: Array, statistics: Quantised, into: Array
+) -> None:
+    """`rows` is a view of scratch, which can be read a little past its end."""
+    values, width = statistics.values, len(statistics.width)
+    bins, n_features = table.bins[panel.offset :], panel.stop - panel.first
+    step = stride_of(table.bins, panel.stride) * width
+    for vector in range(values.shape[1] // width):
+        for position in range(len(rows)):
+            row, ahead = rows[position], rows[np.uint64(position + _ROWS_AHEAD)]
+            prefetch(bins, ahead * n_features + n_features - 1)
+            prefetch(values, ahead * values.shape[1] + vector * width)
+            lanes = load(values, row * values.shape[1] + vector * width, statistics.width)
+            cell, at = plane_of(statistics, vector, row) * into.shape[1], row * n_features
+            for _ in range(n_features >> 2):
+                four = load_four(bins, at)
+                for feature in range(4):
+                    add_to(into, cell + feature * step + four[feature] * width, lanes)
+                cell, at = cell + 4 * step, at + 4
+            for feature in range(3):
+                if feature < n_features & 3:
+                    bin_ = np.int64(bins[np.uint64(at + feature)])
+                    add_to(into, cell + feature * step + bin_ * width, lanes)
+
+
+@helper
+def add_sparse(
+    table: Panels, panel: Record, rows: Array, statistics: Quantised, sums: Array, seen: Array
+) -> None:
+    values, width = statistics.values, len(statistics.width)
+    starts = table.row_starts[panel.offset :]
+    for vector in range(values.shape[1] // width):
+        for position in range(len(rows)):
+            row = np.uint64(rows[position])
+            prefetch(starts, rows[np.uint64(position + 16)])
+            prefetch(table.cells, starts[rows[np.uint64(position + 8)]])
+            lanes = load(
+                values, rows[position] * values.shape[1] + vector * width, statistics.width
+            )
+            plane = plane_of(statistics, vector, rows[position]) * sums.shape[1]
+            for cell in table.cells[starts[row] : starts[row + np.uint64(1)]]:
+                add_to(sums, plane + cell * width, lanes)
+                seen[cell] = 1
+
+
+@helper
+def _flush(features: Array, width: int, block: Array, sums: Array) -> None:
+    """Move the block's sums to the wide ones."""
+    for plane in range(len(block)):
+        for feature in features:
+            start = plane * block.shape[1] + feature.scratch_cell * width
+            for at in range(start, start + feature.n_bins * width, 8):
+                add_to(sums, at, load(block, at, 8))
+                store(block, at, splat(np.int32(0), 8))
+
+
+@helper
+def cumulate(
+    sums: Array, first_cell: int, bins: Array, width: Width, into: Array, start: int
+) -> None:
+    """Write the running sums over a feature's `bins` to `into[:, start:]`, and clear them."""
+    for plane in range(len(sums)):
+        first_lane = plane * len(width)
+        n_lanes = len(into) - first_lane
+        origin = plane * sums.shape[1] + first_cell * len(width)
+        running = splat(0.0, width)
+        for position in range(len(bins)):
+            at = origin + bins[position] * len(width)
+            running = running + load(sums, at, width)
+            store(sums, at, splat(0.0, width))
+            for lane in range(len(width)):
+                if lane < n_lanes:
+                    into[np.uint64(first_lane + lane), np.uint64(start + position)] = running[lane]
+
+
+@helper
+def restore_common(cumulative: Array, common: int, stop: int, totals: Array, share: float) -> None:
+    """Give the cell `common` whatever its feature lacks of `share` times the node's totals."""
+    for lane in range(len(cumulative)):
+        tail = cumulative[lane, common:stop]
+        rest = share * totals[lane] - tail[-1]
+        for position in range(len(tail)):
+            tail[position] += rest
+
+
+@Task
+def build(
+    index: int,
+    worker: int,
+    table: Panels,
+    sets: RowSets,
+    statistics: Quantised,
+    tree: Sapling,
+    slices: Array,
+    scratch: Scratch,
+    histograms: Array,
+) -> None:
+    """Sum one slice of a node's rows over one panel."""
+    panel_index, slice_index = divmod(index, tree.state[0].n_slices)
+    panel, own = table.panels[panel_index], slices[slice_index]
+    features = table.features[panel.first : panel.stop]
+    block, sums, seen = scratch.block[worker], scratch.sums[worker], scratch.seen[worker]
+    for start in range(own.start, own.stop, BLOCK_ROWS):
+        stop = min(start + BLOCK_ROWS, own.stop)
+        rows = scratch.rows[worker, : stop - start]
+        gather_rows(sets, own.node, start, stop, rows)
+        if panel.sparse:
+            add_sparse(table, panel, rows, statistics, sums, seen)
+        elif isinstance(block[0, 0], np.int32):
+            _add_dense(table, panel, rows, statistics, block)
+            _flush(features, len(statistics.width), block, sums)
+        else:
+            _add_dense(table, panel, rows, statistics, sums)
+    histogram = histograms[own.slot]
+    for feature in features:
+        bins = table.every_bin[: feature.n_bins]
+        cumulate(sums, feature.scratch_cell, bins, statistics.width, histogram, feature.cell)
+        if panel.sparse:
+            common, stop = feature.cell + feature.common_bin, feature.cell + feature.n_bins
+            restore_common(histogram, common, stop, tree.sums[own.node], own.start == 0)
+            for bin_ in range(feature.n_bins):
+                seen[feature.scratch_cell + bin_] = 0
+
+
+@helper
+def combine(histogram: Array, other: Array, sign: float, start: int, stop: int) -> None:
+    """Add or subtract `other` over the cells from `start` up to `stop`."""
+    for lane in range(len(histogram)):
+        own, others = histogram[lane, start:stop], other[lane, start:stop]
+        for cell in range(len(own)):
+            own[cell] += sign * others[cell]
+
+
+@Task
+def merge(
+    index: int, worker: int, n_parts: int, tree: Sapling, work: Work, histograms: Array
+) -> None:
+    """Add each node's further slices to its first, over one part of the cells."""
+    start, stop = (
+        histograms.shape[2] * index // n_parts,
+        histograms.shape[2] * (index + 1) // n_parts,
+    )
+    for own in work.slices[: tree.state[0].n_slices]:
+        if own.start > 0:
+            combine(histograms[tree.nodes[own.node].slot], histograms[own.slot], 1.0, start, stop)

@@ -1,0 +1,167 @@
+"""The bins again, row by row, in panels of features whose histograms fit in the cache together.
+
+A dense panel holds each row's bins side by side. A sparse panel lists each row's cells, leaving
+out each feature's commonest bin, whose sums are recovered by subtraction. A cell is one bin of
+one feature.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from stagewise.data.bins import Bins, DenseBins, SparseBins
+from stagewise.runtime.arrays import Array, aligned_zeros, record_type
+from stagewise.runtime.jit import helper
+from stagewise.runtime.tasks import Task
+from stagewise.runtime.team import Team
+
+# Cells from one feature to the next while a dense panel is summed. A constant folds into the
+# address, and one that is not a power of two spreads features over the cache's sets.
+BYTE_STRIDE = 264
+_DENSE_FEATURES = 16
+_SPARSE_CELLS = 8192
+_ENTRY_COST, _SPARSE_ROW_COST = 3.0, 24.0  # in updates of a dense panel
+_FEWEST_ENTRIES_PER_ROW = 10
+_SAMPLE_ROWS = 2048
+_ROWS_PER_TASK = 2048
+
+_FEATURE = record_type(
+    index=np.int64,  # in the table
+    n_bins=np.int64,
+    common_bin=np.int64,  # left out of a sparse panel; -1 in a dense one
+    cell=np.int64,  # its first cell in a node's histogram
+    scratch_cell=np.int64,  # and in the scratch histogram of its panel
+)
+_PANEL = record_type(
+    first=np.int64,  # it holds the features from `first` up to `stop`
+    stop=np.int64,
+    sparse=np.bool_,
+    offset=np.int64,  # where it starts in `bins`, or in `row_starts` if it is sparse
+    stride=np.int64,
+)
+
+
+class Panels(NamedTuple):
+    panels: Array
+    features: Array
+    bins: Array
+    row_starts: Array
+    cells: Array
+    every_bin: Array  # 0, 1, 2, …
+
+
+@helper
+def stride_of(bins: Array, stride: int) -> int:
+    return BYTE_STRIDE if isinstance(bins[0], np.uint8) else stride
+
+
+def lay_out(table: Bins, n_bins: Array, team: Team) -> Panels:
+    """Arrange the features that can be split. `n_bins` counts the bin of missing values."""
+    varies = (n_bins > 2) | has_missing(table)
+    common_bins, densities = _commonest_bins(table)
+    saving = (1 - _ENTRY_COST * densities) * varies
+    is_sparse = varies & (isinstance(table, SparseBins) | (saving > 0.25))
+    if isinstance(table, DenseBins) and saving[is_sparse].sum() < _SPARSE_ROW_COST:
+        is_sparse[:] = False
+
+    dense, listed = np.flatnonzero(varies & ~is_sparse), np.flatnonzero(is_sparse)
+    most_panels = max(1, int(densities[listed].sum() / _FEWEST_ENTRIES_PER_ROW))
+    groups = _dense_groups(dense) + _even_groups(
+        listed, n_bins[listed], min(most_panels, -(-n_bins[listed].sum() // _SPARSE_CELLS))
+    )
+    order = np.concatenate([dense, listed])
+    features = np.zeros(len(order), _FEATURE)
+    features["index"], features["n_bins"] = order, n_bins[order]
+    features["common_bin"] = np.where(is_sparse, common_bins, -1)[order]
+    features["cell"] = np.cumsum(features["n_bins"]) - features["n_bins"]
+
+    dtype = table.columns.dtype if isinstance(table, DenseBins) else table.bins.dtype
+    panels = np.zeros(len(groups), _PANEL)
+    row_starts, cells = [np.empty(0, np.int64)], [np.empty(0, np.uint32)]
+    first = 0
+    for index, group in enumerate(groups):
+        own = features[first : first + len(group)]
+        if is_sparse[group[0]]:
+            own["scratch_cell"] = own["cell"] - own["cell"][0]
+            entries = _list_cells(table, own)
+            panels[index] = first, first + len(own), True, sum(map(len, row_starts)), 0
+            row_starts.append(entries.indptr.astype(np.int64) + sum(map(len, cells)))
+            cells.append(entries.data)
+        else:
+            stride = BYTE_STRIDE if dtype == np.uint8 else (own["n_bins"].max() + 8) | 8
+            own["scratch_cell"] = np.arange(len(own)) * stride
+            panels[index] = first, first + len(own), False, first * table.n_rows, stride
+        first += len(own)
+
+    bins = aligned_zeros((len(dense) * table.n_rows + 1,), dtype)
+    if len(dense) and isinstance(table, DenseBins):
+        n_tasks = -(-table.n_rows // _ROWS_PER_TASK)
+        team.run(_interleave, n_tasks, table.n_rows, table.columns, panels, features, bins)
+    every_bin = np.arange(n_bins.max(), dtype=np.uint32)
+    return Panels(
+        panels, features, bins, np.concatenate(row_starts), np.concatenate(cells), every_bin
+    )
+
+
+def has_missing(table: Bins) -> Array:
+    if isinstance(table, DenseBins):
+        return table.columns[:, : table.n_rows].min(axis=1) == 0
+    return np.diff(np.searchsorted(np.flatnonzero(table.bins == 0), table.starts)) > 0
+
+
+def _commonest_bins(table: Bins) -> tuple[Array, Array]:
+    """Each feature's commonest bin, and about what share of the rows lies outside it."""
+    if isinstance(table, SparseBins):
+        return table.zero_bins.astype(np.int64), np.diff(table.starts) / table.n_rows
+    sample = table.columns[:, : table.n_rows : -(-table.n_rows // _SAMPLE_ROWS)]
+    medians = np.sort(sample, kind="stable")[:, sample.shape[1] // 2]  # any majority covers it
+    return medians.astype(np.int64), (sample != medians[:, None]).mean(axis=1)
+
+
+def _dense_groups(features: Array) -> list[Array]:
+    n_groups = -(-len(features) // _DENSE_FEATURES)
+    return np.array_split(features, n_groups) if n_groups else []
+
+
+def _even_groups(features: Array, sizes: Array, n_groups: int) -> list[Array]:
+    cuts = np.searchsorted(np.cumsum(sizes), np.linspace(0, sizes.sum(), n_groups + 1)[1:-1])
+    return [group for group in np.split(features, cuts) if len(group)]
+
+
+def _list_cells(table: Bins, features: Array) -> Any:
+    """A CSR array whose entries are the scratch cells of the uncommon bins."""
+    rows, cells = [], []
+    for index, _, common_bin, _, scratch_cell in features.tolist():
+        if isinstance(table, DenseBins):
+            bins = table.columns[index, : table.n_rows]
+            kept = np.flatnonzero(bins != common_bin)
+            rows.append(kept)
+        else:
+            entries = slice(*table.starts[index : index + 2])
+            bins = table.bins[entries]
+            kept = np.flatnonzero(bins != common_bin)
+            rows.append(table.rows[entries][kept])
+        cells.append(bins[kept] + np.uint32(scratch_cell))
+    by_column = (np.concatenate(cells), np.concatenate(rows), np.cumsum([0, *map(len, rows)]))
+    return sparse.csc_array(by_column, shape=(table.n_rows, len(features))).tocsr()
+
+
+@Task
+def _interleave(
+    index: int,
+    worker: int,
+    n_rows: int,
+    columns: Array,
+    panels: Array,
+    features: Array,
+    bins: Array,
+) -> None:
+    start = index * _ROWS_PER_TASK
+    for panel in panels:
+        n_features = 0 if panel.sparse else panel.stop - panel.first
+        for position in range(n_features):
+            column = columns[features[panel.first + position].index, start:n_rows]
+            out = bins[panel.offset + start * n_features + position :]
+            for row in range(min(_ROWS_PER_TASK, len(column))):
+                out[np.uint64(row * n_features)] = column[row]

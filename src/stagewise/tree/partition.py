@@ -1,0 +1,112 @@
+"""Which rows are in which node.
+
+The table is cut into shards of consecutive rows. Each keeps its row numbers in its own stretch of
+`order`, where a node's rows lie together and in ascending order.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stagewise.runtime.arrays import Array, aligned_zeros, round_up
+from stagewise.runtime.jit import helper
+from stagewise.runtime.scalars import mix
+from stagewise.runtime.tasks import Task
+from stagewise.tree.nodes import MISSING_RIGHT
+from stagewise.tree.statistics import Quantised, add_totals
+
+_FEWEST_SHARD_ROWS, _USUAL_SHARD_ROWS = 1024, 65_536
+
+
+class RowSets(NamedTuple):
+    shard_starts: Array
+    order: Array
+    spare: Array
+    bounds: Array  # (shard, node) -> the start and stop of the node's rows in `order`
+
+
+def allocate_row_sets(n_rows: int, n_nodes: int, n_threads: int) -> RowSets:
+    per_thread = min(max(n_rows // (n_threads * _USUAL_SHARD_ROWS), 1), 4)
+    n_shards = max(min(n_threads * per_thread, n_rows // _FEWEST_SHARD_ROWS), 1)
+    starts = np.minimum(np.arange(n_shards + 1) * round_up(-(-n_rows // n_shards), 16), n_rows)
+    order, spare = aligned_zeros((2, round_up(n_rows, 256)), np.uint32)
+    return RowSets(starts, order, spare, aligned_zeros((n_shards, n_nodes, 2), np.uint32))
+
+
+@Task
+def sample_rows(
+    shard: int,
+    worker: int,
+    sets: RowSets,
+    terms: Array,
+    subsample: float,
+    statistics: Quantised,
+    totals: Array,
+) -> None:
+    """Put a shard's sampled rows in the root, and sum their statistics."""
+    start, stop = sets.shard_starts[shard], sets.shard_starts[shard + 1]
+    rows, count = sets.order[start:stop], stop - start
+    if subsample == 1:
+        for position in range(count):
+            rows[position] = start + position
+    else:
+        key, limit, count = terms[0].key, np.int64(subsample * 2.0**63), 0
+        for row in range(start, stop):
+            rows[np.uint64(count)] = row
+            count += mix(key, row) < limit
+    sets.bounds[shard, 0, 0], sets.bounds[shard, 0, 1] = start, start + count
+    for lane in range(totals.shape[1]):
+        totals[shard, lane] = 0.0
+    add_totals(statistics, rows[:count], totals[shard])
+
+
+@Task
+def split_rows(
+    index: int,
+    worker: int,
+    sets: RowSets,
+    nodes: Array,
+    state: Array,
+    expanded: Array,
+    columns: Array,
+    column_of: Array,
+) -> None:
+    """Divide one shard's rows of one expanded node between its children, without branching."""
+    shard, position = divmod(index, state[0].n_expanded)
+    node, bounds = nodes[expanded[position]], sets.bounds[shard]
+    start, stop = bounds[expanded[position], 0], bounds[expanded[position], 1]
+    rows, right_rows = sets.order[start:stop], sets.spare[start:stop]
+    column = columns[column_of[node.feature]]
+    lowest = np.uint64(node.missing == MISSING_RIGHT)
+    span = np.uint64(node.bin) - lowest
+    n_left = n_right = np.uint64(0)
+    for row in rows:
+        rows[n_left] = right_rows[n_right] = row
+        goes_left = np.uint64(np.uint64(column[row]) - lowest <= span)
+        n_left += goes_left
+        n_right += np.uint64(1) - goes_left
+    moved = rows[n_left:]
+    for position in range(len(moved)):
+        moved[position] = right_rows[position]
+    bounds[node.left, 0], bounds[node.left, 1] = start, start + n_left
+    bounds[node.left + 1, 0], bounds[node.left + 1, 1] = start + n_left, stop
+
+
+@helper
+def count_rows(bounds: Array, node: int) -> int:
+    count = 0
+    for shard in range(len(bounds)):
+        count += np.int64(bounds[shard, node, 1] - bounds[shard, node, 0])
+    return count
+
+
+@helper
+def gather_rows(sets: RowSets, node: int, start: int, stop: int, into: Array) -> None:
+    """Copy a node's rows number `start` up to `stop`, counting through the shards in turn."""
+    count = 0
+    for bounds in sets.bounds:
+        own = sets.order[bounds[node, 0] : bounds[node, 1]]
+        wanted, out = own[max(start, 0) : max(stop, 0)], into[count:]
+        for position in range(len(wanted)):
+            out[position] = wanted[position]
+        start, stop, count = start - len(own), stop - len(own), count + len(wanted)

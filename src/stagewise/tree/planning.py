@@ -1,0 +1,99 @@
+"""Turn the nodes that a step has created into requests for sums and searches.
+
+Of two large siblings only the smaller is summed; the other is its parent less that one.
+"""
+
+import numpy as np
+
+from stagewise.runtime.arrays import Array, Record
+from stagewise.runtime.jit import helper
+from stagewise.runtime.scalars import mix
+from stagewise.runtime.tasks import Task
+from stagewise.tree.frontier import release_slot
+from stagewise.tree.nodes import NO_SLOT, Sapling, Work
+from stagewise.tree.partition import count_rows
+
+
+@helper
+def _draw_features(key: int, count: int, features: Array, allowed: Array) -> None:
+    """Allow `count` features, uniformly at random, by Floyd's method over `features`."""
+    for position in range(len(allowed)):
+        allowed[position] = False
+    for last in range(len(features) - count, len(features)):
+        pick = features[(mix(key, last + 2) >> 31) * (last + 1) >> 32]
+        allowed[features[last] if allowed[pick] else pick] = True
+
+
+@helper
+def _request(tree: Sapling, work: Work, index: int, summed: bool, less: int) -> None:
+    state, node = tree.state[0], tree.nodes[index]
+    if summed:
+        state.n_free -= 1
+        node.slot = tree.free_slots[state.n_free]
+    request = work.requests[state.n_requests]
+    request.node, request.less = index, less
+    state.n_requests += 1
+
+
+@helper
+def _request_children(tree: Sapling, work: Work, parent: Record, terms: Record) -> None:
+    right_is_smaller = tree.nodes[parent.left + 1].n_rows < tree.nodes[parent.left].n_rows
+    smaller, larger = parent.left + right_is_smaller, parent.left + 1 - right_is_smaller
+    heir = tree.nodes[larger]
+    if parent.slot != NO_SLOT and heir.splittable and heir.n_rows > terms.direct_rows:
+        heir.slot, parent.slot = parent.slot, NO_SLOT
+        _request(tree, work, smaller, True, NO_SLOT)
+        _request(tree, work, larger, False, tree.nodes[smaller].slot)
+        return
+    release_slot(tree, parent)
+    for child in range(parent.left, parent.left + 2):
+        if tree.nodes[child].splittable:
+            _request(tree, work, child, tree.nodes[child].n_rows > terms.direct_rows, NO_SLOT)
+
+
+@helper
+def _slice_rows(tree: Sapling, work: Work, terms: Record) -> None:
+    """Cut the rows to be summed into shares for the threads. Further slices get spare slots."""
+    state, n_rows = tree.state[0], 0
+    requests = work.requests[: state.n_requests]
+    for request in requests:
+        node = tree.nodes[request.node]
+        n_rows += node.n_rows if node.slot != NO_SLOT and request.less == NO_SLOT else 0
+    size = max(-(-n_rows // terms.n_slices), terms.slice_rows)
+    state.n_slices = state.n_merges = 0
+    for request in requests:
+        node = tree.nodes[request.node]
+        if node.slot == NO_SLOT or request.less != NO_SLOT:
+            continue
+        count = max((node.n_rows + size // 2) // size, 1)
+        for part in range(count):
+            own = work.slices[state.n_slices]
+            own.node = request.node
+            own.start, own.stop = node.n_rows * part // count, node.n_rows * (part + 1) // count
+            own.slot = len(tree.free_slots) + state.n_merges if part else node.slot
+            state.n_slices, state.n_merges = state.n_slices + 1, state.n_merges + (part > 0)
+
+
+@Task
+def plan(
+    _: int, worker: int, tree: Sapling, work: Work, bounds: Array, features: Array, all_terms: Array
+) -> None:
+    """`features` gives the panels' position of each feature, in the table's order."""
+    state, terms = tree.state[0], all_terms[0]
+    state.n_requests = 0
+    if state.n_nodes == 1:
+        root = tree.nodes[0]
+        root.n_rows = count_rows(bounds, 0)
+        if root.splittable and len(features):
+            _request(tree, work, 0, root.n_rows > terms.direct_rows, NO_SLOT)
+    for index in tree.expanded[: state.n_expanded]:
+        parent = tree.nodes[index]
+        for child in range(parent.left, parent.left + 2):
+            tree.nodes[child].n_rows = count_rows(bounds, child)
+            tree.nodes[child].splittable &= tree.nodes[child].n_rows > 1
+        _request_children(tree, work, parent, terms)
+    _slice_rows(tree, work, terms)
+    if terms.max_features < len(features):
+        for number in range(state.n_requests):
+            key = np.int64(tree.nodes[work.requests[number].node].key)
+            _draw_features(key, terms.max_features, features, work.allowed[number])

@@ -1,0 +1,135 @@
+"""Find a node's best split within one panel.
+
+A large node has a histogram. A small one is summed from its rows a feature at a time, and only
+the bins that hold a row are scored.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
+from stagewise.runtime.jit import helper
+from stagewise.runtime.scalars import lowest_bit
+from stagewise.runtime.tasks import Task
+from stagewise.runtime.vectors import add_to, lane_bits, load
+from stagewise.tree.histogram import Scratch, add_sparse, combine, cumulate, restore_common
+from stagewise.tree.nodes import NO_SLOT, Sapling, Work
+from stagewise.tree.panels import Panels
+from stagewise.tree.partition import RowSets, gather_rows
+from stagewise.tree.splitting import consider_feature, start_search
+from stagewise.tree.statistics import Quantised, plane_of
+
+
+class Desk(NamedTuple):
+    """Room to search one feature. Each array's first axis is the thread."""
+
+    bins: Array
+    left: Array
+    scores: Array
+    means: Array
+
+
+def allocate_desk(table: Panels, n_lanes: int, n_threads: int) -> Desk:
+    size = round_up(len(table.every_bin), 16) + 24
+    return Desk(
+        aligned_zeros((n_threads, size), np.uint32),
+        aligned_zeros((n_threads, n_lanes, size), np.float64),
+        aligned_zeros((n_threads, size), np.float64),
+        aligned_zeros((n_threads, n_lanes + 16), np.float64),
+    )
+
+
+@helper
+def _add_column(
+    column: Array, step: int, rows: Array, statistics: Quantised, sums: Array, seen: Array
+) -> None:
+    """Add one feature of a dense panel, whose bins lie `step` apart, to the first cells."""
+    values, width = statistics.values, len(statistics.width)
+    for vector in range(values.shape[1] // width):
+        for row in rows:
+            bin_ = column[np.uint64(row * step)]
+            lanes = load(values, row * values.shape[1] + vector * width, statistics.width)
+            add_to(sums, plane_of(statistics, vector, row) * sums.shape[1] + bin_ * width, lanes)
+            seen[bin_] = 1
+
+
+@helper
+def _take_seen(seen: Array, feature: Record, into: Array) -> int:
+    """List and unmark the bins that hold a row, along with the missing and the common bin."""
+    seen[0] = seen[max(feature.common_bin, 0)] = 1
+    count = np.uint64(0)
+    for start in range(0, feature.n_bins, 64):
+        bits = lane_bits(load(seen, start, 64) > 0)
+        bits &= ~np.uint64(0) >> np.uint64(max(start + 64 - feature.n_bins, 0))
+        while bits:
+            bin_ = np.uint64(start + lowest_bit(bits))
+            into[count], seen[bin_] = bin_, 0
+            count += np.uint64(1)
+            bits &= bits - np.uint64(1)
+    return np.int64(count)
+
+
+@Task
+def search(
+    index: int,
+    worker: int,
+    table: Panels,
+    sets: RowSets,
+    statistics: Quantised,
+    tree: Sapling,
+    work: Work,
+    all_terms: Array,
+    scratch: Scratch,
+    desk: Desk,
+    histograms: Array,
+) -> None:
+    panel_index, number = divmod(index, tree.state[0].n_requests)
+    panel, request, terms = table.panels[panel_index], work.requests[number], all_terms[0]
+    node, totals = tree.nodes[request.node], tree.sums[request.node]
+    if not node.splittable:  # it was summed only for its sibling's sake
+        return
+    best, best_sums = work.candidates[number, panel_index], work.candidate_sums[number, panel_index]
+    means, sums, seen = desk.means[worker], scratch.sums[worker], scratch.seen[worker]
+    whole = start_search(totals, node.n_rows, terms, means, best)
+
+    direct = node.slot == NO_SLOT
+    left = desk.left[worker] if direct else histograms[node.slot]
+    rows = scratch.rows[worker, : node.n_rows * direct]
+    gather_rows(sets, request.node, 0, len(rows), rows)
+    if direct and panel.sparse:
+        add_sparse(table, panel, rows, statistics, sums, seen)
+    if request.less != NO_SLOT:
+        first, last = table.features[panel.first], table.features[panel.stop - 1]
+        combine(left, histograms[request.less], -1.0, first.cell, last.cell + last.n_bins)
+
+    for position in range(panel.first, panel.stop):
+        feature, allowed = table.features[position], work.allowed[number, position]
+        start, bins = feature.cell, table.every_bin[: feature.n_bins]
+        if direct and (allowed or panel.sparse):
+            cell = feature.scratch_cell * panel.sparse
+            if not panel.sparse:
+                column = table.bins[panel.offset + position - panel.first :]
+                _add_column(column, panel.stop - panel.first, rows, statistics, sums, seen)
+            start, bins = (
+                0,
+                desk.bins[worker, : _take_seen(seen[cell:], feature, desk.bins[worker])],
+            )
+            if (
+                panel.sparse
+                and len(bins) == 1 + (feature.common_bin > 0)
+                and not sums[0, cell * len(statistics.width)]
+            ):
+                continue  # every row is in the common bin
+            cumulate(sums, cell, bins, statistics.width, left, 0)
+            if panel.sparse:
+                common = 0
+                while bins[common] < feature.common_bin:
+                    common += 1
+                restore_common(left, common, len(bins), totals, 1.0)
+        if allowed:
+            scores = desk.scores[worker]
+            consider_feature(
+                feature, left, start, bins, totals, means, terms, scores, best, best_sums
+            )
+    best.gain = best.score - whole

@@ -1,0 +1,54 @@
+"""Small tables and settings that many tests share."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+TEXTBOOK = {
+    "init": "zero",
+    "criterion": "squared_error",
+    "learning_rate": 1.0,
+    "l2_regularization": 0.0,
+    "min_child_weight": 0.0,
+    "min_samples_leaf": 1,
+    "max_delta_step": None,
+    "subsample": 1.0,
+    "max_features": 1.0,
+    "early_stopping": False,
+}
+STUMP = TEXTBOOK | {"init": "prior", "n_estimators": 1, "max_depth": 1}
+
+
+def column(*values):
+    return np.array(values, float)[:, None]
+
+
+def pairs():
+    y = np.arange(40) % 2
+    return y[:, None].astype(float), y
+
+
+def regression(n_rows=300, n_features=5, seed=0):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n_rows, n_features))
+    return X, X[:, 0] * X[:, 1] + np.sin(2 * X[:, -1]) + X[:, 0] + random.normal(0, 0.5, n_rows)
+
+
+def classification(n_rows=300, n_features=5, n_classes=2, seed=0):
+    X, signal = regression(n_rows, n_features, seed)
+    return X, np.digitize(signal, np.quantile(signal, np.arange(1, n_classes) / n_classes))
+
+
+@st.composite
+def problems(draw, n_classes=st.integers(2, 5)):
+    """Tables with repeated values and gaps; labels, or values for 0 classes; uneven weights."""
+    random = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
+    n_rows, n_features, classes = (
+        draw(st.integers(12, 70)),
+        draw(st.integers(1, 5)),
+        draw(n_classes),
+    )
+    X = random.integers(0, draw(st.sampled_from([3, 10, 1000])), (n_rows, n_features)).astype(float)
+    X[random.random(X.shape) < draw(st.sampled_from([0, 0, 0.2]))] = np.nan
+    y = random.permutation(n_rows) % classes if classes else random.normal(size=n_rows)
+    weights = random.uniform(1, 3, n_rows) if draw(st.booleans()) else np.ones(n_rows)
+    return X, y, weights

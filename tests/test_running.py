@@ -1,0 +1,155 @@
+"""Threads, forks, signals and the compile cache."""
+
+import _thread
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from samples import classification, regression
+from scipy import sparse
+
+import stagewise
+from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
+from stagewise.runtime.team import thread_count
+
+
+@pytest.mark.parametrize(
+    ("model", "n_classes"),
+    [
+        (AdaBoostClassifier(max_depth=3), 4),
+        (GradientBoostingClassifier(max_depth=9, max_features=0.5), 2),
+        (GradientBoostingClassifier(max_leaf_nodes=90), 5),
+    ],
+)
+def test_any_number_of_threads_gives_the_same_model(model, n_classes):
+    X, y = classification(20_000, 20, n_classes)
+    X[:, 19] = X[:, 0]
+    X[::9, 1] = np.nan
+    model.set_params(n_estimators=6, subsample=0.5, n_iter_no_change=3)
+    first, *others = (
+        (
+            model.set_params(n_jobs=n_jobs).fit(X, y).predict_proba(X),
+            model.history_["validation_loss"],
+        )
+        for n_jobs in (1, 2, 3, 7)
+    )
+    for probabilities, losses in others:
+        assert_array_equal(probabilities, first[0])
+        assert_array_equal(losses, first[1])
+
+
+def fit_and_predict():
+    X, y = classification(10_000)
+    return GradientBoostingClassifier(n_estimators=5, n_jobs=2).fit(X, y).predict_proba(X)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*")
+def test_a_forked_child_fits_too():
+    expected = fit_and_predict()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(fit_and_predict).get(timeout=120), expected)
+
+
+def test_threads_share_a_model_and_fit_side_by_side():
+    X, y = classification(30_000)
+    model = GradientBoostingClassifier(n_estimators=30).fit(X, y)
+    with ThreadPoolExecutor(8) as pool:
+        predictions = list(pool.map(model.predict_proba, [X] * 8))
+        fits = [pool.submit(fit_and_predict) for _ in range(4)]
+    assert_array_equal(predictions, [model.predict_proba(X)] * 8)
+    assert_array_equal([each.result() for each in fits], [fit_and_predict()] * 4)
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "parameters"),
+    [
+        (2, {"max_depth": 4}),
+        (2, {"max_depth": 14, "max_bins": 1000, "l2_regularization": 0}),
+        (5, {"multiclass": "shared"}),
+        (5, {"multiclass": "per_class"}),
+    ],
+)
+def test_a_row_alone_equals_its_value_in_a_batch(n_classes, parameters):
+    X, y = classification(5000, n_classes=n_classes)
+    X[::5, 0] = np.nan
+    model = GradientBoostingClassifier(n_estimators=20, **parameters).fit(X, y)
+    alone = np.vstack([model.predict_proba(row[None]) for row in X[:300]])
+    assert_array_equal(alone, model.predict_proba(X)[:300])
+    assert_array_equal(alone, model.predict_proba(sparse.csr_array(X[:300])))
+
+
+def test_ctrl_c_stops_a_fit_and_its_threads():
+    X, y = regression(50_000)
+    model = GradientBoostingRegressor(n_estimators=2, n_jobs=3).fit(X, y)
+    expected, threads = model.predict(X), threading.active_count()
+    timer = threading.Timer(0.2, _thread.interrupt_main)
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(n_estimators=10**6).fit(X, y)
+    timer.join()
+    assert threading.active_count() == threads
+    busy = time.process_time()
+    time.sleep(0.2)
+    assert time.process_time() - busy < 0.1
+    assert_array_equal(model.set_params(n_estimators=2).fit(X, y).predict(X), expected)
+
+
+def test_the_default_thread_count_honours_a_workers_limit(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert (thread_count(None), thread_count(5)) == (1, 5)
+
+
+SCRIPT = """
+import numpy as np
+from stagewise.data.binning import Binning
+from stagewise.data.table import DenseTable
+from stagewise.runtime.team import Team
+table = DenseTable((np.array([[0], [2]], "{}"),))
+print(Binning([np.array([1, np.inf])]).apply(table, Team(1)).columns[0, :2])
+"""
+
+
+def run_cold(folder, dtypes):
+    """Run compiled code from the copy of the package in `folder`, with no home folder."""
+    environment = {"PYTHONPATH": str(folder), "HOME": os.devnull, "PYTHONDONTWRITEBYTECODE": "1"}
+    options = {"cwd": folder, "env": environment, "stdout": subprocess.PIPE, "text": True}
+    runs = [
+        subprocess.Popen([sys.executable, "-c", SCRIPT.format(each)], **options) for each in dtypes
+    ]
+    assert [run.communicate()[0] for run in runs] == ["[1 2]\n"] * len(runs)
+
+
+@pytest.fixture
+def package(tmp_path):
+    ignore = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(Path(stagewise.__file__).parent, tmp_path / "stagewise", ignore=ignore)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a home folder that cannot exist")
+def test_nowhere_to_write(package):
+    for folder in [package, *filter(Path.is_dir, package.iterdir())]:
+        (folder / "__pycache__").touch()  # a file in the way stops even the superuser
+    before = set(package.parent.rglob("*"))
+    run_cold(package.parent, ["float64"])
+    assert set(package.parent.rglob("*")) == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a home folder that cannot exist")
+def test_cold_processes_share_the_cache(package):
+    before = set(package.parent.rglob("*"))
+    run_cold(package.parent, ["float32", "float64", "float32"])
+    written = {path: path.stat().st_mtime_ns for path in set(package.parent.rglob("*")) - before}
+    assert written
+    assert all("__pycache__" in path.parts for path in written)
+    run_cold(package.parent, ["float64", "float32"])
+    assert all(path.stat().st_mtime_ns == then for path, then in written.items() if path.is_file())

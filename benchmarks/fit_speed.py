@@ -28,7 +28,7 @@ def fit(library, make_table, table_arguments, leaves):
     warnings.simplefilter("ignore")
     table = make_table(*table_arguments)
     weights = {} if table.weights is None else {"sample_weight": table.weights}
-    shape = Shape(table.n_classes, leaves=leaves)
+    shape = Shape(table.n_classes, leaves=leaves, depth=None if leaves else 6)
     rows = slice(None, None, max(len(table.y) // 20_000, 1))
     LIBRARIES[library](shape._replace(rounds=2)).fit(
         table.X[rows].copy(), table.y[rows]

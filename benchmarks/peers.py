@@ -11,11 +11,8 @@ THREADS = 2
 class Shape(NamedTuple):
     n_classes: int
     rounds: int = 100
-    leaves: int | None = None  # best-first with no limit on depth; otherwise depth 6
-
-    @property
-    def depth(self):
-        return None if self.leaves else 6
+    leaves: int | None = None  # grown best-first
+    depth: int | None = 6
 
 
 def stagewise(shape, **changes):
@@ -47,7 +44,7 @@ def lightgbm(shape, **changes):
         n_estimators=shape.rounds,
         learning_rate=0.1,
         max_depth=shape.depth or -1,
-        num_leaves=shape.leaves or 64,
+        num_leaves=shape.leaves or 2**shape.depth,
         max_bin=255,
         reg_lambda=1,
         min_child_weight=1,
@@ -130,7 +127,7 @@ def bonsai(shape):
         n_iters=shape.rounds,
         learning_rate=0.1,
         max_depth=shape.depth or 64,
-        max_leaves=shape.leaves or 64,
+        max_leaves=shape.leaves or 2**shape.depth,
         grower="leafwise" if shape.leaves else "depthwise",
         max_bin=255,
         n_threads=THREADS,

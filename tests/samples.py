@@ -38,8 +38,11 @@ def classification(n_rows=300, n_features=5, n_classes=2, seed=0):
     return X, np.digitize(signal, np.quantile(signal, np.arange(1, n_classes) / n_classes))
 
 
+ANY_CLASSES = st.integers(2, 5)
+
+
 @st.composite
-def problems(draw, n_classes=st.integers(2, 5)):
+def problems(draw, n_classes=ANY_CLASSES):
     """Tables with repeated values and gaps; labels, or values for 0 classes; uneven weights."""
     random = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
     n_rows, n_features, classes = (

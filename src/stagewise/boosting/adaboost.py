@@ -16,8 +16,9 @@ from stagewise.data.dataset import Dataset
 from stagewise.model.forest import Tree
 from stagewise.model.votes import discrete_votes, real_votes
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.team import in_turn
 from stagewise.tree.grower import Grower
-from stagewise.tree.statistics import NO_WEIGHTS, Contributions, Statistics
+from stagewise.tree.statistics import Statistics
 
 _ROUNDING = 1e-12  # weights closer than this share count as equal
 _PERFECT_ERROR = 1e-10  # stands in for zero in the weight of a perfect tree
@@ -32,7 +33,8 @@ class Proposal(NamedTuple):
 
 
 class Learner(Protocol):
-    def propose(self, weights: Array, n_rounds: int) -> Proposal: ...
+    def propose(self, n_rounds: int) -> Proposal:
+        """Fit the weights that the learner was given, as they now are."""
 
 
 def prior_scores(data: Dataset, n_classes: int) -> Array:
@@ -43,44 +45,58 @@ def prior_scores(data: Dataset, n_classes: int) -> Array:
 
 class TreeLearner:
     def __init__(
-        self, training: Rows, validation: Rows | None, binning: Binning, settings: Settings
+        self,
+        weights: Array,
+        training: Rows,
+        validation: Rows | None,
+        binning: Binning,
+        settings: Settings,
     ) -> None:
-        self._training, self._validation, data = training, validation, training.data
-        counts = NO_WEIGHTS if data.counts is None else data.counts
-        rows = Contributions(settings.n_scores, counts, labels=data.target)
-        self._grower = Grower(training.bins, binning, settings.tree_rules, rows, training.team)
-        auto = 0.5 / data.total_count
+        statistics = Statistics(
+            weights, weights, weights, np.ones((1, 3, 1)), training.counts, training.target
+        )
+        rules, width = settings.tree_rules, settings.n_scores
+        self._grower = grower = Grower(
+            training.bins, binning, rules, statistics, width, training.team
+        )
+        others = [validation.adder(grower.shape, 0)] if validation else []
+        self._add_tree = in_turn(training.adder(grower.shape, 0, grower.leaves), *others)
+        auto = 0.5 / training.data.total_count
         self._smoothing = auto if isinstance(settings.smoothing, str) else settings.smoothing
         self._smoothing *= settings.algorithm == "real"
 
-    def propose(self, weights: Array, n_rounds: int) -> Proposal:
-        lane = weights[None]
-        shape = self._grower.grow(Statistics(lane, lane, lane, 1.0, 1.0, 1.0), n_rounds)
-        class_weights = shape.sums.residuals / shape.sums.residuals.sum()
+    def propose(self, n_rounds: int) -> Proposal:
+        self._grower.grow(n_rounds)
+        shape = self._grower.shape
+        class_weights = shape.residuals[: shape.n_leaves.item()]
+        class_weights = class_weights / class_weights.sum()
+        return Proposal(class_weights, class_weights + self._smoothing, self._commit)
 
-        def commit(values: Array, alpha: float) -> Tree:
-            self._training.add(shape.leaves, values)
-            if self._validation:
-                self._validation.add(self._validation.route(shape.splits, shape.split_bins), values)
-            shares = shape.gains / shape.gains.sum() if shape.gains.any() else shape.gains
-            return Tree(shape.splits, alpha * shares, values, shape.sums.covers)
-
-        return Proposal(class_weights, class_weights + self._smoothing, commit)
+    def _commit(self, values: Array, alpha: float) -> Tree:
+        self._grower.shape.values[: len(values)] = values
+        self._add_tree()
+        tree = self._grower.shape.copy_tree()
+        tree.gains[:] = alpha * tree.gains / (tree.gains.sum() or 1)
+        return tree
 
 
 class AdaBoost:
     def __init__(
-        self, learner: Learner, training: Rows, validation: Rows | None, settings: Settings
+        self,
+        make_learner: Callable[[Array], Learner],
+        training: Rows,
+        validation: Rows | None,
+        settings: Settings,
     ) -> None:
-        self._learner, self._settings = learner, settings
-        self._loss = ExponentialLoss(training)
+        self._loss, self._settings = ExponentialLoss(training), settings
+        self._learner = make_learner(self._loss.weights)
         self._validation_loss = validation and ExponentialLoss(validation)
         n_features = training.data.table.n_features
         self._sampled = settings.subsample < 1 or settings.max_features < n_features
 
     def add_stage(self, run: Run) -> Stop | None:
         settings, n_classes = self._settings, self._settings.n_classes
-        class_weights, beliefs, commit = self._learner.propose(self._loss.weights, len(run.stages))
+        class_weights, beliefs, commit = self._learner.propose(len(run.stages))
         best = beliefs.max(axis=1, keepdims=True)
         chosen = np.argmax(beliefs >= best * (1 - _ROUNDING), axis=1)
         error = float(class_weights[chosen[:, None] != np.arange(n_classes)].sum())

@@ -5,67 +5,76 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stagewise.boosting.rows import BLOCK, Rows
+from stagewise.boosting.rows import BLOCK, Rows, weights_at
 from stagewise.runtime.arrays import Array, aligned_zeros
+from stagewise.runtime.elementary import exp, log
 from stagewise.runtime.jit import helper
-from stagewise.runtime.reductions import largest, total
-from stagewise.runtime.scalars import exp, log
+from stagewise.runtime.reductions import LANES, larger, largest, total
 from stagewise.runtime.tasks import Task
+from stagewise.runtime.vectors import Vector, load, magnitude, splat, store, where
+
+Formula = Callable[[Vector, Vector, float], tuple[Vector, Vector, Vector]]
 
 
-class Buffers(NamedTuple):
+class Derivatives(NamedTuple):
+    """Residuals are negative gradients. They and the Hessians carry the rows' weights."""
+
     target: Array
     weights: Array
     scores: Array
     residuals: Array
     hessians: Array
-    scratch: Array  # (thread, 2, BLOCK); the first row receives the losses
-    summary: Array  # by block: the loss, then each score's largest |residual| and Hessian
+    losses: Array  # summed by block
+    largest: Array  # (score, 3, block): |residual|, Hessian, and the Hessian again
+    scratch: Array  # (thread, 2, BLOCK)
 
 
-class Derivatives:
-    """Residuals are negative gradients. They and the Hessians carry the rows' weights."""
-
-    def __init__(self, rows: Rows, task: Task, parameter: float) -> None:
-        n_scores = len(rows.scores)
-        self.residuals, self.hessians = (aligned_zeros(rows.scores.shape, float) for _ in range(2))
-        self._rows, self._summary = rows, np.zeros((1 + 2 * n_scores, rows.n_blocks))
-        buffers = Buffers(
-            rows.data.target,
-            rows.weights,
-            rows.scores,
-            self.residuals,
-            self.hessians,
-            aligned_zeros((rows.team.size, 2, BLOCK), np.float64),
-            self._summary,
-        )
-        self._evaluate = rows.team.bind(task, buffers, parameter)
-
-    def refresh(self) -> float:
-        """Take in the current scores, and return the mean loss."""
-        self._evaluate(self._rows.n_blocks)
-        return float(self._summary[0].sum()) / self._rows.data.total_weight
-
-    def largest(self) -> Array:
-        """For each score, the largest |residual| and the largest Hessian."""
-        return self._summary[1:].max(axis=1).reshape(-1, 2)
+def allocate_derivatives(rows: Rows) -> Derivatives:
+    shape = rows.padded_scores.shape
+    return Derivatives(
+        rows.target,
+        rows.weights,
+        rows.padded_scores,
+        aligned_zeros(shape, np.float64),
+        aligned_zeros(shape, np.float64),
+        np.zeros(rows.n_blocks),
+        np.zeros((shape[0], 3, rows.n_blocks)),
+        aligned_zeros((rows.team.size, 2, BLOCK), np.float64),
+    )
 
 
-def pointwise(formula: Callable[[float, float, float], tuple[float, float, float]]) -> Task:
-    """Compile `formula(y, f, parameter) -> (loss, residual, hessian)`, for one score per row."""
+@helper
+def _keep(
+    into: Derivatives, at: int, residual: Vector, hessian: Vector, tops: tuple[Vector, Vector]
+) -> tuple[Vector, Vector]:
+    store(into.residuals, at, residual)
+    store(into.hessians, at, hessian)
+    return larger(magnitude(residual), tops[0]), larger(hessian, tops[1])
+
+
+@helper
+def _note_largest(into: Derivatives, score: int, block: int, tops: tuple[Vector, Vector]) -> None:
+    into.largest[score, 0, block] = largest(tops[0])
+    into.largest[score, 1, block] = into.largest[score, 2, block] = largest(tops[1])
+
+
+def pointwise(formula: Formula) -> Task:
+    """Compile `formula(y, f, parameter) -> (loss, residual, hessian)`, all of them vectors."""
     compiled = helper(formula)
 
-    def evaluate(block: int, worker: int, buffers: Buffers, parameter: float) -> None:
-        start = block * BLOCK
-        target, losses = buffers.target[start : start + BLOCK], buffers.scratch[worker, 0]
-        for k in range(len(buffers.scores)):
-            scores = buffers.scores[k, start:]
-            residuals, hessians = buffers.residuals[k, start:], buffers.hessians[k, start:]
-            for row in range(len(target)):
-                losses[row], residuals[row], hessians[row] = compiled(
-                    target[row], scores[row], parameter
-                )
-        _summarise(block, worker, buffers)
+    def evaluate(block: int, worker: int, into: Derivatives, parameters: Array) -> None:
+        n_rows, zero = len(into.target), splat(0.0, LANES)
+        losses = zero
+        for k in range(len(into.scores)):
+            tops = (zero, zero)
+            for row in range(block * BLOCK, min(block * BLOCK + BLOCK, n_rows), LANES):
+                at, y = k * into.scores.shape[1] + row, zero + load(into.target, row, LANES)
+                loss, residual, hessian = compiled(y, load(into.scores, at, LANES), parameters[k])
+                weight = weights_at(into.weights, row, n_rows)
+                losses = losses + weight * loss
+                tops = _keep(into, at, weight * residual, weight * hessian, tops)
+            _note_largest(into, k, block, tops)
+        into.losses[block] = total(losses)
 
     # Numba names a cache entry and a symbol after the function, so each closure needs its own.
     evaluate.__qualname__ = f"pointwise.{formula.__name__}"
@@ -73,50 +82,34 @@ def pointwise(formula: Callable[[float, float, float], tuple[float, float, float
 
 
 @Task
-def softmax_deviance(block: int, worker: int, buffers: Buffers, _: float) -> None:
+def softmax_deviance(block: int, worker: int, into: Derivatives, _: Array) -> None:
     """loss = -ln p_y, residual = [y = k] - p_k, hessian = p_k (1 - p_k), for p = softmax(f)."""
-    start, n_classes = block * BLOCK, len(buffers.scores)
-    labels = buffers.target[start : start + BLOCK]
-    tops, sums, n_rows = buffers.scratch[worker, 0], buffers.scratch[worker, 1], len(labels)
-    for row in range(n_rows):
-        tops[row], sums[row] = -np.inf, 0.0
+    start, (n_classes, stride), n_rows = block * BLOCK, into.scores.shape, len(into.target)
+    rows, zero = range(0, min(BLOCK, n_rows - start), LANES), splat(0.0, LANES)
+    highest, sums = into.scratch[worker, 0], into.scratch[worker, 1]
     for k in range(n_classes):
-        scores = buffers.scores[k, start:]
-        for row in range(n_rows):
-            tops[row] = scores[row] if scores[row] > tops[row] else tops[row]
+        for row in rows:
+            scores = load(into.scores, k * stride + start + row, LANES)
+            store(highest, row, larger(scores, load(highest, row, LANES)) if k else scores)
     for k in range(n_classes):
-        scores, powers = buffers.scores[k, start:], buffers.residuals[k, start:]
-        for row in range(n_rows):
-            powers[row] = exp(scores[row] - tops[row])
-            sums[row] += powers[row]
-    for row in range(n_rows):
-        tops[row] -= buffers.scores[labels[row], start + row]
-    for row in range(n_rows):
-        tops[row] += log(sums[row])
-        sums[row] = 1 / sums[row]
+        for row in rows:
+            at = k * stride + start + row
+            power = exp(load(into.scores, at, LANES) - load(highest, row, LANES))
+            store(into.residuals, at, power)
+            store(sums, row, power + load(sums, row, LANES) if k else power)
+    for row in range(min(BLOCK, n_rows - start)):
+        highest[row] -= into.scores[into.target[start + row], start + row]
+    losses = zero
+    for row in rows:
+        loss = load(highest, row, LANES) + log(load(sums, row, LANES))
+        losses = losses + weights_at(into.weights, start + row, n_rows) * loss
+        store(sums, row, 1.0 / load(sums, row, LANES))
+    into.losses[block] = total(losses)
     for k in range(n_classes):
-        residuals, hessians = buffers.residuals[k, start:], buffers.hessians[k, start:]
-        for row in range(n_rows):
-            p = residuals[row] * sums[row]
-            residuals[row], hessians[row] = (1.0 if labels[row] == k else 0.0) - p, p * (1 - p)
-    _summarise(block, worker, buffers)
-
-
-@helper
-def _weigh(values: Array, weights: Array) -> None:
-    for row in range(len(weights)):
-        values[row] *= weights[row]
-
-
-@helper
-def _summarise(block: int, worker: int, buffers: Buffers) -> None:
-    start, stop = block * BLOCK, min(block * BLOCK + BLOCK, len(buffers.target))
-    weights, losses = buffers.weights[start:stop], buffers.scratch[worker, 0, : stop - start]
-    _weigh(losses, weights)
-    buffers.summary[0, block] = total(losses)
-    for k in range(len(buffers.scores)):
-        residuals, hessians = buffers.residuals[k, start:stop], buffers.hessians[k, start:stop]
-        _weigh(residuals, weights)
-        _weigh(hessians, weights)
-        buffers.summary[1 + 2 * k, block] = largest(residuals, True)
-        buffers.summary[2 + 2 * k, block] = largest(hessians, False)
+        tops = (zero, zero)
+        for row in rows:
+            at, weight = k * stride + start + row, weights_at(into.weights, start + row, n_rows)
+            p = load(into.residuals, at, LANES) * load(sums, row, LANES)
+            truth = where(load(into.target, start + row, LANES) == k, 1.0, zero)
+            tops = _keep(into, at, weight * (truth - p), weight * p * (1.0 - p), tops)
+        _note_largest(into, k, block, tops)

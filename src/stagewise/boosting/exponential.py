@@ -8,35 +8,35 @@ import math
 
 import numpy as np
 
-from stagewise.boosting.rows import BLOCK, Rows
+from stagewise.boosting.rows import BLOCK, Rows, padded, weights_at
 from stagewise.runtime.arrays import Array, aligned_zeros
-from stagewise.runtime.reductions import largest, total
-from stagewise.runtime.scalars import exp
+from stagewise.runtime.elementary import exp
+from stagewise.runtime.reductions import LANES, first_lanes, larger, largest, total
 from stagewise.runtime.tasks import Task
+from stagewise.runtime.vectors import load, splat, store, where
 
 
 class ExponentialLoss:
-    weights: Array  # the largest is 1
+    weights: Array  # (1, padded rows); the largest is 1
     log_mean: float
     error: float  # the weighted share of rows that the scores get wrong
 
     def __init__(self, rows: Rows) -> None:
-        self._rows = rows
-        self.weights = aligned_zeros((rows.data.n_rows,), np.float64)
+        self._total_weight, bind = rows.data.total_weight, rows.team.bind
+        self.weights = aligned_zeros((1, rows.padded_scores.shape[1]), np.float64)
         self._tops, self._wrong, self._sums = np.zeros((3, rows.n_blocks))
-        scratch = aligned_zeros((rows.team.size, 2, BLOCK), np.float64)
-        inputs = (rows.data.target, rows.weights, np.log(rows.weights), rows.scores)
-        outputs = (self.weights, self._tops, self._wrong)
-        self._take_logs = rows.team.bind(_take_logs, *inputs, scratch, *outputs)
+        self._top, logs = np.zeros(1), self.weights[0, : rows.data.n_rows]
+        inputs = (rows.target, rows.weights, padded(np.log(rows.weights)), rows.padded_scores)
+        self._take_logs = bind(_take_logs, rows.n_blocks, *inputs, logs, self._tops, self._wrong)
+        self._exponentiate = bind(_exponentiate, rows.n_blocks, self._top, logs, self._sums)
         self.refresh()
 
     def refresh(self) -> None:
-        rows = self._rows
-        self._take_logs(rows.n_blocks)
-        top = float(self._tops.max())
-        rows.team.run(_exponentiate, rows.n_blocks, top, self.weights, self._sums)
-        self.log_mean = top + math.log(self._sums.sum() / rows.data.total_weight)
-        self.error = float(self._wrong.sum()) / rows.data.total_weight
+        self._take_logs()
+        self._top[0] = top = float(self._tops.max())
+        self._exponentiate()
+        self.log_mean = top + math.log(self._sums.sum() / self._total_weight)
+        self.error = float(self._wrong.sum()) / self._total_weight
 
     @property
     def mean(self) -> float:
@@ -51,38 +51,37 @@ def _take_logs(
     weights: Array,
     log_weights: Array,
     scores: Array,
-    scratch: Array,
-    all_logs: Array,
+    logs: Array,
     tops: Array,
     wrong_weights: Array,
 ) -> None:
     """The loss is exp(-y f) for two classes, and exp(-f_y / (K - 1)) for more."""
-    start, stop = block * BLOCK, block * BLOCK + BLOCK
-    labels, logs = target[start:stop], all_logs[start:stop]
-    own, wrong = scratch[worker, 0], scratch[worker, 1, : len(labels)]
-    if len(scores) == 1:
-        for row, score in enumerate(scores[0, start:stop]):
-            logs[row] = -score if labels[row] else score
-            wrong[row] = 1.0 if (score > 0) != (labels[row] > 0) else 0.0
-    else:
-        for row in range(len(labels)):
-            own[row], wrong[row] = scores[labels[row], start + row], 0.0
-            logs[row] = -own[row] / (len(scores) - 1)
-        for k in range(len(scores)):
-            others = scores[k, start:]
-            for row in range(len(labels)):
-                wins = (others[row] > own[row]) | ((others[row] == own[row]) & (k < labels[row]))
-                wrong[row] = 1.0 if wins else wrong[row]
-    first_weights, first_logs = weights[start:stop], log_weights[start:stop]
-    for row in range(len(first_weights)):
-        logs[row] += first_logs[row]
-        wrong[row] *= first_weights[row]
-    tops[block], wrong_weights[block] = largest(logs, False), total(wrong)
+    (n_scores, stride), zero = scores.shape, splat(0.0, LANES)
+    top, wrong = splat(-np.inf, LANES), zero
+    for row in range(block * BLOCK, min(block * BLOCK + BLOCK, len(target)), LANES):
+        labels, best = zero + load(target, row, LANES), load(scores, row, LANES)
+        if n_scores == 1:
+            own, predicted = where(labels > 0, best, 0.0 - best), where(best > 0, 1.0, zero)
+        else:
+            own, predicted = best, zero
+            for k in range(1, n_scores):
+                score = load(scores, k * stride + row, LANES)
+                own, predicted = where(labels == k, score, own), where(score > best, k, predicted)
+                best = larger(score, best)
+            own = own / (n_scores - 1)
+        log = (load(log_weights, row, LANES) if len(weights) else zero) - own
+        log = where(first_lanes(len(target) - row), log, splat(-np.inf, LANES))
+        store(logs, row, log)
+        top = larger(log, top)
+        wrong = wrong + where(predicted == labels, 0.0, weights_at(weights, row, len(target)))
+    tops[block], wrong_weights[block] = largest(top), total(wrong)
 
 
 @Task
-def _exponentiate(block: int, worker: int, top: float, all_logs: Array, sums: Array) -> None:
-    logs = all_logs[block * BLOCK : block * BLOCK + BLOCK]
-    for row in range(len(logs)):
-        logs[row] = exp(logs[row] - top)
-    sums[block] = total(logs)
+def _exponentiate(block: int, worker: int, top: Array, logs: Array, sums: Array) -> None:
+    running = splat(0.0, LANES)
+    for row in range(block * BLOCK, min(block * BLOCK + BLOCK, len(logs)), LANES):
+        weights = exp(load(logs, row, LANES) - top[0])
+        store(logs, row, weights)
+        running = running + weights
+    sums[block] = total(running)

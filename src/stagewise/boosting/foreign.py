@@ -14,29 +14,38 @@ class ForeignLearner:
     """Every row is a leaf of its own."""
 
     def __init__(
-        self, training: Rows, validation: Rows | None, classes: Array, settings: Settings
+        self,
+        weights: Array,
+        training: Rows,
+        validation: Rows | None,
+        classes: Array,
+        settings: Settings,
     ) -> None:
         self._training, self._validation = training, validation
-        self._classes, self._settings = classes, settings
+        self._weights, self._classes, self._settings = (
+            weights[0, : training.data.n_rows],
+            classes,
+            settings,
+        )
         self._X = training.data.table.matrix()
         self._validation_X = validation and validation.data.table.matrix()
 
-    def propose(self, weights: Array, n_rounds: int) -> Proposal:
+    def propose(self, n_rounds: int) -> Proposal:
         settings, labels = self._settings, self._training.data.target
         estimator = clone(settings.estimator)
         random = np.random.default_rng([settings.random_state, n_rounds])
         seeded = [name for name in estimator.get_params() if name.endswith("random_state")]
         estimator.set_params(**{name: int(random.integers(2**31)) for name in seeded})
-        weights = weights / weights.sum()
+        weights = self._weights / self._weights.sum()
         estimator.fit(self._X, self._classes[labels], sample_weight=weights.copy())
         member = Member(estimator, settings.learning_rate, settings.algorithm == "real")
         class_weights = weights[:, None] * (labels[:, None] == np.arange(len(self._classes)))
 
         def commit(values: Array, alpha: float) -> Member:
             weighed = member if member.real else member._replace(weight=alpha)
-            self._training.scores += values.T
+            self._training.scores += values
             if self._validation:
-                self._validation.scores += weighed.votes(self._validation_X, self._classes).T
+                self._validation.scores += weighed.votes(self._validation_X, self._classes)
             return weighed
 
         return Proposal(class_weights, member.beliefs(self._X, self._classes), commit)

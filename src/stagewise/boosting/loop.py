@@ -62,7 +62,7 @@ def _observe(method: Method, n_rounds: int, validation: Rows | None, watch: Watc
         return RoundState(n_rounds, train_loss, None, None)
     if watch.scorer is None:
         return RoundState(n_rounds, train_loss, validation_loss, -validation_loss)
-    score = watch.scorer(validation.data, validation.scores.T)
+    score = watch.scorer(validation.data, validation.scores)
     return RoundState(n_rounds, train_loss, validation_loss, score)
 
 

@@ -8,13 +8,15 @@ from stagewise.boosting.derivatives import pointwise, softmax_deviance
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.scalars import exp, log
+from stagewise.runtime.elementary import exp, log
+from stagewise.runtime.reductions import LANES
 from stagewise.runtime.tasks import Task
+from stagewise.runtime.vectors import Vector, magnitude, splat, where
 
 
 class SmoothLoss(ABC):
     task: Task  # evaluates a block of rows
-    parameter = 0.0  # passed to the task
+    parameters = np.zeros(1)  # passed to the task, one for each score
     unit_hessian = False  # the Hessian is 1, so its sums count rows
     bounded = False  # no residual exceeds 1, so no row can dwarf the rest
 
@@ -30,8 +32,8 @@ def centred_log_prior(data: Dataset, n_classes: int) -> Array:
     return logs - logs.mean()
 
 
-def _squared_error(y: float, f: float, _: float) -> tuple[float, float, float]:
-    return 0.5 * (y - f) * (y - f), y - f, 1.0
+def _squared_error(y: Vector, f: Vector, _: float) -> tuple[Vector, Vector, Vector]:
+    return 0.5 * (y - f) * (y - f), y - f, splat(1.0, LANES)
 
 
 class SquaredError(SmoothLoss):
@@ -42,13 +44,14 @@ class SquaredError(SmoothLoss):
         return np.array([np.average(data.target, weights=data.weights)])
 
 
-def _binary_deviance(y: float, f: float, _: float) -> tuple[float, float, float]:
-    margin = f if y else -f
-    odds = exp(-abs(margin))  # of the less likely class, so that nothing overflows or cancels
+def _binary_deviance(y: Vector, f: Vector, _: float) -> tuple[Vector, Vector, Vector]:
+    sign = 2 * y - 1
+    margin = sign * f
+    odds = exp(0 - magnitude(f))  # of the less likely class, so that nothing overflows or cancels
     likelier = 1 / (1 + odds)
-    wrong = likelier if margin < 0 else odds * likelier
-    loss = log(1 + odds) - (margin if margin < 0 else 0.0)
-    return loss, wrong if y else -wrong, odds * likelier * likelier
+    wrong = where(margin < 0, likelier, odds * likelier)
+    loss = log(1 + odds) - where(margin > 0, 0, margin)
+    return loss, sign * wrong, odds * likelier * likelier
 
 
 class BinaryDeviance(SmoothLoss):

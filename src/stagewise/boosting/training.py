@@ -74,11 +74,12 @@ class Trainer:
     ) -> Method:
         if settings.loss != "exponential":
             return GradientBoosting(smooth_loss(settings), training, validation, binning, settings)
-        learner: Learner
-        if settings.estimator is None:
-            learner = TreeLearner(training, validation, binning, settings)
-        else:
-            learner = ForeignLearner(training, validation, self.classes, settings)
+
+        def learner(weights: Array) -> Learner:
+            if settings.estimator is None:
+                return TreeLearner(weights, training, validation, binning, settings)
+            return ForeignLearner(weights, training, validation, self.classes, settings)
+
         return AdaBoost(learner, training, validation, settings)
 
 

@@ -26,7 +26,6 @@ class Chunk(NamedTuple):
     start: int
     n_rows: int
     columns: Array
-    column_of: Array  # each feature's row in `columns`
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,13 @@ class DenseBins:
     n_rows: int
     columns: Array
 
+    @property
+    def whole(self) -> Chunk:
+        return Chunk(0, self.n_rows, self.columns)
+
     def chunks(self, features: Array, team: Team) -> Iterator[Chunk]:
-        yield Chunk(0, self.n_rows, self.columns, np.arange(len(self.columns), dtype=np.uint32))
+        """`features` must be all of them."""
+        yield self.whole
 
 
 class SparseBins(NamedTuple):
@@ -49,15 +53,13 @@ class SparseBins(NamedTuple):
 
     def chunks(self, features: Array, team: Team) -> Iterator[Chunk]:
         """Dense copies of `features`, a bounded number of rows at a time."""
-        features = np.unique(features)
-        column_of = np.zeros(len(self.zero_bins), np.uint32)
-        column_of[features] = np.arange(len(features))
+        features = features.astype(np.uint32)
         step = round_up(_CHUNK_BYTES // max(len(features), 1), ROW_BLOCK)
         for start in range(0, self.n_rows, step):
             n_rows = min(step, self.n_rows - start)
             columns = empty_columns(len(features), n_rows, self.bins.dtype)
             team.run(densify, len(features), self, features, start, columns)
-            yield Chunk(start, n_rows, columns, column_of)
+            yield Chunk(start, n_rows, columns)
 
 
 Bins: TypeAlias = DenseBins | SparseBins

@@ -4,6 +4,7 @@ A batch is binned by the forest's own thresholds and routed a block at a time; a
 trees directly. Both add the trees in order, so a row's result does not depend on its company.
 """
 
+import itertools
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -13,15 +14,17 @@ from stagewise.data.binning import Binning
 from stagewise.data.bins import ROW_BLOCK
 from stagewise.data.table import DenseTable, Table
 from stagewise.model.forest import Forest
-from stagewise.model.routing import child, find_leaves, route_block
+from stagewise.model.routing import ROUTE, STEP, lay_steps, route_block, router, set_route
 from stagewise.model.softmax import write_softmax
 from stagewise.runtime.arrays import Array, aligned_zeros, round_up
 from stagewise.runtime.jit import helper, kernel
+from stagewise.runtime.scalars import stack_words
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team, thread_count
 from stagewise.runtime.vectors import add_to, load
 
 FEW_ROWS = 24
+_TREES_AT_ONCE = 16
 _SPLIT_VISITS_PER_THREAD = 2**24  # about half a millisecond
 
 
@@ -40,39 +43,38 @@ class Predictor:
         self._baseline = np.zeros(max(self._n_scores, self._values.shape[1]))
         self._baseline[: self._n_scores] = forest.baseline
         self._splits, self._starts = forest.splits.copy(), forest.starts.copy()
+        self._links = self._routes(self._splits, np.zeros(len(self._splits), np.int64))
 
     def predict_few(self, rows: Array, softmax_scale: float = 0.0) -> Array:
         """Predict a float array in one compiled call."""
         scores, result = self._outputs(len(rows), len(rows), softmax_scale)
-        _predict_few(
-            rows, self._splits, self._starts, self._values, self._baseline, softmax_scale, scores,
-            result,
-        )  # fmt: skip
+        trees = (self._splits, self._links, self._starts, self._values, self._baseline)
+        _predict_few(rows, *trees, softmax_scale, scores, result)
         return result
 
     def predict(self, table: Table, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
         if table.n_rows <= FEW_ROWS and isinstance(table, DenseTable):
             return self.predict_few(table.matrix(), softmax_scale)
-        binning, splits, split_bins = self._binned
+        binning, routes, steps = self._binned
         with self._team(table, n_jobs) as team:
             scores, result = self._outputs(team.size * ROW_BLOCK, table.n_rows, softmax_scale)
+            trees = (routes, steps, self._starts, self._values, self._baseline)
             leaves = aligned_zeros((team.size, ROW_BLOCK), np.uint32)
-            trees = (splits, split_bins, self._starts, self._values, self._baseline)
-            bins = binning.apply(table, team)
-            for start, n_rows, *columns in bins.chunks(splits["feature"], team):
-                outputs = (softmax_scale, leaves, scores, result[start : start + n_rows])
-                team.run(_predict_block, -(-n_rows // ROW_BLOCK), *columns, *trees, *outputs)
+            for chunk in binning.apply(table, team).chunks(np.arange(len(binning.features)), team):
+                outputs = (leaves, scores, result[chunk.start :][: chunk.n_rows])
+                n_blocks = -(-chunk.n_rows // ROW_BLOCK)
+                team.run(_predict_block, n_blocks, chunk.columns, *trees, softmax_scale, *outputs)
         return result
 
     def leaves(self, table: Table, n_jobs: int | None) -> Iterator[Array]:
         """The leaf of every row, tree by tree. Each array is overwritten by the next."""
-        binning, splits, split_bins = self._binned
+        binning, routes, _ = self._binned
         leaves = np.empty(round_up(table.n_rows, ROW_BLOCK), np.uint32)
         with self._team(table, n_jobs) as team:
             bins = binning.apply(table, team)
         alone = Team(1)  # the caller may pause between trees, or never finish
-        for own in map(slice, self._starts, self._starts[1:]):
-            find_leaves(bins, splits[own], split_bins[own], leaves, alone)
+        for first, stop in itertools.pairwise(self._starts):
+            router(bins, np.array([stop - first + 1]), routes[first:stop], leaves, alone)()
             yield leaves[: table.n_rows]
 
     def staged_scores(self, table: Table, n_jobs: int | None) -> Iterator[Array]:
@@ -101,12 +103,33 @@ class Predictor:
         features, splits["feature"] = np.unique(splits["feature"], return_inverse=True)
         order = np.argsort(splits["feature"], kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(splits["feature"][order])) + 1)
-        edges, split_bins = [], np.empty(len(splits), np.int32)
+        edges, split_bins = [], np.empty(len(splits), np.int64)
         for group in groups[: len(features)]:
             thresholds = splits["threshold"][group]
             edges.append(np.union1d(thresholds, [np.inf]))
             split_bins[group] = np.searchsorted(edges[-1], thresholds) + 1
-        return Binning(edges, features.astype(np.int64)), splits, split_bins
+        routes = self._routes(splits, split_bins)
+        steps = np.empty(2 * len(routes) + self._forest.n_trees, STEP)
+        _lay_all_steps(routes, self._starts, steps)
+        return Binning(edges, features.astype(np.int64)), routes, steps
+
+    def _routes(self, splits: Array, split_bins: Array) -> Array:
+        routes = np.zeros(len(splits), ROUTE)
+        _set_routes(splits, split_bins, self._starts, routes)
+        return routes
+
+
+@kernel
+def _set_routes(splits: Array, split_bins: Array, starts: Array, routes: Array) -> None:
+    for tree in range(len(starts) - 1):
+        for at in range(starts[tree], starts[tree + 1]):
+            set_route(routes[at], splits[at], at - starts[tree], split_bins[at])
+
+
+@kernel
+def _lay_all_steps(routes: Array, starts: Array, steps: Array) -> None:
+    for tree in range(len(starts) - 1):
+        lay_steps(routes[starts[tree] : starts[tree + 1]], steps[2 * starts[tree] + tree :])
 
 
 @helper
@@ -117,12 +140,16 @@ def _start_from(baseline: Array, scores: Array) -> None:
 
 
 @helper
-def _add_leaf(values: Array, leaf: int, tree: int, scores: Array, row: int) -> None:
-    width, n_scores = values.shape[1], scores.shape[1]
+def _add_leaves(values: Array, leaves: Array, column: int, scores: Array) -> None:
+    """Add each row's leaf: a vector to all of its scores, or one value to the given column."""
+    width = values.shape[1]
     if width == 1:
-        scores[row, tree % n_scores] += values[leaf, 0]
+        own, out = values.reshape(-1), scores[:, column]
+        for row in range(len(leaves)):
+            out[row] += own[leaves[row]]
     for k in range(0, width - 3, 4):
-        add_to(scores, row * n_scores + k, load(values, leaf * width + k, 4))
+        for row in range(len(leaves)):
+            add_to(scores, row * width + k, load(values, leaves[row] * width + k, 4))
 
 
 @helper
@@ -139,6 +166,7 @@ def _finish(scores: Array, softmax_scale: float, result: Array) -> None:
 def _predict_few(
     rows: Array,
     splits: Array,
+    routes: Array,
     starts: Array,
     values: Array,
     baseline: Array,
@@ -147,17 +175,39 @@ def _predict_few(
     result: Array,
 ) -> None:
     _start_from(baseline, scores)
+    width, n_trees, cursors = values.shape[1], len(starts) - 1, stack_words(_TREES_AT_ONCE)
     for row in range(len(rows)):
-        for tree in range(len(starts) - 1):
-            first = starts[tree]
-            cursor = first if starts[tree + 1] > first else ~0
-            while cursor >= 0:
-                split = splits[np.uint64(cursor)]
-                value = rows[row, split.feature]
-                goes_right = (value > split.threshold) | ((value != value) & ~split.missing_left)
-                cursor = child(split, cursor, goes_right)
-            _add_leaf(values, first + tree + ~cursor, tree, scores, row)
+        cells, out, column = rows[row], scores[row], 0
+        for first in range(0, n_trees, _TREES_AT_ONCE):
+            own_starts, count = starts[first:], min(_TREES_AT_ONCE, n_trees - first)
+            _descend(cells, splits, routes, own_starts, count, cursors)
+            for tree in range(count):
+                leaf = own_starts[tree] + first + tree + ~np.int32(cursors[tree])
+                for k in range(width):
+                    out[column + k] += values[leaf, k]
+                column = column + width if column + width < len(out) else 0
     _finish(scores, softmax_scale, result)
+
+
+@helper
+def _descend(
+    cells: Array, splits: Array, routes: Array, starts: Array, count: int, cursors: Array
+) -> None:
+    """Walk one row down several trees side by side, so that their loads overlap, to ~leaf."""
+    finished = -1
+    for tree in range(count):
+        cursors[tree] = 0 if starts[tree + 1] > starts[tree] else ~0
+        finished &= np.int32(cursors[tree])
+    while finished >= 0:
+        finished = -1
+        for tree in range(count):
+            cursor = np.int32(cursors[tree])
+            if cursor >= 0:
+                at = np.uint64(starts[tree] + cursor)
+                split, value = splits[at], cells[splits[at].feature]
+                right = (value > split.threshold) | ((value != value) & ~split.missing_left)
+                cursors[tree] = cursor = routes[at].children[np.uint8(right)]
+                finished &= cursor
 
 
 @Task
@@ -165,9 +215,8 @@ def _predict_block(
     block: int,
     worker: int,
     columns: Array,
-    column_of: Array,
-    splits: Array,
-    split_bins: Array,
+    routes: Array,
+    steps: Array,
     starts: Array,
     values: Array,
     baseline: Array,
@@ -181,9 +230,7 @@ def _predict_block(
     for tree in range(len(starts) - 1):
         first, stop = starts[tree], starts[tree + 1]
         route_block(
-            columns, column_of, block * ROW_BLOCK, splits[first:stop], split_bins[first:], leaves
+            columns, block * ROW_BLOCK, routes[first:stop], steps[2 * first + tree :], leaves
         )
-        own_values = values[first + tree :]
-        for row in range(ROW_BLOCK):
-            _add_leaf(own_values, leaves[row], tree, scores, row)
+        _add_leaves(values[first + tree :], leaves, tree % len(baseline), scores)
     _finish(scores, softmax_scale, result[block * ROW_BLOCK :][:ROW_BLOCK])

@@ -3,8 +3,10 @@
 import numpy as np
 
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.elementary import exp
 from stagewise.runtime.jit import helper, kernel
-from stagewise.runtime.scalars import exp
+from stagewise.runtime.reductions import LANES
+from stagewise.runtime.vectors import load, splat, store
 
 
 @helper
@@ -21,8 +23,11 @@ def write_softmax(scores: Array, scale: float, result: Array) -> None:
         for k in range(n_classes):
             out[k] -= top
     flat = result.reshape(result.size)
-    for index in range(len(flat)):
-        flat[index] = exp(scale * flat[index])
+    whole = len(flat) // LANES * LANES
+    for start in range(0, whole, LANES):
+        store(flat, start, exp(load(flat, start, LANES) * scale))
+    for index in range(whole, len(flat)):
+        flat[index] = exp(splat(flat[index] * scale, 1))[0]
     for row in range(n_rows):
         out, total = result[row], 0.0
         for k in range(n_classes):

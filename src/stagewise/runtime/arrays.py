@@ -15,10 +15,11 @@ CACHE_LINE = 64
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Zeros that start on a cache line, so that no vector straddles two.
 
-    Pages that are never written take no memory, so a generous capacity costs nothing.
+    A vector may be read a line past the end. Pages that are never written take no memory, so
+    a generous capacity costs nothing.
     """
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    raw = np.zeros(size + 2 * CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
 

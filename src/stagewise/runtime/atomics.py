@@ -6,7 +6,7 @@ from typing import Any
 from numba import types
 
 from stagewise.runtime.jit import intrinsic
-from stagewise.runtime.llvm import INT32, call, element_pointer
+from stagewise.runtime.llvm import INT32, INT64, call, element_pointer
 
 
 @intrinsic
@@ -16,6 +16,14 @@ def read(_: Any, array: Any, index: Any) -> Any:
         return builder.load_atomic(address, "seq_cst", 8)
 
     return types.int64(array, types.intp), generate
+
+
+@intrinsic
+def read_at(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load_atomic(builder.inttoptr(arguments[0], INT64.as_pointer()), "seq_cst", 8)
+
+    return types.int64(types.int64), generate
 
 
 @intrinsic

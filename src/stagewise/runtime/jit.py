@@ -33,6 +33,12 @@ def helper(function: Function) -> Function:
     return numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)
 
 
+def choose(chooser: Callable[..., Any]) -> Callable[..., Any]:
+    """Define a helper by the types of its arguments: `chooser` maps them to the function."""
+    options = {"strict": False, "jit_options": _OPTIONS | {"forceinline": True}}
+    return numba.extending.overload(chooser, **options)(chooser)
+
+
 def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
     """Define an operation in LLVM IR: `function` maps types to a signature and a generator."""
     return numba.extending.intrinsic(prefer_literal=True)(function)

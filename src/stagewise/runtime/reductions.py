@@ -1,8 +1,12 @@
-"""Sums and maxima for compiled code, over a fixed number of lanes and so in a fixed order."""
+"""Sums and maxima of vectors, in a fixed order."""
 
-from stagewise.runtime.arrays import Array
+import numpy as np
+
 from stagewise.runtime.jit import helper
-from stagewise.runtime.vectors import Vector, load, splat, where
+from stagewise.runtime.vectors import Vector, load, where
+
+LANES = 16  # in passes over rows: several registers, to hide the latency of long formulas
+_RAMP = np.arange(float(LANES))
 
 
 @helper
@@ -11,29 +15,22 @@ def larger(first: Vector, second: Vector) -> Vector:
 
 
 @helper
-def total(values: Array) -> float:
-    whole = len(values) // 8 * 8
-    sums = splat(0.0, 8)
-    for start in range(0, whole, 8):
-        sums = sums + load(values, start, 8)
+def total(lanes: Vector) -> float:
     result = 0.0
-    for lane in range(8):
-        result += sums[lane]
-    for value in values[whole:]:
-        result += value
+    for lane in range(LANES):
+        result += lanes[lane]
     return result
 
 
 @helper
-def largest(values: Array, absolute: bool) -> float:
-    whole = len(values) // 16 * 16
-    tops = splat(values[0], 16)
-    for start in range(0, whole, 16):
-        lanes = load(values, start, 16)
-        tops = larger(larger(lanes, 0.0 - lanes) if absolute else lanes, tops)
-    result = values[0]
-    for lane in range(16):
-        result = max(result, tops[lane])
-    for value in values[whole:]:
-        result = max(result, abs(value) if absolute else value)
+def largest(lanes: Vector) -> float:
+    result = lanes[0]
+    for lane in range(1, LANES):
+        result = max(result, lanes[lane])
     return result
+
+
+@helper
+def first_lanes(count: int) -> Vector:
+    """The mask of the lanes below `count`."""
+    return count > load(_RAMP, 0, LANES)

@@ -17,7 +17,7 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.jit import intrinsic, kernel
 from stagewise.runtime.llvm import INT64
 
-_HEADER_WORDS, _FRAME_WORDS = 2, 512
+_HEADER_WORDS, _FRAME_WORDS = 2, 384
 _ADAPTER = ir.FunctionType(ir.VoidType(), [INT64.as_pointer(), INT64, INT64])
 
 
@@ -28,6 +28,7 @@ class Task:
     """
 
     def __init__(self, function: Callable[..., None]) -> None:
+        self.name = function.__name__
         self._dispatcher: Any = kernel(function, no_cpython_wrapper=True)
         self._addresses: dict[int, int] = {}
 

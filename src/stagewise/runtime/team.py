@@ -27,7 +27,8 @@ Result = TypeVar("Result")
 _ROW = 16
 _JOB, _FRAME, _CLOSED = 0, 1, 2  # the job's number is odd while helpers may join it
 _INSIDE, _RANGES = _ROW, 2 * _ROW
-_PATIENCE = 4000  # polls of a quiet board before a helper leaves: a millisecond or two
+_POLLS_PER_YIELD = 2048
+_PATIENCE = 2**21  # polls of a quiet board before a helper leaves: a millisecond or two
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -41,47 +42,81 @@ def thread_count(n_jobs: int | None) -> int:
     return min(cores, max(1, int(limit))) if limit.isdigit() else cores
 
 
+class Job:
+    """Tasks bound to their arguments, to run as often as needed. `a + b` runs `a`, then `b`."""
+
+    def __init__(self, team: "Team", addresses: Array, alive: tuple[Any, ...]) -> None:
+        self._team, self._addresses, self._alive = team, addresses, alive
+
+    def __call__(self) -> None:
+        team = self._team
+        if team.absent:
+            team.summon()
+        _lead(team.board, self._addresses)
+
+    def __add__(self, other: "Job") -> "Job":
+        addresses = np.concatenate([self._addresses, other._addresses])
+        return Job(self._team, addresses, self._alive + other._alive)
+
+
+def in_turn(*steps: Callable[[], None]) -> Callable[[], None]:
+    """One callable for all `steps`. Neighbouring jobs run without returning to Python."""
+    merged = list(steps[:1])
+    for step in steps[1:]:
+        if isinstance(step, Job) and isinstance(merged[-1], Job):
+            merged[-1] += step
+        else:
+            merged.append(step)
+
+    def run() -> None:
+        for step in merged:
+            step()
+
+    return merged[0] if len(merged) == 1 else run
+
+
 class Team:
     """`size` threads, counting the caller's. Use it as a context manager."""
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._board = aligned_zeros((_RANGES + size * _ROW,), np.int64)
+        self.board = aligned_zeros((_RANGES + size * _ROW,), np.int64)
+        self.absent = list(range(1, size))
         self._pool = ThreadPoolExecutor(size, thread_name_prefix="stagewise")
-        self._absent = list(range(1, size))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._board[_CLOSED] = 1
+        self.board[_CLOSED] = 1
         self._pool.shutdown(cancel_futures=True)
 
-    def bind(self, task: Task, *arguments: Any) -> Callable[[int], None]:
-        """A job to repeat: call it with the number of tasks. It sees changes to its arrays."""
-        frame, board = task.frame(arguments), self._board
-
-        def job(n_tasks: int, _alive: tuple[Any, ...] = arguments) -> None:
-            if self._absent and n_tasks > 1:
-                self._summon()
-            _lead(board, frame, n_tasks)
-
-        return job
+    def bind(self, task: Task, n_tasks: int | Array, *arguments: Any) -> Job:
+        """The job sees changes to its arrays, and to `n_tasks` if that is an array of one int64."""
+        frame, count = task.frame(arguments), np.asarray(n_tasks, np.int64)
+        addresses = np.empty((1, 2), np.int64)
+        _note_addresses(frame, count.reshape(1), addresses)
+        return Job(self, addresses, (frame, count, arguments))
 
     def run(self, task: Task, n_tasks: int, *arguments: Any) -> None:
-        self.bind(task, *arguments)(n_tasks)
+        self.bind(task, n_tasks, *arguments)()
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Share out calls of a Python function that spends its time without the GIL."""
         return list(self._pool.map(function, items) if self.size > 1 else map(function, items))
 
-    def _summon(self) -> None:
-        while self._absent:
-            self._pool.submit(self._attend, self._absent.pop())
+    def summon(self) -> None:
+        while self.absent:
+            self._pool.submit(self._attend, self.absent.pop())
 
     def _attend(self, member: int) -> None:
-        _assist(self._board, member)
-        self._absent.append(member)
+        _assist(self.board, member)
+        self.absent.append(member)
+
+
+@kernel
+def _note_addresses(frame: Array, count: Array, addresses: Array) -> None:
+    addresses[0, 0], addresses[0, 1] = frame.ctypes.data, count.ctypes.data
 
 
 @helper
@@ -96,22 +131,32 @@ def _take_tasks(board: Array, member: int) -> None:
                 call_frame(board[_FRAME], index, member)
 
 
-@kernel
-def _lead(board: Array, frame: Array, n_tasks: int) -> None:
-    size = (len(board) - _RANGES) // _ROW
-    if n_tasks == 1 or size == 1:
-        for index in range(n_tasks):
-            call_frame(frame.ctypes.data, index, 0)
-        return
-    for member in range(size):
-        board[_RANGES + member * _ROW] = n_tasks * member // size
-        board[_RANGES + member * _ROW + 1] = n_tasks * (member + 1) // size
-    board[_FRAME] = frame.ctypes.data
-    atomics.add(board, _JOB, 1)
-    _take_tasks(board, 0)
-    atomics.add(board, _JOB, 1)
-    while atomics.read(board, _INSIDE):
+@helper
+def _wait(polls: int) -> int:
+    if polls % _POLLS_PER_YIELD == _POLLS_PER_YIELD - 1:
         atomics.yield_processor()
+    return polls + 1
+
+
+@kernel
+def _lead(board: Array, addresses: Array) -> None:
+    size = (len(board) - _RANGES) // _ROW
+    for job in range(len(addresses)):
+        frame, n_tasks = addresses[job, 0], atomics.read_at(addresses[job, 1])
+        if n_tasks <= 1 or size == 1:
+            for index in range(n_tasks):
+                call_frame(frame, index, 0)
+            continue
+        for member in range(size):
+            board[_RANGES + member * _ROW] = n_tasks * member // size
+            board[_RANGES + member * _ROW + 1] = n_tasks * (member + 1) // size
+        board[_FRAME] = frame
+        atomics.add(board, _JOB, 1)
+        _take_tasks(board, 0)
+        atomics.add(board, _JOB, 1)
+        polls = 0
+        while atomics.read(board, _INSIDE):
+            polls = _wait(polls)
 
 
 @kernel
@@ -126,5 +171,4 @@ def _assist(board: Array, member: int) -> None:
             atomics.add(board, _INSIDE, -1)
             last_job, polls = job, 0
         else:
-            atomics.yield_processor()
-            polls += 1
+            polls = _wait(polls)

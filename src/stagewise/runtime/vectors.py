@@ -1,6 +1,6 @@
 """Short vectors for compiled code, which LLVM maps to the host's registers.
 
-A vector has arithmetic, comparisons, `&` and indexing; a scalar operand is repeated across the
+A vector has arithmetic, comparisons, `&`, `|` and indexing; a scalar operand is repeated across the
 lanes. Loads and stores address a contiguous array by flat index, and check nothing. A width is
 an integer literal, or a tuple of that length when it is chosen at run time: the length is part
 of the tuple's type, so each width compiles and caches on its own.
@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -20,6 +21,13 @@ from stagewise.runtime.llvm import INT32, INT64, call, element_pointer
 
 Vector: TypeAlias = Any
 Width: TypeAlias = tuple[int, ...]
+
+# For each byte, the positions of its set bits and then of the others.
+_SET_BITS_FIRST = (
+    np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable")
+    .astype(np.int32)
+    .tobytes()
+)
 
 
 class _VectorType(types.Type):
@@ -41,11 +49,13 @@ def _vector_type(dtype: Any, width: Any) -> _VectorType:
 
 
 def _convert(context: Any, builder: Any, value: Any, source: Any, target: _VectorType) -> Any:
-    """`value`, a scalar or a vector of integers, as a vector of type `target`."""
+    """`value`, a scalar or a vector, as a vector of type `target`."""
     vector = context.get_value_type(target)
     if source == target:
         return value
     if isinstance(source, _VectorType):
+        if source.dtype == types.float64:
+            return builder.fptosi(value, vector)
         return (builder.sitofp if target.dtype == types.float64 else builder.zext)(value, vector)
     lane = context.cast(builder, value, source, target.dtype)
     first = builder.insert_element(vector(ir.Undefined), lane, INT32(0))
@@ -119,6 +129,75 @@ add_to = _writer(accumulate=True)
 
 
 @intrinsic
+def scatter(_: Any, array: Any, index: Any, step: Any, vector: Any) -> Any:
+    """`array.flat[index::step][:width] = vector`, converted to the array's type."""
+    kind = _VectorType(array.dtype, vector.width)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        value = _convert(context, builder, arguments[3], vector, kind)
+        address = element_pointer(context, builder, signature, arguments)
+        for lane in range(kind.width):
+            builder.store(builder.extract_element(value, INT32(lane)), address)
+            address = builder.gep(address, [arguments[2]])
+
+    return types.void(array, types.intp, types.intp, vector), generate
+
+
+@intrinsic
+def gather(_: Any, array: Any, indices: Any, start: Any) -> Any:
+    """`array[indices[start : start + 8]]`, for unsigned indices."""
+    kind = _VectorType(array.dtype, 8)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = context.make_array(array)(context, builder, arguments[0]).data
+        first = builder.gep(
+            context.make_array(indices)(context, builder, arguments[1]).data, arguments[2:]
+        )
+        result = context.get_value_type(kind)(ir.Undefined)
+        for lane in range(8):
+            index = builder.zext(builder.load(builder.gep(first, [INT64(lane)])), INT64)
+            value = builder.load(builder.gep(values, [index]))
+            result = builder.insert_element(result, value, INT32(lane))
+        return result
+
+    return kind(array, indices, types.intp), generate
+
+
+@intrinsic
+def store_selected(_: Any, array: Any, index: Any, vector: Any, bits: Any) -> Any:
+    """Store the lanes whose bits are set side by side, out of eight lanes of 32 bits.
+
+    The rest of the eight places from `index` are overwritten with anything.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, (lanes, mask) = (
+            element_pointer(context, builder, signature, arguments),
+            arguments[2:],
+        )
+        if "+avx2" in context.codegen().magic_tuple()[2]:
+            table = context.insert_const_bytes(builder.module, _SET_BITS_FIRST)
+            orders = builder.bitcast(table, lanes.type.as_pointer())
+            order = builder.load(builder.gep(orders, [mask]), align=1)
+            packed = call(builder, "llvm.x86.avx2.permd", lanes.type, [lanes, order])
+            builder.store(packed, builder.bitcast(address, lanes.type.as_pointer()), align=1)
+            return
+        for lane in range(8):
+            builder.store(builder.extract_element(lanes, INT32(lane)), address)
+            address = builder.gep(
+                address, [builder.and_(builder.lshr(mask, INT64(lane)), INT64(1))]
+            )
+
+    return types.void(array, types.intp, vector, types.int64), generate
+
+
+@intrinsic
+def as_signed(_: Any, vector: Any) -> Any:
+    kind = _VectorType(types.Integer.from_bitwidth(vector.dtype.bitwidth), vector.width)
+    return kind(vector), lambda context, builder, signature, arguments: arguments[0]
+
+
+@intrinsic
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """`chosen` in the lanes where `mask` holds, and the vector `other` elsewhere."""
 
@@ -129,12 +208,17 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     return other(mask, chosen, other), generate
 
 
-@intrinsic
-def square_root(_: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return call(builder, f"llvm.sqrt.v{vector.width}f64", arguments[0].type, arguments)
+def _unary(name: str) -> Callable[..., Any]:
+    def operation(_: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return call(builder, f"llvm.{name}.v{vector.width}f64", arguments[0].type, arguments)
 
-    return vector(vector), generate
+        return vector(vector), generate
+
+    return intrinsic(operation)
+
+
+square_root, rounded, magnitude = _unary("sqrt"), _unary("rint"), _unary("fabs")
 
 
 @intrinsic
@@ -175,6 +259,8 @@ def _binary(on_floats: str, on_integers: str, *comparison: str) -> Callable[...,
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             instruction = on_floats if kind.dtype == types.float64 else on_integers
+            if instruction == "icmp":
+                instruction += "_signed" if kind.dtype.signed else "_unsigned"
             first = _convert(context, builder, arguments[0], left, kind)
             second = _convert(context, builder, arguments[1], right, kind)
             return getattr(builder, instruction)(*comparison, first, second)
@@ -197,8 +283,11 @@ _define(operator.add, _binary("fadd", "add"))
 _define(operator.sub, _binary("fsub", "sub"))
 _define(operator.mul, _binary("fmul", "mul"))
 _define(operator.truediv, _binary("fdiv", "sdiv"))
+_define(operator.or_, _binary("or_", "or_"))
 _define(operator.and_, _binary("and_", "and_"))
-_define(operator.eq, _binary("fcmp_ordered", "icmp_unsigned", "=="))
-_define(operator.gt, _binary("fcmp_ordered", "icmp_unsigned", ">"))
-_define(operator.ge, _binary("fcmp_ordered", "icmp_unsigned", ">="))
+_define(operator.eq, _binary("fcmp_ordered", "icmp", "=="))
+_define(operator.gt, _binary("fcmp_ordered", "icmp", ">"))
+_define(operator.ge, _binary("fcmp_ordered", "icmp", ">="))
+_define(operator.lt, _binary("fcmp_ordered", "icmp", "<"))
+_define(operator.le, _binary("fcmp_ordered", "icmp", "<="))
 _define(operator.getitem, _lane)

@@ -180,5 +180,6 @@ def advance(_: int, worker: int, tree: Sapling, work: Work, all_terms: Array) ->
     while state.n_expanded == 0 and not state.overflowed:
         due = _commit_best_first(tree, terms) if terms.max_leaves else -1
         if due < 0 and (terms.max_leaves or not state.n_open):
-            return
+            break
         _expand_open(tree, due, terms)
+    state.split_tasks = 0 if state.overflowed else terms.n_shards * state.n_expanded

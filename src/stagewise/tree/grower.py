@@ -1,139 +1,218 @@
-"""Grow one tree after another on the same rows."""
+"""Grow one tree after another on the same rows.
 
-from functools import cached_property
+Everything is allocated and bound to its job once. A tree then takes three kinds of call: one to
+start, one for each step, and one to finish.
+"""
+
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from stagewise.data.binning import Binning
-from stagewise.data.bins import Bins
-from stagewise.model.forest import SPLIT
-from stagewise.model.routing import find_leaves
-from stagewise.runtime.arrays import Array
-from stagewise.runtime.team import Team
-from stagewise.tree.leaves import LeafSums, sum_leaves
-from stagewise.tree.nodes import flatten
-from stagewise.tree.panels import has_missing
-from stagewise.tree.rules import MAX_LEAVES, Criterion, TreeRules
+from stagewise.data.bins import Bins, DenseBins, densify, empty_columns
+from stagewise.model.routing import router
+from stagewise.runtime.arrays import Array, aligned_zeros, round_up
+from stagewise.runtime.team import Job, Team, in_turn
+from stagewise.tree import frontier, histogram, leaves, partition, planning, search, sizing
+from stagewise.tree.nodes import MOST_EXPANDED, allocate_sapling, allocate_work
+from stagewise.tree.panels import has_missing, lay_out
+from stagewise.tree.rules import MAX_LEAVES, TreeRules
+from stagewise.tree.shape import allocate_shape, flatten
 from stagewise.tree.statistics import (
     BLOCK_ROWS,
-    NARROW_BITS,
-    SCALES,
-    Contributions,
+    Quantised,
     Statistics,
+    allocate,
+    choose_quanta,
     quantise,
-    scale_for,
 )
-from stagewise.tree.workspace import Lanes, Workspace
 
 _BLURRED_SHARE = 1 / 16  # of the rows, above which narrow lanes did not do
 
+Call = Callable[[], None]
 
-class Shape(NamedTuple):
-    """A tree that lacks only its leaf values."""
 
-    splits: Array
-    split_bins: Array
-    gains: Array
-    sums: LeafSums
-    leaves: Array  # of the training rows, until the next tree is grown
+class _Calls(NamedTuple):
+    start: Call
+    step: Call
+    finish: Call
 
 
 class Grower:
+    """Each tree fits `width` of the scores. It is left in `shape`, and its rows' in `leaves`."""
+
     def __init__(
-        self, bins: Bins, binning: Binning, rules: TreeRules, rows: Contributions, team: Team
+        self,
+        bins: Bins,
+        binning: Binning,
+        rules: TreeRules,
+        statistics: Statistics,
+        width: int,
+        team: Team,
     ) -> None:
-        self._bins, self._binning, self._rules = bins, binning, rules
-        self._rows, self._team = rows, team
-        self._space = Workspace(bins, binning.n_edges + 1, rules, rows, team)
-        self._scales = np.zeros(1, SCALES)
-        self._largest_count = float(rows.counts.max(initial=1))
-        self._was_wide = False
-        self._routes_missing = has_missing(bins) & (rules.subsample < 1)
+        self._bins, self._statistics, self._width, self._team = bins, statistics, width, team
+        self._table = table = lay_out(bins, binning.n_edges + 1, team)
+        self._terms = rules.terms(bins.n_rows, len(table.features), width, statistics)
+        terms, most_leaves = self._terms[0], rules.most_leaves(bins.n_rows)
+        sizing.size_work(table, bins.n_rows, team.size, terms)
+        self._histograms, n_slots = sizing.allocate_histograms(table, most_leaves, terms)
 
-    def grow(self, statistics: Statistics, number: int, wide: bool = True) -> Shape:
-        """Grow the fit's tree `number`. A small table always takes wide lanes."""
-        self._was_wide = wide = wide or self._bins.n_rows <= BLOCK_ROWS
-        lanes = self._wide if wide else self._narrow
-        bits = 52 - self._bins.n_rows.bit_length() if wide else NARROW_BITS
-        self._quantise(statistics, number, bits, lanes)
-        self._search(lanes)
-        return self._finish(statistics)
+        n_nodes, self._n_lanes = (
+            2 * most_leaves + 4 * int(terms["max_leaves"]) + 2,
+            int(terms["n_lanes"]),
+        )
+        self._tree = allocate_sapling(n_nodes, self._n_lanes, n_slots)
+        self._work = allocate_work(
+            len(table.features), len(table.panels), self._n_lanes, int(terms["n_slices"])
+        )
+        self._sets = partition.allocate_row_sets(bins.n_rows, n_nodes, team.size)
+        terms["n_shards"] = self._n_shards = len(self._sets.bounds)
+        self._totals = aligned_zeros((self._n_shards, round_up(self._n_lanes, 16)), np.float64)
+        self.shape = allocate_shape(
+            most_leaves, max(width, 2) if len(statistics.labels) else width, width
+        )
+        self.leaves = self._sets.spare
+        self._shares = leaves.allocate_shares(team.size, self.shape)
 
-    @property
-    def blurred(self) -> bool:
-        """Whether narrow lanes may have hidden the last tree's splits from many of its rows."""
-        tree = self._space.tree
-        many = _BLURRED_SHARE * int(tree.nodes[0]["n_rows"])
-        return not self._was_wide and int(tree.state[0]["blurred_rows"]) > many
+        state = self._tree.state
+        self._number, self._split_tasks = state["number"], state["split_tasks"]
+        self._overflowed, self._blurred_rows = state["overflowed"], state["blurred_rows"]
+        self._blur_limit = _BLURRED_SHARE * rules.subsample * bins.n_rows
+        gaps = has_missing(bins) & (rules.subsample < 1)
+        self._flatten = team.bind(
+            flatten,
+            1,
+            self._tree,
+            self._terms,
+            binning.edges,
+            binning.first_edges,
+            gaps,
+            self.shape,
+        )
+        self._route = router(bins, self.shape.n_leaves, self.shape.routes, self.leaves, team)
+        self._split_rows = self._bind_partition()
+        self._lanes: dict[bool, tuple[Quantised, Job]] = {}
+        self._calls: dict[tuple[int, bool], _Calls] = {}
 
-    @cached_property
-    def _narrow(self) -> Lanes:
-        return self._space.lanes(np.int32)
+    def grow(self, number: int, first_score: int = 0, narrow: bool = False) -> bool:
+        """Grow the fit's tree `number`. Return whether narrow lanes may have hidden its splits."""
+        key = (first_score, narrow and self._bins.n_rows > BLOCK_ROWS)
+        start, step, finish = self._calls.get(key) or self._bind(*key)
+        self._number[0] = number
+        start()
+        while self._split_tasks.item():
+            step()
+        if self._overflowed.item():
+            raise ValueError(
+                f"A tree passed the limit of {MAX_LEAVES:,} leaves: set max_depth, "
+                "max_leaf_nodes or min_samples_leaf."
+            )
+        finish()
+        return key[1] and self._blurred_rows.item() > self._blur_limit
 
-    @cached_property
-    def _wide(self) -> Lanes:
-        return self._space.lanes(np.float64)
+    def _bind(self, first_score: int, narrow: bool) -> _Calls:
+        bind, tree, terms, sets = self._team.bind, self._tree, self._terms, self._sets
+        own = self._statistics.of_scores(slice(first_score, first_score + self._width))
+        lanes, find_splits = self._lanes.get(narrow) or self._bind_lanes(narrow)
+        n_rows = self._bins.n_rows
+        start = in_turn(
+            bind(choose_quanta, 1, own.largest, narrow, tree.state, terms),
+            bind(quantise, self._n_shards, sets.shard_starts, own, terms, lanes),
+            bind(partition.sample_rows, self._n_shards, sets, terms, lanes, self._totals),
+            bind(frontier.plant, 1, tree, self._totals, terms),
+            find_splits,
+        )
+        finish = in_turn(
+            self._flatten,
+            self._route,
+            bind(
+                leaves.sum_rows,
+                -(-n_rows // leaves.ROWS_PER_TASK),
+                self.leaves[:n_rows],
+                own,
+                terms,
+                self._shares,
+            ),
+            bind(leaves.settle, 1, self._shares, terms, self.shape),
+        )
+        self._calls[first_score, narrow] = _Calls(
+            start, in_turn(*self._split_rows, find_splits), finish
+        )
+        return self._calls[first_score, narrow]
 
-    def _quantise(self, statistics: Statistics, number: int, bits: int, lanes: Lanes) -> None:
-        space, rules, rows, terms = self._space, self._rules, self._rows, self._space.terms[0]
-        hessian = scale_for(statistics.largest_split_hessian, bits)
-        count = scale_for(self._largest_count, bits)
-        self._scales[0] = hessian, count, scale_for(statistics.largest_residual, bits)
-        least_count = rules.min_samples_leaf if rules.min_samples_leaf > 1 else 0
-        least_hessian = max(rules.min_hessian, least_count * rows.hessians_are_counts)
-        terms["min_hessian"] = max(least_hessian * hessian, 1.0)
-        terms["min_count"] = least_count * count
-        terms["l2"] = min(rules.l2 * hessian, 1e100)
-        terms["key"] = (rules.seed << 31) + number
-        self._team.run(
-            quantise, space.n_shards, space.sets.shard_starts, statistics.residuals,
-            statistics.split_hessians, rows.counts, rows.labels, space.first_residual,
-            self._scales, lanes.quantised,
-        )  # fmt: skip
-
-    def _search(self, lanes: Lanes) -> None:
-        space, state = self._space, self._space.tree.state[0]
-        lanes.sample(space.n_shards)
-        space.plant(1)
-        while True:
-            space.plan(1)
-            lanes.build(space.n_panels * int(state["n_slices"]))
-            if state["n_merges"]:
-                space.merge(self._team.size)
-            lanes.search(space.n_panels * int(state["n_requests"]))
-            space.advance(1)
-            if state["overflowed"]:
-                raise ValueError(
-                    f"A tree passed the limit of {MAX_LEAVES:,} leaves: set max_depth, "
-                    "max_leaf_nodes or min_samples_leaf."
+    def _bind_lanes(self, narrow: bool) -> tuple[Quantised, Job]:
+        """The statistics in one precision, and the job that finds the new nodes' splits in them."""
+        bind, table, tree, work, terms = (
+            self._team.bind,
+            self._table,
+            self._tree,
+            self._work,
+            self._terms,
+        )
+        first_residual, labels = int(terms[0]["first_residual"]), self._statistics.labels
+        lanes = allocate(
+            self._bins.n_rows,
+            first_residual,
+            self._n_lanes,
+            labels,
+            np.int32 if narrow else np.float64,
+        )
+        scratch = histogram.allocate_scratch(table, self._n_lanes, lanes, self._team.size)
+        desk = search.allocate_desk(table, self._n_lanes, self._team.size)
+        state, histograms, rows = tree.state, self._histograms, (table, self._sets, lanes, tree)
+        self._lanes[narrow] = (
+            lanes,
+            (
+                bind(
+                    planning.plan,
+                    1,
+                    tree,
+                    work,
+                    self._sets.bounds,
+                    np.argsort(table.features["index"]),
+                    terms,
                 )
-            if not state["n_expanded"]:
-                return
-            space.split_rows(int(state["n_expanded"]))
+                + bind(
+                    histogram.build, state["build_tasks"], *rows, work.slices, scratch, histograms
+                )
+                + bind(
+                    histogram.merge, state["merge_tasks"], self._team.size, tree, work, histograms
+                )
+                + bind(
+                    search.search,
+                    state["search_tasks"],
+                    *rows,
+                    work,
+                    terms,
+                    scratch,
+                    desk,
+                    histograms,
+                )
+                + bind(frontier.advance, 1, tree, work, terms)
+            ),
+        )
+        return self._lanes[narrow]
 
-    def _finish(self, statistics: Statistics) -> Shape:
-        tree, leaves = self._space.tree, self._space.sets.spare
-        n_leaves, n_nodes = int(tree.state[0]["n_leaves"]), int(tree.state[0]["n_nodes"])
-        splits, split_bins = np.zeros(n_leaves - 1, SPLIT), np.empty(n_leaves - 1, np.int32)
-        gains, unseen = np.empty(n_leaves - 1), np.empty(n_leaves - 1, np.bool_)
-        edges = (self._binning.edges, self._binning.first_edges)
-        flatten(tree.nodes[:n_nodes], tree.sums, *edges, splits, split_bins, gains, unseen)
-        hessian_scale, _, residual_scale = self._scales[0].item()
-        gains /= residual_scale
-        if self._rules.criterion == Criterion.SQUARES:
-            gains *= hessian_scale / residual_scale
+    def _bind_partition(self) -> list[Call]:
+        bins, tree, team = self._bins, self._tree, self._team
 
-        find_leaves(self._bins, splits, split_bins, leaves, self._team)
-        sums = sum_leaves(leaves, n_leaves, statistics, self._rows, self._largest_count, self._team)
-        # A row left out of the sample may have met a split that saw no missing value.
-        unseen &= ~self._routes_missing[splits["feature"]]
-        _send_missing_to_heavier(splits, unseen, sums.covers)
-        return Shape(splits, split_bins, gains, sums, leaves)
+        def split_rows(columns: Array, column_of: Array) -> Job:
+            nodes = (tree.nodes, tree.state, tree.expanded)
+            return team.bind(
+                partition.split_rows, self._split_tasks, self._sets, *nodes, columns, column_of
+            )
 
+        if isinstance(bins, DenseBins):
+            return [split_rows(bins.columns, np.arange(len(bins.columns), dtype=np.uint32))]
+        columns = empty_columns(MOST_EXPANDED, bins.n_rows, bins.bins.dtype)
+        column_of = np.zeros(len(bins.zero_bins), np.uint32)
 
-def _send_missing_to_heavier(splits: Array, chosen: Array, covers: Array) -> None:
-    before = np.zeros(len(covers) + 1)
-    np.cumsum(covers, out=before[1:])
-    left_heavier = 2 * before[splits["middle"]] >= before[splits["first"]] + before[splits["stop"]]
-    np.copyto(splits["missing_left"], left_heavier, where=chosen)
+        def load_columns() -> None:
+            features = np.unique(
+                tree.nodes["feature"][tree.expanded[: tree.state[0]["n_expanded"]]]
+            )
+            column_of[features] = np.arange(len(features))
+            team.run(densify, len(features), bins, features.astype(np.uint32), 0, columns)
+
+        return [load_columns, split_rows(columns, column_of)]

@@ -14,11 +14,11 @@ from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import Width, add_to, load, load_four, prefetch, splat, store
 from stagewise.tree.nodes import Sapling, Work
-from stagewise.tree.panels import Panels, stride_of
+from stagewise.tree.panels import DENSE_FEATURES, Panels, stride_of
 from stagewise.tree.partition import RowSets, gather_rows
 from stagewise.tree.statistics import BLOCK_ROWS, Quantised, plane_of
 
-_ROWS_AHEAD = 32
+_ROWS_AHEAD = 24
 
 
 class Scratch(NamedTuple):
@@ -48,44 +48,47 @@ def _add_dense(
     table: Panels, panel: Record, rows: Array, statistics: Quantised, into: Array
 ) -> None:
     """`rows` is a view of scratch, which can be read a little past its end."""
-    values, width = statistics.values, len(statistics.width)
     bins, n_features = table.bins[panel.offset :], panel.stop - panel.first
-    step = stride_of(table.bins, panel.stride) * width
-    for vector in range(values.shape[1] // width):
+    width = len(statistics.width)
+    step, in_fours = stride_of(table.bins, panel.stride) * width, n_features & ~3
+    for vector in range(len(statistics.values)):
+        values = statistics.values[vector]
         for position in range(len(rows)):
             row, ahead = rows[position], rows[np.uint64(position + _ROWS_AHEAD)]
-            prefetch(bins, ahead * n_features + n_features - 1)
-            prefetch(values, ahead * values.shape[1] + vector * width)
-            lanes = load(values, row * values.shape[1] + vector * width, statistics.width)
-            cell, at = plane_of(statistics, vector, row) * into.shape[1], row * n_features
-            for _ in range(n_features >> 2):
-                four = load_four(bins, at)
+            prefetch(bins, ahead * n_features)
+            prefetch(bins, ahead * n_features + DENSE_FEATURES - 1)
+            prefetch(values, ahead * width)
+            lanes = load(values, row * width, statistics.width)
+            cells = into[np.uint64(plane_of(statistics.class_planes, vector, row))]
+            for first in range(0, DENSE_FEATURES, 4):  # constant bounds unroll into plain offsets
+                if first == in_fours:
+                    break
+                four = load_four(bins, row * n_features + first)
                 for feature in range(4):
-                    add_to(into, cell + feature * step + four[feature] * width, lanes)
-                cell, at = cell + 4 * step, at + 4
-            for feature in range(3):
-                if feature < n_features & 3:
-                    bin_ = np.int64(bins[np.uint64(at + feature)])
-                    add_to(into, cell + feature * step + bin_ * width, lanes)
+                    add_to(cells, (first + feature) * step + four[feature] * width, lanes)
+            if n_features > in_fours:
+                four = load_four(bins, row * n_features + in_fours)
+                for feature in range(3):
+                    if feature < n_features & 3:
+                        add_to(cells, (in_fours + feature) * step + four[feature] * width, lanes)
 
 
 @helper
 def add_sparse(
     table: Panels, panel: Record, rows: Array, statistics: Quantised, sums: Array, seen: Array
 ) -> None:
-    values, width = statistics.values, len(statistics.width)
-    starts = table.row_starts[panel.offset :]
-    for vector in range(values.shape[1] // width):
+    width, starts, entries = len(statistics.width), table.row_starts[panel.offset :], table.cells
+    for vector in range(len(statistics.values)):
+        values = statistics.values[vector]
         for position in range(len(rows)):
-            row = np.uint64(rows[position])
+            row = rows[position]
             prefetch(starts, rows[np.uint64(position + 16)])
-            prefetch(table.cells, starts[rows[np.uint64(position + 8)]])
-            lanes = load(
-                values, rows[position] * values.shape[1] + vector * width, statistics.width
-            )
-            plane = plane_of(statistics, vector, rows[position]) * sums.shape[1]
-            for cell in table.cells[starts[row] : starts[row + np.uint64(1)]]:
-                add_to(sums, plane + cell * width, lanes)
+            prefetch(entries, starts[rows[np.uint64(position + 8)]])
+            lanes = load(values, row * width, statistics.width)
+            cells = sums[np.uint64(plane_of(statistics.class_planes, vector, row))]
+            for entry in range(starts[row], starts[np.uint64(row + 1)]):
+                cell = entries[np.uint64(entry)]
+                add_to(cells, cell * width, lanes)
                 seen[cell] = 1
 
 

@@ -1,71 +1,84 @@
 """Sum the statistics of each leaf over every training row, in 64-bit fixed point."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from stagewise.runtime.arrays import Array, round_up
+from stagewise.model.routing import set_route
+from stagewise.runtime.arrays import Array, aligned_zeros
+from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import nearest_integer
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.team import Team
-from stagewise.tree.statistics import Contributions, Statistics, scale_for, to_quanta
+from stagewise.tree.shape import Shape
+from stagewise.tree.statistics import Statistics, to_quanta
 
-_ROWS_PER_TASK = 2048
-
-
-class LeafSums(NamedTuple):
-    residuals: Array  # (leaves, scores); or, for rows with labels, the weight of each class
-    hessians: Array
-    covers: Array
+ROWS_PER_TASK = 2048
 
 
-def sum_leaves(
-    leaves: Array,
-    n_leaves: int,
-    statistics: Statistics,
-    rows: Contributions,
-    largest_count: float,
-    team: Team,
-) -> LeafSums:
-    n_rows = statistics.residuals.shape[1]
-    n_scores = max(rows.n_residuals, 2) if len(rows.labels) else rows.n_residuals
-    bits = 62 - n_rows.bit_length()
-    largest = (statistics.largest_residual, statistics.largest_hessian, largest_count)
-    scales = tuple(scale_for(each, bits) for each in largest)
-    shares = np.zeros((team.size, n_scores, round_up(n_leaves, 8) + 8, 3), np.int64)
-    arrays = (statistics.residuals, statistics.hessians, rows.counts, rows.labels)
-    team.run(_sum_rows, -(-n_rows // _ROWS_PER_TASK), leaves[:n_rows], *arrays, scales, shares)
-    sums = shares.sum(axis=0)[:, :n_leaves] / scales
-    return LeafSums(sums[:, :, 0].T, sums[:, :, 1].T, sums[:, :, 2].sum(axis=0))
+def allocate_shares(n_threads: int, shape: Shape) -> Array:
+    """Each thread's sums of residuals, Hessians and counts, by score and leaf. They start at 0."""
+    n_leaves, n_sums = shape.residuals.shape
+    return aligned_zeros((n_threads, n_sums, n_leaves + 8, 3), np.int64)
 
 
 @Task
-def _sum_rows(
+def sum_rows(
     index: int,
     worker: int,
     all_leaves: Array,
-    residuals: Array,
-    hessians: Array,
-    all_counts: Array,
-    labels: Array,
-    scales: tuple[float, float, float],
+    statistics: Statistics,
+    all_terms: Array,
     shares: Array,
 ) -> None:
-    start = index * _ROWS_PER_TASK
-    leaves, counts, sums = all_leaves[start:][:_ROWS_PER_TASK], all_counts[start:], shares[worker]
-    one = to_quanta(1.0, scales[2])
-    if len(labels):
-        weights, classes = residuals[0, start:], labels[start:]
+    start, sums = index * ROWS_PER_TASK, shares[worker]
+    leaves, counts = all_leaves[start:][:ROWS_PER_TASK], statistics.counts[start:]
+    residual_scale, hessian_scale, count_scale = all_terms[0].leaf_scales
+    one = to_quanta(1.0, count_scale)
+    if len(statistics.labels):
+        weights, labels = statistics.residuals[0, start:], statistics.labels[start:]
         for row in range(len(leaves)):
-            cell = sums[classes[row], leaves[row]]
-            cell[0] += to_quanta(weights[row], scales[0])
-            cell[2] += to_quanta(counts[row], scales[2]) if len(all_counts) else one
+            cell = sums[labels[row], leaves[row]]
+            cell[0] += to_quanta(weights[row], residual_scale)
+            cell[2] += to_quanta(counts[row], count_scale) if len(counts) else one
         return
-    for k in range(len(residuals)):
-        own_residuals, own_hessians, cells = residuals[k, start:], hessians[k, start:], sums[k]
+    for k in range(len(statistics.residuals)):
+        residuals, hessians = statistics.residuals[k, start:], statistics.hessians[k, start:]
+        cells = sums[k].reshape(-1)
         for row in range(len(leaves)):
-            cell = cells[leaves[row]]
-            cell[0] += nearest_integer(own_residuals[row] * scales[0])
-            cell[1] += to_quanta(own_hessians[row], scales[1])
+            cell = np.uint32(3 * leaves[row])
+            cells[cell] += nearest_integer(residuals[row] * residual_scale)
+            cells[cell + 1] += to_quanta(hessians[row], hessian_scale)
             if k == 0:
-                cell[2] += to_quanta(counts[row], scales[2]) if len(all_counts) else one
+                cells[cell + 2] += to_quanta(counts[row], count_scale) if len(counts) else one
+
+
+@helper
+def _take(shares: Array, score: int, leaf: int, lane: int) -> int:
+    total = 0
+    for thread in range(len(shares)):
+        total += shares[thread, score, leaf, lane]
+        shares[thread, score, leaf, lane] = 0
+    return total
+
+
+@Task
+def settle(_: int, worker: int, shares: Array, all_terms: Array, shape: Shape) -> None:
+    """Gather the threads' sums, and send unseen missing values to the heavier side."""
+    n_leaves, scales = shape.n_leaves[0], all_terms[0].leaf_scales
+    before = shares[0, 0, : n_leaves + 1, 2]  # borrowed for the cover before each leaf
+    seen = 0
+    for leaf in range(n_leaves):
+        cover = 0
+        for score in range(shares.shape[1]):
+            shape.residuals[leaf, score] = _take(shares, score, leaf, 0) / scales[0]
+            shape.hessians[leaf, score] = _take(shares, score, leaf, 1) / scales[1]
+            cover += _take(shares, score, leaf, 2)
+        shape.covers[leaf], before[leaf], seen = cover / scales[2], seen, seen + cover
+    before[n_leaves] = seen
+    for index in range(n_leaves - 1):
+        split = shape.splits[index]
+        if shape.unseen[index]:
+            middle = before[split.middle]
+            split.missing_left = middle - before[split.first] >= before[split.stop] - middle
+            route = shape.routes[index]
+            set_route(route, split, index, route.span + route.lowest)
+    for leaf in range(n_leaves + 1):
+        before[leaf] = 0

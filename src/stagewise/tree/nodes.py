@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.runtime.arrays import Array, aligned_zeros, record_type
-from stagewise.runtime.jit import kernel
 
 MISSING_RIGHT, MISSING_LEFT, MISSING_UNSEEN = 0, 1, 2
 NO_SLOT = -1
@@ -52,7 +51,11 @@ STATE = record_type(
     n_expanded=np.int64,
     n_requests=np.int64,
     n_slices=np.int64,
-    n_merges=np.int64,
+    number=np.int64,  # of the tree in its fit
+    split_tasks=np.int64,
+    build_tasks=np.int64,
+    merge_tasks=np.int64,
+    search_tasks=np.int64,
     blurred_rows=np.int64,
     overflowed=np.int64,
 )
@@ -93,40 +96,3 @@ def allocate_work(n_features: int, n_panels: int, n_lanes: int, n_slices: int) -
         np.zeros((n_requests, n_panels), CANDIDATE),
         np.zeros((n_requests, n_panels, n_lanes)),
     )
-
-
-@kernel
-def flatten(
-    nodes: Array,
-    sums: Array,
-    edges: Array,
-    first_edges: Array,
-    splits: Array,
-    split_bins: Array,
-    gains: Array,
-    unseen: Array,
-) -> None:
-    """List the committed splits in preorder. Children always come after their parent in `nodes`.
-
-    Where no value was missing, missing values provisionally follow the larger Hessian.
-    """
-    for index in range(len(nodes) - 1, -1, -1):
-        node = nodes[index]
-        node.n_leaves = 1
-        if node.committed:
-            node.n_leaves = nodes[node.left].n_leaves + nodes[node.left + 1].n_leaves
-    nodes[0].first_leaf = nodes[0].position = 0
-    for node in nodes:
-        if not node.committed:
-            continue
-        left, right, split = nodes[node.left], nodes[node.left + 1], splits[node.position]
-        left.first_leaf, right.first_leaf = node.first_leaf, node.first_leaf + left.n_leaves
-        left.position, right.position = node.position + 1, node.position + left.n_leaves
-        split.first, split.middle = left.first_leaf, right.first_leaf
-        split.stop, split.feature = node.first_leaf + node.n_leaves, node.feature
-        split.threshold = edges[first_edges[node.feature] + node.bin - 1]
-        split.missing_left = node.missing == MISSING_LEFT
-        if node.missing == MISSING_UNSEEN:
-            split.missing_left = sums[node.left, 0] >= sums[node.left + 1, 0]
-        split_bins[node.position], gains[node.position] = node.bin, max(node.gain, 0.0)
-        unseen[node.position] = node.missing == MISSING_UNSEEN

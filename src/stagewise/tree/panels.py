@@ -19,7 +19,7 @@ from stagewise.runtime.team import Team
 # Cells from one feature to the next while a dense panel is summed. A constant folds into the
 # address, and one that is not a power of two spreads features over the cache's sets.
 BYTE_STRIDE = 264
-_DENSE_FEATURES = 16
+DENSE_FEATURES = 16
 _SPARSE_CELLS = 8192
 _ENTRY_COST, _SPARSE_ROW_COST = 3.0, 24.0  # in updates of a dense panel
 _FEWEST_ENTRIES_PER_ROW = 10
@@ -120,8 +120,10 @@ def _commonest_bins(table: Bins) -> tuple[Array, Array]:
 
 
 def _dense_groups(features: Array) -> list[Array]:
-    n_groups = -(-len(features) // _DENSE_FEATURES)
-    return np.array_split(features, n_groups) if n_groups else []
+    """As few groups as fit, of nearly equal size, cut at multiples of four."""
+    n_groups, n_fours = -(-len(features) // DENSE_FEATURES), -(-len(features) // 4)
+    cuts = [4 * -(-n_fours * group // n_groups) for group in range(1, n_groups)]
+    return np.split(features, cuts) if n_groups else []
 
 
 def _even_groups(features: Array, sizes: Array, n_groups: int) -> list[Array]:

@@ -10,8 +10,9 @@ import numpy as np
 
 from stagewise.runtime.arrays import Array, aligned_zeros, round_up
 from stagewise.runtime.jit import helper
-from stagewise.runtime.scalars import mix
+from stagewise.runtime.scalars import count_bits, mix
 from stagewise.runtime.tasks import Task
+from stagewise.runtime.vectors import gather, lane_bits, load, store_selected
 from stagewise.tree.nodes import MISSING_RIGHT
 from stagewise.tree.statistics import Quantised, add_totals
 
@@ -39,18 +40,17 @@ def sample_rows(
     worker: int,
     sets: RowSets,
     terms: Array,
-    subsample: float,
     statistics: Quantised,
     totals: Array,
 ) -> None:
     """Put a shard's sampled rows in the root, and sum their statistics."""
     start, stop = sets.shard_starts[shard], sets.shard_starts[shard + 1]
     rows, count = sets.order[start:stop], stop - start
-    if subsample == 1:
+    if terms[0].subsample == 1:
         for position in range(count):
             rows[position] = start + position
     else:
-        key, limit, count = terms[0].key, np.int64(subsample * 2.0**63), 0
+        key, limit, count = terms[0].key, np.int64(terms[0].subsample * 2.0**63), 0
         for row in range(start, stop):
             rows[np.uint64(count)] = row
             count += mix(key, row) < limit
@@ -77,14 +77,17 @@ def split_rows(
     start, stop = bounds[expanded[position], 0], bounds[expanded[position], 1]
     rows, right_rows = sets.order[start:stop], sets.spare[start:stop]
     column = columns[column_of[node.feature]]
-    lowest = np.uint64(node.missing == MISSING_RIGHT)
-    span = np.uint64(node.bin) - lowest
-    n_left = n_right = np.uint64(0)
-    for row in rows:
-        rows[n_left] = right_rows[n_right] = row
-        goes_left = np.uint64(np.uint64(column[row]) - lowest <= span)
-        n_left += goes_left
-        n_right += np.uint64(1) - goes_left
+    lowest = np.int64(node.missing == MISSING_RIGHT)  # bin 0 less 1 wraps around, and goes right
+    span, in_eights, n_left = node.bin - lowest, len(rows) & ~7, 0
+    for position in range(0, in_eights, 8):
+        eight = load(rows, position, 8)
+        left = np.int64(lane_bits(span >= gather(column, rows, position) - lowest))
+        store_selected(right_rows, position - n_left, eight, 255 - left)
+        store_selected(rows, n_left, eight, left)
+        n_left += count_bits(left)
+    for position in range(in_eights, len(rows)):
+        rows[n_left] = right_rows[position - n_left] = row = rows[position]
+        n_left += np.uint32(column[row] - lowest) <= span
     moved = rows[n_left:]
     for position in range(len(moved)):
         moved[position] = right_rows[position]

@@ -60,7 +60,7 @@ def _slice_rows(tree: Sapling, work: Work, terms: Record) -> None:
         node = tree.nodes[request.node]
         n_rows += node.n_rows if node.slot != NO_SLOT and request.less == NO_SLOT else 0
     size = max(-(-n_rows // terms.n_slices), terms.slice_rows)
-    state.n_slices = state.n_merges = 0
+    state.n_slices = n_further = 0
     for request in requests:
         node = tree.nodes[request.node]
         if node.slot == NO_SLOT or request.less != NO_SLOT:
@@ -70,8 +70,10 @@ def _slice_rows(tree: Sapling, work: Work, terms: Record) -> None:
             own = work.slices[state.n_slices]
             own.node = request.node
             own.start, own.stop = node.n_rows * part // count, node.n_rows * (part + 1) // count
-            own.slot = len(tree.free_slots) + state.n_merges if part else node.slot
-            state.n_slices, state.n_merges = state.n_slices + 1, state.n_merges + (part > 0)
+            own.slot = len(tree.free_slots) + n_further if part else node.slot
+            state.n_slices, n_further = state.n_slices + 1, n_further + (part > 0)
+    state.build_tasks = terms.n_panels * state.n_slices
+    state.merge_tasks = terms.n_threads if n_further else 0
 
 
 @Task
@@ -93,6 +95,7 @@ def plan(
             tree.nodes[child].splittable &= tree.nodes[child].n_rows > 1
         _request_children(tree, work, parent, terms)
     _slice_rows(tree, work, terms)
+    state.search_tasks = terms.n_panels * state.n_requests
     if terms.max_features < len(features):
         for number in range(state.n_requests):
             key = np.int64(tree.nodes[work.requests[number].node].key)

@@ -1,11 +1,13 @@
 """What a tree may look like, and how its splits are scored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Self
 
 import numpy as np
 
-from stagewise.runtime.arrays import record_type
+from stagewise.runtime.arrays import Array, record_type
+from stagewise.tree.statistics import Statistics
 
 MAX_LEAVES = 2**20
 
@@ -28,6 +30,34 @@ class TreeRules:
     max_features: int | None = None  # drawn anew for each node
     seed: int = 0
 
+    def counted_by_hessian(self) -> Self:
+        """The same rules without a lane of counts, for statistics whose Hessian is the count."""
+        least = self.min_samples_leaf if self.min_samples_leaf > 1 else 0
+        return replace(self, min_samples_leaf=1, min_hessian=max(self.min_hessian, least))
+
+    def most_leaves(self, n_rows: int) -> int:
+        return min(self.max_leaves or MAX_LEAVES, 2 ** min(self.max_depth or 64, 64), n_rows)
+
+    def terms(
+        self, n_rows: int, n_features: int, n_residuals: int, statistics: Statistics
+    ) -> Array:
+        """The rules as one element of `TERMS`."""
+        array = np.zeros(1, TERMS)
+        terms, counted = array[0], self.min_samples_leaf > 1
+        terms["criterion"], terms["class_weights"] = self.criterion, len(statistics.labels) > 0
+        terms["first_residual"], terms["n_lanes"] = 1 + counted, 1 + counted + n_residuals
+        terms["max_depth"] = min(self.max_depth or MAX_LEAVES, MAX_LEAVES)
+        terms["max_leaves"] = min(self.max_leaves or 0, n_rows)
+        terms["max_features"] = max(min(self.max_features or n_features, n_features), 1)
+        terms["seed"], terms["subsample"] = self.seed, self.subsample
+        terms["unit_min_hessian"], terms["unit_l2"] = self.min_hessian, self.l2
+        terms["unit_min_count"] = self.min_samples_leaf
+        terms["largest_count"], terms["sum_bits"] = (
+            statistics.counts.max(initial=1),
+            n_rows.bit_length(),
+        )
+        return array
+
 
 # The rules as compiled code reads them, for one tree. Sums and their limits are in quanta.
 TERMS = record_type(
@@ -35,15 +65,29 @@ TERMS = record_type(
     class_weights=np.bool_,  # the residual lanes hold weights, and an impure node always splits
     first_residual=np.int64,  # lane 0 is the Hessian; lane 1 is the count, if this is 2
     n_lanes=np.int64,
+    hessian_scale=np.float64,  # quanta per unit
+    count_scale=np.float64,
+    residual_scale=np.float64,
+    leaf_scales=(np.float64, 3),  # of residuals, Hessians and counts
     min_hessian=np.float64,
     min_count=np.float64,
     l2=np.float64,
     max_depth=np.int64,
     max_leaves=np.int64,  # 0 for no limit
     max_features=np.int64,
+    seed=np.int64,
+    subsample=np.float64,
+    unit_min_hessian=np.float64,  # these three are in the units of the statistics
+    unit_min_count=np.float64,
+    unit_l2=np.float64,
+    largest_count=np.float64,
+    sum_bits=np.int64,  # a sum over all rows needs this many bits more than its terms
     key=np.int64,  # seeds this tree's random choices
     direct_rows=np.int64,  # a node this small is searched straight from its rows
     slice_rows=np.int64,  # a thread takes no fewer of a node's rows than this
+    n_panels=np.int64,
+    n_shards=np.int64,
+    n_threads=np.int64,
     n_slices=np.int64,  # how many shares a step's rows are cut into
     n_large=np.int64,  # how many nodes with histograms a step may expand
 )

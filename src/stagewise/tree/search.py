@@ -45,12 +45,14 @@ def _add_column(
     column: Array, step: int, rows: Array, statistics: Quantised, sums: Array, seen: Array
 ) -> None:
     """Add one feature of a dense panel, whose bins lie `step` apart, to the first cells."""
-    values, width = statistics.values, len(statistics.width)
-    for vector in range(values.shape[1] // width):
-        for row in rows:
+    width = len(statistics.width)
+    for vector in range(len(statistics.values)):
+        values = statistics.values[vector]
+        for position in range(len(rows)):
+            row = rows[position]
             bin_ = column[np.uint64(row * step)]
-            lanes = load(values, row * values.shape[1] + vector * width, statistics.width)
-            add_to(sums, plane_of(statistics, vector, row) * sums.shape[1] + bin_ * width, lanes)
+            cells = sums[np.uint64(plane_of(statistics.class_planes, vector, row))]
+            add_to(cells, bin_ * width, load(values, row * width, statistics.width))
             seen[bin_] = 1
 
 

@@ -8,7 +8,16 @@ import numpy as np
 from stagewise.runtime.arrays import Array, Record
 from stagewise.runtime.jit import helper
 from stagewise.runtime.reductions import larger
-from stagewise.runtime.vectors import Vector, lane_bits, load, splat, square_root, store, where
+from stagewise.runtime.vectors import (
+    Vector,
+    lane_bits,
+    load,
+    magnitude,
+    splat,
+    square_root,
+    store,
+    where,
+)
 from stagewise.tree.nodes import MISSING_LEFT, MISSING_RIGHT, MISSING_UNSEEN
 from stagewise.tree.rules import Criterion
 
@@ -58,12 +67,12 @@ def _squares(
 def _correct_weight(
     left: Array, at: int, start: int, skip: float, totals: Array, terms: Record
 ) -> Vector:
-    """The heaviest class on each side. Two classes share one signed lane, hence the negation."""
+    """The heaviest class on each side. Two classes share one signed lane, hence the magnitude."""
     on_left = on_right = splat(0.0, 8)
     for lane in range(terms.first_residual, terms.n_lanes):
         sums = load(left, lane * left.shape[1] + at, 8) - skip * left[lane, start]
-        on_left = larger(on_left, larger(sums, 0.0 - sums))
-        on_right = larger(on_right, larger(totals[lane] - sums, sums - totals[lane]))
+        on_left = larger(on_left, magnitude(sums))
+        on_right = larger(on_right, magnitude(totals[lane] - sums))
     return on_left + on_right
 
 

@@ -7,15 +7,18 @@ whole numbers, and can be summed over the table.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numba import types
 
-from stagewise.runtime.arrays import Array, aligned_zeros, record_type, round_up
-from stagewise.runtime.jit import helper
-from stagewise.runtime.scalars import nearest_integer
+from stagewise.runtime.arrays import Array, aligned_zeros, round_up
+from stagewise.runtime.jit import choose, helper
+from stagewise.runtime.reductions import larger
+from stagewise.runtime.scalars import mix, nearest_integer
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.vectors import Width, add_to, load
+from stagewise.runtime.vectors import Width, add_to, load, rounded, scatter, splat
 
 BLOCK_ROWS = 4095
 NARROW_BITS = 19  # BLOCK_ROWS · 2¹⁹ < 2³¹
@@ -23,65 +26,85 @@ NO_LABELS = np.empty(0, np.uint16)
 NO_WEIGHTS = np.empty(0)
 _ROWS_PER_PASS = 256
 
-SCALES = record_type(hessian=np.float64, count=np.float64, residual=np.float64)
-
 
 class Statistics(NamedTuple):
-    """One tree's view of the rows. Arrays have a row per score and carry the sample weights."""
+    """Where the grower reads the rows' statistics, which change in place between trees.
+
+    Arrays have a row per score, carry the sample weights, and are padded to whole vectors.
+    """
 
     residuals: Array  # negative gradients
     hessians: Array
     split_hessians: Array  # their mean is the H that scores splits
-    largest_residual: float
-    largest_hessian: float
-    largest_split_hessian: float
-
-
-class Contributions(NamedTuple):
-    """What stays the same about the statistics from tree to tree."""
-
-    n_residuals: int
+    largest: Array  # (score, 3, any): bounds on the magnitudes in those three arrays
     counts: Array  # how many rows each row stands for; empty for one each
-    hessians_are_counts: bool = False
     # With labels, a row's one residual is its weight, which goes to its class's lane. Two
     # classes share one lane, with opposite signs.
-    labels: Array = NO_LABELS
+    labels: Array
 
-    @property
-    def one_hot(self) -> bool:
-        return len(self.labels) > 0 and self.n_residuals > 1
+    def of_scores(self, scores: slice) -> Self:
+        shared = len(self.split_hessians) < len(self.residuals)
+        split_hessians = self.split_hessians if shared else self.split_hessians[scores]
+        own = (self.residuals[scores], self.hessians[scores], split_hessians, self.largest[scores])
+        return type(self)(*own, self.counts, self.labels)
 
 
 class Quantised(NamedTuple):
-    """Each row's lanes, as vectors of `width`. Vector `i` adds to plane `i` of a histogram."""
+    """The lanes as vectors: `values[i, row]` adds to plane `i` of a histogram."""
 
     values: Array
-    class_planes: Array  # if not empty: the plane that each row's second and last vector adds to
     width: Width
+    # A row with a one-hot class has two vectors, and the second adds to the plane given here.
+    # Other rows have an empty tuple, which compiles the difference away.
+    class_planes: Array | tuple[()]
 
 
-def scale_for(largest: float, bits: int) -> float:
+def allocate(
+    n_rows: int, first_residual: int, n_lanes: int, labels: Array, dtype: type
+) -> Quantised:
+    n_rows = round_up(n_rows, 16)
+    if len(labels) and n_lanes > first_residual + 1:
+        return Quantised(
+            aligned_zeros((2, n_rows, 4), dtype), (0,) * 4, (labels + first_residual) // 4
+        )
+    width = 2 if n_lanes == 2 else 4 if n_lanes <= 4 else 8
+    return Quantised(aligned_zeros((-(-n_lanes // width), n_rows, width), dtype), (0,) * width, ())
+
+
+@helper
+def _scale_for(largest: float, bits: int) -> float:
     """The power of two that takes `largest` to just under 2^bits."""
     return math.ldexp(1.0, min(bits - math.frexp(largest)[1], 1000))
 
 
-def allocate(n_rows: int, first_residual: int, rows: Contributions, dtype: type) -> Quantised:
-    n_lanes = first_residual + rows.n_residuals
-    if rows.one_hot:
-        planes = ((rows.labels + first_residual) // 4).astype(np.uint32)
-        return Quantised(aligned_zeros((n_rows, 8), dtype), planes, (0,) * 4)
-    width = 2 if n_lanes == 2 else 4 if n_lanes <= 4 else 8
-    values = aligned_zeros((n_rows, round_up(n_lanes, width)), dtype)
-    return Quantised(values, np.empty(0, np.uint32), (0,) * width)
+@Task
+def choose_quanta(
+    _: int, worker: int, largest: Array, narrow: bool, state: Array, all_terms: Array
+) -> None:
+    terms, residual, hessian, split_hessian = all_terms[0], 0.0, 0.0, 0.0
+    for score in range(len(largest)):
+        for block in range(largest.shape[2]):
+            residual = max(residual, largest[score, 0, block])
+            hessian = max(hessian, largest[score, 1, block])
+            split_hessian = max(split_hessian, largest[score, 2, block])
+    bits = NARROW_BITS if narrow else 52 - terms.sum_bits
+    terms.residual_scale = _scale_for(residual, bits)
+    terms.hessian_scale = _scale_for(split_hessian, bits)
+    terms.count_scale = _scale_for(terms.largest_count, bits)
+    for lane, bound in enumerate((residual, hessian, terms.largest_count)):
+        terms.leaf_scales[lane] = _scale_for(bound, 62 - terms.sum_bits)
+    terms.min_hessian = max(terms.unit_min_hessian * terms.hessian_scale, 1.0)
+    terms.min_count = terms.unit_min_count * terms.count_scale
+    terms.l2 = min(terms.unit_l2 * terms.hessian_scale, 1e100)
+    terms.key = mix(terms.seed, state[0].number)
 
 
-@helper
-def plane_of(statistics: Quantised, vector: int, row: int) -> int:
-    return (
-        np.int64(statistics.class_planes[row])
-        if len(statistics.class_planes) and vector
-        else vector
-    )
+@choose
+def plane_of(class_planes: Any, vector: Any, row: Any) -> Callable[..., int]:
+    """The plane that a row's vector adds to."""
+    if isinstance(class_planes, types.Array):
+        return lambda class_planes, vector, row: vector * np.int64(class_planes[row])
+    return lambda class_planes, vector, row: vector
 
 
 @helper
@@ -95,42 +118,59 @@ def quantise(
     shard: int,
     worker: int,
     shard_starts: Array,
-    residuals: Array,
-    hessians: Array,
-    counts: Array,
-    labels: Array,
-    first_residual: int,
-    scales: Array,
+    statistics: Statistics,
+    all_terms: Array,
     into: Quantised,
 ) -> None:
-    hessian_scale, residual_scale = scales[0].hessian / len(hessians), scales[0].residual
+    residuals, hessians = statistics.residuals, statistics.split_hessians
+    counts, labels = statistics.counts, statistics.labels
+    terms, width = all_terms[0], len(into.width)
+    first, hessian_scale = terms.first_residual, terms.hessian_scale / len(hessians)
     for start in range(shard_starts[shard], shard_starts[shard + 1], _ROWS_PER_PASS):
-        out = into.values[start : min(start + _ROWS_PER_PASS, shard_starts[shard + 1])]
-        for row in range(len(out)):
-            hessian = hessians[0, np.uint64(start + row)]
+        n_rows = min(_ROWS_PER_PASS, shard_starts[shard + 1] - start)
+        head = into.values[0, start:]
+        for row in range(0, n_rows, 8):
+            total = load(hessians, start + row, 8)
             for k in range(1, len(hessians)):
-                hessian += hessians[k, np.uint64(start + row)]
-            out[row, 0] = to_quanta(hessian, hessian_scale)
-        if first_residual == 2:
-            for row in range(len(out)):
-                out[row, 1] = to_quanta(counts[start + row] if len(counts) else 1, scales[0].count)
+                total = total + load(hessians, k * hessians.shape[1] + start + row, 8)
+            scatter(head, row * width, width, larger(rounded(total * hessian_scale), splat(1.0, 8)))
+        if first == 2:
+            for row in range(n_rows):
+                head[row, 1] = to_quanta(
+                    counts[start + row] if len(counts) else 1, terms.count_scale
+                )
+        own_labels = labels[start:]
         if len(into.class_planes):
-            for row, label in enumerate(labels[start : start + len(out)]):
-                out[row, 4 + (first_residual + label) % 4] = out[row, 0]
+            tail = into.values[1, start:]
+            for row in range(n_rows):
+                tail[row, np.uint64((first + own_labels[row]) & 3)] = head[row, 0]
         elif len(labels):
-            for row, label in enumerate(labels[start : start + len(out)]):
-                out[row, first_residual] = out[row, 0] * (2 * np.int64(label) - 1)
+            for row in range(n_rows):
+                head[row, np.uint64(first)] = head[row, 0] * (2 * np.int64(own_labels[row]) - 1)
         else:
             for k in range(len(residuals)):
-                own, lane = residuals[k, start:], np.uint64(first_residual + k)
-                for row in range(len(out)):
-                    out[row, lane] = nearest_integer(own[row] * residual_scale)
+                vector, lane = divmod(first + k, width)
+                out, scale = into.values[vector, start:], terms.residual_scale
+                for row in range(0, n_rows, 8):
+                    values = load(residuals, k * residuals.shape[1] + start + row, 8)
+                    scatter(out, row * width + lane, width, rounded(values * scale))
 
 
 @helper
 def add_totals(statistics: Quantised, rows: Array, totals: Array) -> None:
-    width, n_values = len(statistics.width), statistics.values.shape[1]
-    for vector in range(n_values // width):
-        for row in rows:
-            lanes = load(statistics.values, row * n_values + vector * width, statistics.width)
-            add_to(totals, plane_of(statistics, vector, row) * width, lanes)
+    width = len(statistics.width)
+    for vector in range(len(statistics.values)):
+        values = statistics.values[vector]
+        if vector and len(statistics.class_planes):
+            for position in range(len(rows)):
+                plane = plane_of(statistics.class_planes, vector, rows[position])
+                add_to(
+                    totals, plane * width, load(values, rows[position] * width, statistics.width)
+                )
+            continue
+        for start in range(0, len(rows), BLOCK_ROWS):  # summed in a register, in the lanes' type
+            block = rows[start : start + BLOCK_ROWS]
+            running = load(values, block[0] * width, statistics.width)
+            for position in range(1, len(block)):
+                running = running + load(values, block[position] * width, statistics.width)
+            add_to(totals, vector * width, running)

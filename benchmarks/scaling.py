@@ -1,0 +1,120 @@
+"""Start-up time, growth with the rows, the serial share of a fit, and threads on small tables."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+
+import fit_speed
+import measure
+import peers
+import tables
+
+TINY_FIT = """
+import numpy as np, {}
+X = np.random.default_rng(0).normal(size=(200, 4))
+{}.fit(X, X[:, 0] > 0).predict_proba(X)
+"""
+
+
+def start_up():
+    ours = TINY_FIT.format("stagewise", "stagewise.GradientBoostingClassifier()")
+    theirs = TINY_FIT.format("lightgbm", "lightgbm.LGBMClassifier(verbose=-1)")
+    with tempfile.TemporaryDirectory() as cache:
+
+        def run(script):
+            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+            subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+
+        cold = measure.seconds(lambda: run(ours), 1e-9)
+        warm, lightgbm = (measure.seconds(lambda s=s: run(s), 5) for s in (ours, theirs))
+    measure.report(
+        "new process, first time ever", {"stagewise": (cold, {}), "lightgbm": (lightgbm, {})}
+    )
+    measure.report("new process, warm cache", {"stagewise": (warm, {}), "lightgbm": (lightgbm, {})})
+
+
+def growth():
+    print()
+    for n_rows in (1_000_000, 10_000_000):
+        taken, figures = measure.isolated(
+            fit_speed.fit, "stagewise", tables.generated, (n_rows, 28), None
+        )
+        print(
+            f"{n_rows:>12,} × 28: {taken:.2f} s, {figures['peak MB']} MB over an input of {n_rows * 112 >> 20} MB"
+        )
+
+
+def serial_share():
+    """The share of a one-thread fit spent outside jobs that a team would share."""
+    from stagewise.runtime.team import Team
+
+    shared, bind, share_out = [], Team.bind, Team.map
+
+    def clocked(call):
+        start = time.perf_counter()
+        result = call()
+        shared.append(time.perf_counter() - start)
+        return result
+
+    class Clocked:
+        def __init__(self, *calls):
+            self.calls = calls
+
+        def __add__(self, other):
+            return Clocked(*self.calls, *other.calls)
+
+        def __call__(self):
+            for call in self.calls:
+                call()
+
+    def clocked_bind(team, task, n_tasks, *arguments):
+        job = bind(team, task, n_tasks, *arguments)
+        serial = task.name in (
+            "choose_quanta",
+            "plant",
+            "plan",
+            "advance",
+            "flatten",
+            "settle",
+            "_newton_steps",
+        )
+        return Clocked(job if serial else lambda: clocked(job))
+
+    Team.bind, Team.map = clocked_bind, lambda *arguments: clocked(lambda: share_out(*arguments))
+    for shape in ((1_000_000, 28), (100_000, 200)):
+        table, model = tables.generated(*shape), peers.stagewise(peers.Shape(2), n_jobs=1)
+        model.fit(table.X[:5000], table.y[:5000])
+        shared.clear()
+        taken = measure.seconds(lambda model=model, table=table: model.fit(table.X, table.y), 1e-9)
+        print(
+            f"serial share of {shape[0]:,} × {shape[1]}: {1 - sum(shared) / taken:.1%}", flush=True
+        )
+
+
+def small_tables():
+    for shape in ((100, 5), (500, 10), (1500, 10), (5000, 20)):
+        table, times = tables.generated(*shape), []
+        for n_jobs in (1, 1, 2):
+            model = peers.stagewise(peers.Shape(2), n_jobs=n_jobs)
+            times.append(
+                measure.seconds(lambda model=model, table=table: model.fit(table.X, table.y), 0.7)
+            )
+        print(
+            f"{shape[0]:,} × {shape[1]}: two threads take {times[2] / times[1]:.2f} of one's time"
+        )
+
+
+def main():
+    options = measure.arguments(__doc__)
+    for part in (start_up, growth, small_tables):
+        if re.search(options.only, part.__name__):
+            part()
+    if re.search(options.only, "serial_share"):
+        measure.isolated(serial_share)
+
+
+if __name__ == "__main__":
+    main()

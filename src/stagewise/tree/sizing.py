@@ -1,0 +1,38 @@
+"""How to divide the work of growing a tree. None of it changes the tree."""
+
+import numpy as np
+
+from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
+from stagewise.tree.nodes import MOST_EXPANDED
+from stagewise.tree.panels import Panels
+from stagewise.tree.statistics import BLOCK_ROWS
+
+_KEPT_BYTES = 2**29  # for histograms that wait for their node's turn
+_STEP_BYTES_PER_THREAD = 2**19  # of histograms, so that a step's stay in the cache
+_ROWS_PER_SLICE, _MOST_SLICES_PER_THREAD = 32_768, 4  # more slices balance better, but cost merges
+_FEATURE_COST = 64  # of passing over a feature, in bins
+_DIRECT_ROWS_PER_BIN = 0.6  # up to here, a pass over the rows costs less than one over the bins
+
+
+def size_work(table: Panels, n_rows: int, n_threads: int, terms: Record) -> None:
+    entries_per_row = max((len(table.bins) + len(table.cells)) / n_rows, 1)
+    rows_per_pass = (table.features["n_bins"] + _FEATURE_COST).sum() / entries_per_row
+    searched_share = 1 if len(table.cells) else terms["max_features"] / max(len(table.features), 1)
+    direct_rows = _DIRECT_ROWS_PER_BIN * rows_per_pass / searched_share
+    terms["direct_rows"] = min(direct_rows, BLOCK_ROWS)
+    terms["slice_rows"] = max(6 * rows_per_pass, 1024)
+    terms["n_threads"], terms["n_panels"] = n_threads, len(table.panels)
+    per_thread = min(max(n_rows // (n_threads * _ROWS_PER_SLICE), 1), _MOST_SLICES_PER_THREAD)
+    n_slices = -(-per_thread * n_threads // max(len(table.panels), 1))
+    terms["n_slices"] = n_slices if n_threads > 1 else 1
+
+
+def allocate_histograms(table: Panels, most_leaves: int, terms: Record) -> tuple[Array, int]:
+    """The slots, and how many are for nodes. The rest are for further slices."""
+    n_cells = round_up(int(table.features["n_bins"].sum()), 16) + 8
+    slot_bytes = 8 * int(terms["n_lanes"]) * n_cells
+    n_large = _STEP_BYTES_PER_THREAD * int(terms["n_threads"]) // slot_bytes
+    terms["n_large"] = n_large = min(max(n_large, 2), MOST_EXPANDED)
+    n_slots = 2 * n_large + max(min(_KEPT_BYTES // slot_bytes, most_leaves), 2)
+    shape = (n_slots + int(terms["n_slices"]), int(terms["n_lanes"]), n_cells)
+    return aligned_zeros(shape, np.float64), n_slots

@@ -82,7 +82,7 @@ def test_sampling_follows_the_seed():
 
 def test_one_feature_per_node_is_drawn_evenly():
     model = GradientBoostingRegressor(n_estimators=1000, max_depth=1, max_features=1)
-    features = model.fit(*regression())._result.model.splits["feature"]
+    features = model.fit(*regression())._fitted.result.model.splits["feature"]
     assert_allclose(np.bincount(features), 200, atol=50)
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stagewise import diagnostics
+    from stagewise.boosting.custom import Loss
     from stagewise.boosting.run import RoundState
     from stagewise.estimators.adaboost import AdaBoostClassifier
     from stagewise.estimators.gradient_classifier import GradientBoostingClassifier
@@ -15,6 +16,7 @@ __all__ = [
     "AdaBoostClassifier",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
+    "Loss",
     "RoundState",
     "diagnostics",
 ]
@@ -24,6 +26,7 @@ _HOMES = {
     "AdaBoostClassifier": "estimators.adaboost",
     "GradientBoostingClassifier": "estimators.gradient_classifier",
     "GradientBoostingRegressor": "estimators.gradient_regressor",
+    "Loss": "boosting.custom",
     "RoundState": "boosting.run",
 }
 

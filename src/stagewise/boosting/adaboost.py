@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -18,6 +19,7 @@ from stagewise.model.votes import discrete_votes, real_votes
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import in_turn
 from stagewise.tree.grower import Grower
+from stagewise.tree.rules import Constraints
 from stagewise.tree.statistics import Statistics
 
 _ROUNDING = 1e-12  # weights closer than this share count as equal
@@ -50,6 +52,7 @@ class TreeLearner:
         training: Rows,
         validation: Rows | None,
         binning: Binning,
+        constraints: Constraints,
         settings: Settings,
     ) -> None:
         statistics = Statistics(
@@ -57,7 +60,7 @@ class TreeLearner:
         )
         rules, width = settings.tree_rules, settings.n_scores
         self._grower = grower = Grower(
-            training.bins, binning, rules, statistics, width, training.team
+            training.bins, binning, rules, constraints, statistics, width, training.team
         )
         others = [validation.adder(grower.shape, 0)] if validation else []
         self._add_tree = in_turn(training.adder(grower.shape, 0, grower.leaves), *others)
@@ -91,8 +94,21 @@ class AdaBoost:
         self._loss, self._settings = ExponentialLoss(training), settings
         self._learner = make_learner(self._loss.weights)
         self._validation_loss = validation and ExponentialLoss(validation)
-        n_features = training.data.table.n_features
-        self._sampled = settings.subsample < 1 or settings.max_features < n_features
+        self._data, everything = training.data, training.data.table.n_features
+        limit = 1 if isinstance(settings.max_features, float) else everything
+        self._sampled = settings.subsample < 1 or settings.max_features < limit
+
+    def best_constant(self) -> Array:
+        data, n_classes = self._data, self._settings.n_classes
+        if data.offset is not None:  # what is left to fit are the weights exp(-y·offset)
+            margins = np.c_[-data.offset, data.offset] if n_classes == 2 else data.offset
+            logs = -margins[np.arange(data.n_rows), data.target] / (n_classes - 1)
+            weights = np.exp(logs - logs.max()) * (1.0 if data.weights is None else data.weights)
+            data = replace(data, weights=weights)
+        return prior_scores(data, n_classes)
+
+    def refresh(self) -> None:
+        self._loss.refresh()
 
     def add_stage(self, run: Run) -> Stop | None:
         settings, n_classes = self._settings, self._settings.n_classes

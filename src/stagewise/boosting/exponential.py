@@ -29,7 +29,6 @@ class ExponentialLoss:
         inputs = (rows.target, rows.weights, padded(np.log(rows.weights)), rows.padded_scores)
         self._take_logs = bind(_take_logs, rows.n_blocks, *inputs, logs, self._tops, self._wrong)
         self._exponentiate = bind(_exponentiate, rows.n_blocks, self._top, logs, self._sums)
-        self.refresh()
 
     def refresh(self) -> None:
         self._take_logs()

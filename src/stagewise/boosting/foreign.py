@@ -6,7 +6,7 @@ from sklearn.base import clone
 from stagewise.boosting.adaboost import Proposal
 from stagewise.boosting.rows import Rows
 from stagewise.boosting.settings import Settings
-from stagewise.model.committee import Member
+from stagewise.model.committee import Member, select_columns
 from stagewise.runtime.arrays import Array
 
 
@@ -19,6 +19,7 @@ class ForeignLearner:
         training: Rows,
         validation: Rows | None,
         classes: Array,
+        columns: Array,
         settings: Settings,
     ) -> None:
         self._training, self._validation = training, validation
@@ -27,8 +28,8 @@ class ForeignLearner:
             classes,
             settings,
         )
-        self._X = training.data.table.matrix()
-        self._validation_X = validation and validation.data.table.matrix()
+        self._X = select_columns(training.data.table, columns)
+        self._validation_X = validation and select_columns(validation.data.table, columns)
 
     def propose(self, n_rounds: int) -> Proposal:
         settings, labels = self._settings, self._training.data.target

@@ -1,32 +1,53 @@
-"""Gradient boosting: fit trees to a smooth loss's residuals, with Newton steps in the leaves."""
+"""Gradient boosting: fit trees to a loss's residuals, and minimise the loss in each leaf."""
 
+import contextlib
 import math
 
 import numpy as np
 
+from stagewise.boosting import losses
+from stagewise.boosting.custom import CustomObjective, NotFinite
 from stagewise.boosting.derivatives import allocate_derivatives
-from stagewise.boosting.losses import SmoothLoss
+from stagewise.boosting.leaf_values import make_monotonic, shrink
+from stagewise.boosting.losses import Call, Objective
 from stagewise.boosting.rows import Rows
 from stagewise.boosting.run import Run
-from stagewise.boosting.settings import Settings
+from stagewise.boosting.settings import LOG_LINK_POWERS, Settings
 from stagewise.data.binning import Binning
-from stagewise.runtime.arrays import aligned_zeros
-from stagewise.runtime.tasks import Task
+from stagewise.runtime.arrays import Array, aligned_zeros
 from stagewise.runtime.team import in_turn
 from stagewise.tree.grower import Grower
-from stagewise.tree.shape import Shape
+from stagewise.tree.rules import Constraints
 from stagewise.tree.statistics import NO_LABELS, Statistics
 
 _ROUNDS_TO_STAY_WIDE = 16
 _UNEVEN_WEIGHTS = 256  # largest over median, from which narrow lanes lose the light rows
+_MOST_STEPS_TO_A_CONSTANT = 60
+
+
+def objective_for(settings: Settings) -> Objective:
+    match settings.loss:
+        case "log_loss":
+            return losses.SoftmaxDeviance() if settings.n_classes > 2 else losses.BinaryDeviance()
+        case "squared_error":
+            return losses.SquaredError()
+        case "absolute_error":
+            return losses.AbsoluteError(0.5)
+        case "quantile":
+            return losses.Pinball(*np.atleast_1d(np.array(settings.quantile)))
+        case "huber":
+            return losses.Huber(settings.huber_delta or 1)
+        case str(name):
+            return losses.Tweedie(LOG_LINK_POWERS[name] or settings.tweedie_power or 1)
+    return CustomObjective(settings.loss)
 
 
 class _Evaluation:
     """Calling it brings the derivatives up to date, and returns the mean loss."""
 
-    def __init__(self, loss: SmoothLoss, rows: Rows) -> None:
+    def __init__(self, objective: Objective, rows: Rows) -> None:
         self.derivatives, self._total_weight = allocate_derivatives(rows), rows.data.total_weight
-        self._job = rows.team.bind(loss.task, rows.n_blocks, self.derivatives, loss.parameters)
+        self._job = objective.evaluator(rows, self.derivatives)
 
     def __call__(self) -> float:
         self._job()
@@ -36,70 +57,126 @@ class _Evaluation:
 class GradientBoosting:
     def __init__(
         self,
-        loss: SmoothLoss,
         training: Rows,
         validation: Rows | None,
         binning: Binning,
+        constraints: Constraints,
         settings: Settings,
     ) -> None:
-        self._evaluate = _Evaluation(loss, training)
-        self._validate = validation and _Evaluation(loss, validation)
+        self._training, self._settings = training, settings
+        self._objective = objective = objective_for(settings)
+        self._evaluate = _Evaluation(objective, training)
+        self._validate = validation and _Evaluation(objective, validation)
         self._by_weight = settings.criterion == "squared_error"
         weights = training.weights
         self._largest_weight = float(weights.max()) if len(weights) else 1.0
         self._even = not len(weights) or weights.max() <= _UNEVEN_WEIGHTS * np.median(weights)
         # A penalty makes nodes of tiny bounded residuals irrelevant, whatever rounding hides.
-        self._minds_blur = not (loss.bounded and settings.l2_regularization > 0)
+        penalised = settings.l2_regularization > 0 or objective.unit_hessian
+        self._minds_blur = not (objective.bounded and penalised)
 
-        rules, width = settings.tree_rules, settings.n_scores // settings.trees_per_round
-        counted = loss.unit_hessian or self._by_weight
-        if counted and training.data.weights is training.data.counts:
+        rules = settings.tree_rules
+        if (
+            objective.unit_hessian or self._by_weight
+        ) and training.data.weights is training.data.counts:
             rules = rules.counted_by_hessian()
-        statistics = self._statistics(training)
         self._grower = grower = Grower(
-            training.bins, binning, rules, statistics, width, training.team
+            training.bins,
+            binning,
+            rules,
+            constraints,
+            self._statistics(),
+            settings.width,
+            training.team,
         )
-        shrinkage = settings.learning_rate * (
-            1 - 1 / settings.n_classes if settings.n_classes > 2 else 1
-        )
-        limits = (float(settings.l2_regularization), float(settings.max_delta_step or math.inf))
-        set_values = training.team.bind(_newton_steps, 1, grower.shape, *limits, float(shrinkage))
+        set_values = self._bind_values(constraints.directions)
         self._adders = {
             first: in_turn(
                 set_values,
                 training.adder(grower.shape, first, grower.leaves),
                 *([validation.adder(grower.shape, first)] if validation else []),
             )
-            for first in range(0, settings.n_scores, width)
+            for first in range(0, settings.n_scores, settings.width)
         }
-        self._refresh()
+
+    def best_constant(self) -> Array:
+        """Minimise the loss over a single leaf, beside any offset."""
+        objective, rows, grower = self._objective, self._training, self._grower
+        constant = objective.first_guess(rows.data, self._settings.n_scores)
+        if self._settings.loss == "log_loss" and rows.data.offset is None:
+            return constant
+        set_values = objective.leaf_rule(rows, grower.shape, grower.leaves, 0.0)
+        for _ in range(2 if objective.exact_leaves else _MOST_STEPS_TO_A_CONSTANT):
+            rows.start_from(constant)
+            self.refresh()
+            steps = np.empty_like(constant)
+            for first in self._adders:
+                grower.sum_root(first)
+                set_values()
+                steps[first : first + self._settings.width] = grower.shape.values[0]
+            if not objective.exact_leaves:
+                steps = self._backtrack(constant, steps)
+            constant, before = constant + steps, constant
+            if np.allclose(constant, before, rtol=1e-12, atol=0):
+                break
+        return constant - constant.mean() if self._settings.n_classes > 2 else constant
+
+    def refresh(self) -> None:
+        self._train_loss = self._evaluate()
+        if self._by_weight:
+            self._evaluate.derivatives.largest[:, 2] = self._largest_weight
 
     def add_stage(self, run: Run) -> None:
         """Probabilities are computed once, before any of the round's trees."""
         trees, n_rounds, grow = [], len(run.stages), self._grower.grow
+        wide_until = run.records["wide_until"][-1] if run.records["wide_until"] else 0
         for first, add_tree in self._adders.items():
             number = n_rounds * len(self._adders) + first
-            narrow = self._even and n_rounds >= run.wide_until
-            if grow(number, first, narrow) and self._minds_blur:
-                run.wide_until = n_rounds + _ROUNDS_TO_STAY_WIDE
+            if (
+                grow(number, first, narrow=self._even and n_rounds >= wide_until)
+                and self._minds_blur
+            ):
+                wide_until = n_rounds + _ROUNDS_TO_STAY_WIDE
                 grow(number, first, narrow=False)
             add_tree()
             trees.append(self._grower.shape.copy_tree())
         run.stages.append(trees)
-        self._refresh()
+        run.records["wide_until"].append(wide_until)
+        self.refresh()
         if not math.isfinite(self._train_loss):
             raise ValueError(f"The loss overflowed in round {n_rounds + 1}: lower learning_rate.")
 
     def losses(self) -> tuple[float, float | None]:
         return self._train_loss, self._validate() if self._validate else None
 
-    def _refresh(self) -> None:
-        self._train_loss = self._evaluate()
-        if self._by_weight:
-            self._evaluate.derivatives.largest[:, 2] = self._largest_weight
+    def _backtrack(self, constant: Array, steps: Array) -> Array:
+        """Halve a Newton step until it lowers the loss."""
+        for _ in range(_MOST_STEPS_TO_A_CONSTANT):
+            self._training.start_from(constant + steps)
+            with np.errstate(all="ignore"), contextlib.suppress(NotFinite):
+                if self._evaluate() <= self._train_loss:
+                    return steps
+            steps = steps / 2
+        return 0 * steps
 
-    def _statistics(self, rows: Rows) -> Statistics:
-        own = self._evaluate.derivatives
+    def _bind_values(self, directions: Array) -> Call:
+        settings, rows, grower = self._settings, self._training, self._grower
+        many_classes, bind = settings.n_classes > 2, rows.team.bind
+        factor = settings.learning_rate * (1 - 1 / settings.n_classes if many_classes else 1.0)
+        limit, centred = (
+            float(settings.max_delta_step or math.inf),
+            many_classes and settings.width > 1,
+        )
+        return in_turn(
+            self._objective.leaf_rule(
+                rows, grower.shape, grower.leaves, float(settings.l2_regularization)
+            ),
+            bind(shrink, 1, grower.shape, limit, centred, float(factor)),
+            *([bind(make_monotonic, 1, grower.shape, directions)] if directions.any() else []),
+        )
+
+    def _statistics(self) -> Statistics:
+        own, rows = self._evaluate.derivatives, self._training
         split_hessians = own.hessians
         if self._by_weight:
             split_hessians = aligned_zeros((1, own.hessians.shape[1]), np.float64)
@@ -107,19 +184,3 @@ class GradientBoosting:
         return Statistics(
             own.residuals, own.hessians, split_hessians, own.largest, rows.counts, NO_LABELS
         )
-
-
-@Task
-def _newton_steps(
-    _: int, worker: int, shape: Shape, l2: float, limit: float, shrinkage: float
-) -> None:
-    """γ⁺ = Σr / (Σh + λ), clipped; centred if the tree serves several classes; then shrunk."""
-    width = shape.values.shape[1]
-    for leaf in range(shape.n_leaves[0]):
-        steps, mean = shape.values[leaf], 0.0
-        for k in range(width):
-            step = shape.residuals[leaf, k] / (shape.hessians[leaf, k] + l2)
-            steps[k] = min(max(step, -limit), limit)
-            mean += steps[k] / width if width > 1 else 0.0
-        for k in range(width):
-            steps[k] = shrinkage * (steps[k] - mean)

@@ -6,64 +6,48 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from stagewise.boosting.rows import Rows
-from stagewise.boosting.run import RoundState, Run, Stop
+from stagewise.boosting.run import Result, RoundState, Stop
 from stagewise.boosting.settings import Settings
-from stagewise.data.dataset import Dataset
-from stagewise.runtime.arrays import Array
 
 Callback = Callable[[RoundState], Any]
-Scorer = Callable[[Dataset, Array], float]  # of validation rows and their (rows, scores) array
 
 
-class Method(Protocol):
-    def add_stage(self, run: Run) -> Stop | None:
-        """Fit one round, and append it to `run` and to every score unless it is of no use."""
+class Stepper(Protocol):
+    """A model in training."""
 
-    def losses(self) -> tuple[float, float | None]:
-        """The training and the validation loss, as of the last stage."""
+    settings: Settings
+    history: list[RoundState]  # has an entry for each round so far
+
+    def step(self) -> Stop | None:
+        """Add a round, unless the method finds that none helps."""
+
+    def result(self, n_rounds: int, stop: Stop) -> Result:
+        """The model of the first `n_rounds` rounds."""
 
 
 @dataclass(frozen=True)
 class Watch:
     """What follows a run from outside."""
 
-    scorer: Scorer | None = None  # None scores by the loss
     callbacks: Sequence[Callback] = ()
     deadline: float = math.inf  # on the monotonic clock
 
 
-def boost(
-    method: Method, run: Run, validation: Rows | None, settings: Settings, watch: Watch
-) -> tuple[int, Stop]:
-    """Return how many rounds to keep, and why the run ended."""
-    best = _BestRound(settings)
-    if run.stages:
-        best.update(_observe(method, len(run.stages), validation, watch))
-    stop = None
-    while stop is None and len(run.stages) < settings.n_estimators:
-        stop = method.add_stage(run)
+def boost(model: Stepper, watch: Watch) -> Result:
+    settings, best = model.settings, _BestRound(model.settings)
+    stop = Stop.EARLY_STOPPING if best.replay(model.history) else None
+    while stop is None and len(model.history) < settings.n_estimators:
+        stop = model.step()
         if stop == Stop.NO_EDGE:
             break
-        state = _observe(method, len(run.stages), validation, watch)
-        run.history.append(state)
+        state = model.history[-1]
         if best.update(state):
             stop = stop or Stop.EARLY_STOPPING
         if [callback for callback in watch.callbacks if callback(state)]:
             stop = stop or Stop.CALLBACK
         if time.monotonic() >= watch.deadline and state.round < settings.n_estimators:
             stop = stop or Stop.MAX_TIME
-    return best.round, stop or Stop.N_ESTIMATORS
-
-
-def _observe(method: Method, n_rounds: int, validation: Rows | None, watch: Watch) -> RoundState:
-    train_loss, validation_loss = method.losses()
-    if validation is None or validation_loss is None:
-        return RoundState(n_rounds, train_loss, None, None)
-    if watch.scorer is None:
-        return RoundState(n_rounds, train_loss, validation_loss, -validation_loss)
-    score = watch.scorer(validation.data, validation.scores)
-    return RoundState(n_rounds, train_loss, validation_loss, score)
+    return model.result(best.round, stop or Stop.N_ESTIMATORS)
 
 
 class _BestRound:
@@ -78,10 +62,14 @@ class _BestRound:
         """Return whether patience has run out."""
         score = state.validation_score
         if self._patience is None or score is None:
-            self.round = state.round
+            self.round = self._last_progress = state.round
             return False
         if score > self._best_score or not self.round:
             self._best_score, self.round = score, state.round
         if score > self._score_to_beat:
             self._score_to_beat, self._last_progress = score + self._tol, state.round
         return state.round - self._last_progress >= self._patience
+
+    def replay(self, history: Sequence[RoundState]) -> bool:
+        """Catch up with the rounds before a warm start."""
+        return [False, *map(self.update, history)][-1]

@@ -31,18 +31,21 @@ def padded(values: Array) -> Array:
 
 
 class Rows:
-    def __init__(self, data: Dataset, bins: Bins, scores: Array, team: Team) -> None:
+    def __init__(self, data: Dataset, bins: Bins, n_scores: int, team: Team) -> None:
         self.data, self.bins, self.team = data, bins, team
         self.target = padded(data.target)
         self.weights = NO_WEIGHTS if data.weights is None else padded(data.weights)
         self.counts = NO_WEIGHTS if data.counts is None else data.counts
         self.n_blocks = -(-data.n_rows // BLOCK)
         # An odd number of vectors, so that the scores of one row fall in different cache sets.
-        self.padded_scores = aligned_zeros(
-            (scores.shape[1], round_up(data.n_rows, LANES) | LANES), float
-        )
+        self.padded_scores = aligned_zeros((n_scores, round_up(data.n_rows, LANES) | LANES), float)
         self.scores = self.padded_scores[:, : data.n_rows].T  # (rows, scores)
+
+    def start_from(self, scores: Array) -> None:
+        """Set the scores, beside any offset."""
         self.scores[:] = scores
+        if self.data.offset is not None:
+            self.scores += self.data.offset
 
     def adder(
         self, shape: Shape, first_score: int, leaves: Array | None = None

@@ -1,10 +1,14 @@
-"""The settings of one plain run of boosting, with nothing left to "auto"."""
+"""The settings of one run of boosting, with nothing left to "auto"."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from stagewise.tree.rules import Criterion, TreeRules
+import numpy as np
 
+from stagewise.data.features import Features
+from stagewise.tree.rules import Constraints, Criterion, Cuts, TreeRules
+
+LOG_LINK_POWERS = {"poisson": 1.0, "gamma": 2.0, "tweedie": None}
 _CRITERIA = {"error": Criterion.ERROR, "exponential": Criterion.EXPONENTIAL}
 
 
@@ -12,7 +16,7 @@ _CRITERIA = {"error": Criterion.ERROR, "exponential": Criterion.EXPONENTIAL}
 class Settings:
     """Fields mean what the estimators' parameters of the same name do."""
 
-    loss: str
+    loss: Any  # a name or a `Loss`
     n_classes: int  # 0 in regression
     n_estimators: int
     learning_rate: float
@@ -21,7 +25,7 @@ class Settings:
     max_leaf_nodes: int | None
     min_samples_leaf: int
     subsample: float
-    max_features: int
+    max_features: float  # a count or a share
     max_bins: int
     n_iter_no_change: int | None  # None runs every round, and keeps the last
     tol: float
@@ -31,18 +35,31 @@ class Settings:
     l2_regularization: float = 0.0
     min_child_weight: float = 0.0
     max_delta_step: float | None = None
+    quantile: float | tuple[float, ...] | None = None
+    huber_delta: float | None = None
+    tweedie_power: float | None = None
+    monotonic_cst: tuple[int, ...] | None = None  # by column
+    interaction_cst: tuple[tuple[int, ...], ...] | str | None = None  # by column
     algorithm: str = "real"
     smoothing: float | str = "auto"
     estimator: Any = None
     stop_when_perfect: bool = False
+    cuts: str = "lowest"
 
     @property
     def n_scores(self) -> int:
+        if isinstance(self.quantile, tuple):
+            return len(self.quantile)
         return self.n_classes if self.n_classes > 2 else 1
 
     @property
-    def trees_per_round(self) -> int:
-        return self.n_scores if self.multiclass == "per_class" else 1
+    def width(self) -> int:
+        """How many scores one tree serves."""
+        return 1 if self.multiclass == "per_class" else self.n_scores
+
+    @property
+    def log_link(self) -> bool:
+        return isinstance(self.loss, str) and self.loss in LOG_LINK_POWERS
 
     @property
     def softmax_scale(self) -> float:
@@ -62,5 +79,18 @@ class Settings:
             l2=self.l2_regularization if self.criterion == "newton" else 0.0,
             subsample=self.subsample,
             max_features=self.max_features,
+            cuts=Cuts[self.cuts.upper()],
             seed=self.random_state,
         )
+
+    def constraints(self, features: Features) -> Constraints:
+        """No pair is ever made of a constrained column, so a feature's first source owns it."""
+        owners = features.sources[features.usable, 0].copy()
+        directions = np.array(self.monotonic_cst or [0] * features.n_columns, np.int64)[owners]
+        listed = self.interaction_cst if isinstance(self.interaction_cst, tuple) else ()
+        groups = np.zeros((len(listed) + bool(listed), features.n_columns), np.bool_)
+        for group, columns in zip(groups, listed, strict=False):
+            group[list(columns)] = True
+        groups[-1:] = ~groups.any(axis=0)  # the columns that no group lists form one more
+        most_owners = {"no_interactions": 1, "pairwise": 2}.get(str(self.interaction_cst), 0)
+        return Constraints(directions, owners, groups, most_owners)

@@ -1,84 +1,141 @@
-"""One plain run of boosting, from data and settings to a model."""
+"""One run of boosting, from data and settings to a model."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from stagewise.boosting.adaboost import AdaBoost, Learner, TreeLearner, prior_scores
 from stagewise.boosting.foreign import ForeignLearner
 from stagewise.boosting.gradient import GradientBoosting
-from stagewise.boosting.loop import Method, Watch, boost
-from stagewise.boosting.losses import smooth_loss
 from stagewise.boosting.rows import Rows
-from stagewise.boosting.run import Result, Run
+from stagewise.boosting.run import Result, RoundState, Run, Stop, history_arrays
 from stagewise.boosting.settings import Settings
 from stagewise.data.binning import Binning
-from stagewise.data.bins import Bins
 from stagewise.data.dataset import Dataset
 from stagewise.data.edges import choose_edges
+from stagewise.data.features import Features
 from stagewise.model.committee import Committee
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import Predictor
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
+Scorer = Callable[[Dataset, Array], float]  # of validation rows and their (rows, scores) array
 
-@dataclass
-class Trainer:
-    """Training and validation rows, binned once for any number of runs."""
+
+class Method(Protocol):
+    def best_constant(self) -> Array:
+        """The scores that minimise the training loss. It may leave the rows' scores changed."""
+
+    def refresh(self) -> None:
+        """Take in scores that were set from outside."""
+
+    def add_stage(self, run: Run) -> Stop | None:
+        """Fit one round, and append it to `run` and to every score unless it is of no use."""
+
+    def losses(self) -> tuple[float, float | None]:
+        """The training and the validation loss, as of the last stage."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows to train and to validate on, whose tables hold the `features`."""
 
     training: Dataset
     validation: Dataset | None
+    features: Features
     classes: Array
-    team: Team
-    _binned: dict[int, tuple[Binning, list[Bins]]] = field(default_factory=dict)
+    scorer: Scorer | None = None  # None scores by the loss
 
-    def run(self, settings: Settings, watch: Watch, earlier: Result | None = None) -> Result:
-        """Boost from the start, or go on from `earlier`."""
-        run = Run.resume(earlier) if earlier else Run(self._baseline(settings))
-        datasets = [data for data in (self.training, self.validation) if data is not None]
-        binning, bins = self._bin(datasets, settings.max_bins * (settings.estimator is None))
-        training, *others = (
-            Rows(data, own, self._scores(run, data, earlier), self.team)
-            for data, own in zip(datasets, bins, strict=True)
+    def choose_binning(self, settings: Settings, team: Team) -> Binning:
+        if settings.estimator is not None:
+            return Binning([])
+        data, usable = self.training, self.features.usable
+        return Binning(
+            choose_edges(data.table, usable, data.counts, settings.max_bins, team), usable
         )
-        validation = others[0] if others else None
-        method = self._method(training, validation, binning, settings)
-        n_rounds, stop = boost(method, run, validation, settings, watch)
+
+
+class Training:
+    """A `Stepper` for one plain run, from the start or from where `earlier` ended."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        settings: Settings,
+        team: Team,
+        earlier: Result | None = None,
+    ) -> None:
+        self.settings, self._problem, self.history = settings, problem, list[RoundState]()
+        binning = problem.choose_binning(settings, team)
+        datasets = [data for data in (problem.training, problem.validation) if data is not None]
+        rows = [
+            Rows(data, binning.apply(data.table, team), settings.n_scores, team)
+            for data in datasets
+        ]
+        self._validation = rows[1] if problem.validation else None
+        self._method = self._choose_method(rows[0], binning)
+        if earlier and earlier.model.n_rounds:
+            self.run, predictor = Run.resume(earlier), predictor_for(earlier.model)
+            for each in rows:
+                each.start_from(predictor.predict(each.data.table, team.size))
+            self._method.refresh()
+            self.history = self._comparable(earlier.states())
+        else:
+            zero = settings.init == "zero"
+            self.run = Run(np.zeros(settings.n_scores) if zero else self._method.best_constant())
+            for each in rows:
+                each.start_from(self.run.baseline)
+            self._method.refresh()
+
+    def step(self) -> Stop | None:
+        stop = self._method.add_stage(self.run)
+        if stop != Stop.NO_EDGE:
+            self.history.append(self._observe())
+        return stop
+
+    def result(self, n_rounds: int, stop: Stop) -> Result:
+        settings, problem, run = self.settings, self._problem, self.run
+        baseline = run.baseline
         if not n_rounds:  # only exponential loss gives up
-            run.baseline = prior_scores(self.training, settings.n_classes)
-        return run.result(settings, self.classes, n_rounds, stop)
+            baseline = prior_scores(problem.training, settings.n_classes)
+        model: Forest | Committee
+        if settings.estimator is None:
+            model = Forest.of(baseline, settings.width, run.stages[:n_rounds])
+        else:
+            members = [member for (member,) in run.stages[:n_rounds]]
+            model = Committee(baseline, members, problem.classes, problem.features.usable)
+        records = {name: np.array(values[:n_rounds], float) for name, values in run.records.items()}
+        return Result(settings, model, history_arrays(self.history), records, stop)
 
-    def _bin(self, datasets: list[Dataset], max_bins: int) -> tuple[Binning, list[Bins]]:
-        if max_bins not in self._binned:
-            table, counts = self.training.table, self.training.counts
-            binning = Binning(choose_edges(table, counts, max_bins, self.team) if max_bins else [])
-            bins = [binning.apply(data.table, self.team) for data in datasets]
-            self._binned[max_bins] = binning, bins
-        return self._binned[max_bins]
+    def _observe(self) -> RoundState:
+        n_rounds, scorer = len(self.run.stages), self._problem.scorer
+        train_loss, loss = self._method.losses()
+        if self._validation is None or loss is None:
+            return RoundState(n_rounds, train_loss, None, None)
+        score = scorer(self._validation.data, self._validation.scores) if scorer else -loss
+        return RoundState(n_rounds, train_loss, loss, score)
 
-    def _baseline(self, settings: Settings) -> Array:
-        if settings.init == "zero":
-            return np.zeros(settings.n_scores)
-        if settings.loss == "exponential":
-            return prior_scores(self.training, settings.n_classes)
-        return smooth_loss(settings).best_constant(self.training)
+    def _comparable(self, history: list[RoundState]) -> list[RoundState]:
+        """Earlier scores compete for the best round only if they were taken on the same rows."""
+        now = self._observe()
+        if now.validation_score == history[-1].validation_score:
+            return history
+        return [*(replace(state, validation_score=None) for state in history[:-1]), now]
 
-    def _scores(self, run: Run, data: Dataset, earlier: Result | None) -> Array:
-        if earlier is None or not run.stages:
-            return run.baseline[None]
-        return predictor_for(earlier.model).predict(data.table, self.team.size)
-
-    def _method(
-        self, training: Rows, validation: Rows | None, binning: Binning, settings: Settings
-    ) -> Method:
+    def _choose_method(self, training: Rows, binning: Binning) -> Method:
+        settings, validation, problem = self.settings, self._validation, self._problem
+        constraints = settings.constraints(problem.features)
         if settings.loss != "exponential":
-            return GradientBoosting(smooth_loss(settings), training, validation, binning, settings)
+            return GradientBoosting(training, validation, binning, constraints, settings)
 
         def learner(weights: Array) -> Learner:
             if settings.estimator is None:
-                return TreeLearner(weights, training, validation, binning, settings)
-            return ForeignLearner(weights, training, validation, self.classes, settings)
+                return TreeLearner(weights, training, validation, binning, constraints, settings)
+            usable = problem.features.usable
+            return ForeignLearner(weights, training, validation, problem.classes, usable, settings)
 
         return AdaBoost(learner, training, validation, settings)
 

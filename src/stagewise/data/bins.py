@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from stagewise.runtime.arrays import Array, aligned_zeros, round_up
-from stagewise.runtime.jit import helper
+from stagewise.runtime.scalars import first_at_least
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team
 
@@ -65,15 +65,6 @@ class SparseBins(NamedTuple):
 Bins: TypeAlias = DenseBins | SparseBins
 
 
-@helper
-def _first_at_least(ordered: Array, value: int) -> int:
-    low, high = 0, len(ordered)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
-    return low
-
-
 @Task
 def densify(
     index: int, worker: int, table: SparseBins, features: Array, start: int, columns: Array
@@ -84,7 +75,7 @@ def densify(
     for row in range(len(column)):
         column[row] = zero_bin
     first, stop = table.starts[feature], table.starts[feature + 1]
-    for entry in range(first + _first_at_least(table.rows[first:stop], start), stop):
+    for entry in range(first + first_at_least(table.rows[first:stop], start), stop):
         row = table.rows[entry] - start
         if row >= len(column):
             break

@@ -17,6 +17,7 @@ class Dataset:
     counts: Array | None = None  # how many rows each row stands for
     weights: Array | None = None  # in the loss: the counts, times any class weights
     groups: Array | None = None
+    offset: Array | None = None  # (rows, scores), added to the scores
 
     @property
     def n_rows(self) -> int:
@@ -35,9 +36,7 @@ class Dataset:
         return float(self.n_rows if self.weights is None else self.weights.sum())
 
     def take(self, rows: Array) -> Self:
-        counts, weights, groups = (
-            None if each is None else each[rows]
-            for each in (self.counts, self.weights, self.groups)
-        )
+        extras = (self.counts, self.weights, self.groups, self.offset)
+        counts, weights, *others = (None if each is None else each[rows] for each in extras)
         weights = counts if self.weights is self.counts else weights
-        return type(self)(self.table.take(rows), self.target[rows], counts, weights, groups)
+        return type(self)(self.table.take(rows), self.target[rows], counts, weights, *others)

@@ -19,8 +19,10 @@ _FEWEST_SAMPLE_ROWS = 65_536
 _LIGHTEST_BIN = 1 / 64
 
 
-def choose_edges(table: Table, counts: Array | None, max_bins: int, team: Team) -> list[Array]:
-    """The edges of every feature. `counts` says how many rows each row stands for."""
+def choose_edges(
+    table: Table, features: Array, counts: Array | None, max_bins: int, team: Team
+) -> list[Array]:
+    """The edges of the given features. `counts` says how many rows each row stands for."""
     sample, weights = table, _as_whole_numbers(counts)
     sample_size = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_BIN * max_bins)
     if table.n_rows > sample_size:
@@ -31,9 +33,13 @@ def choose_edges(table: Table, counts: Array | None, max_bins: int, team: Team) 
         sample_weights = weights
     in_sample, in_table = _Tally(sample, sample_weights), _Tally(table, weights)
 
-    def strip_edges(features: range) -> list[Array]:
+    wanted = set(features.tolist())
+
+    def strip_edges(strip: range) -> list[Array]:
         edges = []
-        for feature, column in zip(features, sample.columns(features), strict=True):
+        for feature, column in zip(strip, sample.columns(strip), strict=True):
+            if feature not in wanted:
+                continue
             values, masses = in_sample(column, max_bins)
             if len(values) <= max_bins and sample is not table:  # the sample may miss a value
                 (whole,) = table.columns(range(feature, feature + 1))

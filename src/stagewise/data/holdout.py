@@ -8,28 +8,39 @@ from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
 
 
-def hold_out(data: Dataset, split: Any, fraction: float, seed: int) -> tuple[Array, Array]:
-    """The rows to train on and to validate on. `split` is "auto", "last" or a splitter."""
+class TooFewRows(ValueError):
+    pass
+
+
+def hold_out(
+    data: Dataset, split: Any, fraction: float, seed: int, fold: int = 0
+) -> tuple[Array, Array]:
+    """The rows to train on and to validate on. `split` is "auto", "last" or a splitter.
+
+    Under "auto", different folds hold out different rows. Of a splitter, the last split is used.
+    """
     if not isinstance(split, str):
-        *_, (training, validation) = split.split(
-            np.zeros((data.n_rows, 1)), data.target, data.groups
-        )
+        rows = np.zeros((data.n_rows, 1))
+        *_, (training, validation) = split.split(rows, data.target, data.groups)
     else:
         if split == "last":
             held = np.arange(data.n_rows) >= data.n_rows - max(round(fraction * data.n_rows), 1)
         else:
-            held = _random_places(data, seed) < fraction
+            places = random_places(data, seed)
+            held = np.floor(places / fraction) == fold
+            if not held.any():  # too few rows or groups for the fraction
+                held = places == places[np.abs(places - (fold + 0.5) * fraction).argmin()]
             _keep_every_class_in_training(data, held)
         training, validation = np.flatnonzero(~held), np.flatnonzero(held)
     if not len(training) or not len(validation):
-        raise ValueError(
-            f"Early stopping cannot hold out validation_fraction={fraction} of {data.n_rows} "
-            "sample(s) and train on the rest. Pass X_val, or set early_stopping=False."
+        raise TooFewRows(
+            f"Early stopping cannot hold out {fraction:.0%} of {data.n_rows} sample(s) and train "
+            "on the rest. Pass X_val, or set early_stopping=False."
         )
     return training, validation
 
 
-def _random_places(data: Dataset, seed: int) -> Array:
+def random_places(data: Dataset, seed: int) -> Array:
     """A place in (0, 1) for each row, spread evenly within each class. A group shares one."""
     random = np.random.default_rng(seed)
     if data.groups is None:

@@ -62,8 +62,20 @@ class DenseTable:
         strip = self.read(self.parts[index][:, first : first + len(features)], slice(None))
         return (Column(values, slice(None)) for values in strip.T)
 
+    def column(self, feature: int) -> Array:
+        (column,) = self.columns(range(feature, feature + 1))
+        return column.values
+
+    def widened(self, part: Array) -> "DenseTable":
+        """This table with further columns, which have a value for each of its rows."""
+        if self.rows is None:
+            return DenseTable((*self.parts, part))
+        return DenseTable((*(each[self.rows] for each in self.parts), part))
+
     def matrix(self) -> Array:
         """The whole table as one array."""
+        if len(self.parts) == 1:
+            return self.read(self.parts[0], slice(None))
         return np.hstack([self.read(part, slice(None)) for part in self.parts])
 
 

@@ -1,26 +1,75 @@
-"""The settings of a single run, for parameters left at "auto"."""
+"""One plain run: no trials, feature pairs or averaging."""
 
+from dataclasses import replace
 from typing import Any
 
-from stagewise.boosting.settings import Settings
+import numpy as np
 
-PATIENCE = 20
+from stagewise.boosting.training import Training
+from stagewise.data.holdout import hold_out
+from stagewise.defaults.request import Plan, Request
+
+VALIDATION_FRACTION = 0.1
+_HUBER_DEVIATIONS = 1.345 / 0.6745  # in median absolute deviations: 95% efficient on normal noise
 
 
-def plain_settings(given: dict[str, Any], n_features: int) -> Settings:
-    """`given` holds the fields of `Settings`, of which any may be "auto"."""
-    usual = {
-        "n_estimators": 1000,
+def usual_choices(request: Request) -> dict[str, Any]:
+    """What "auto" means when nothing is tried out."""
+    given, loss = request.given, request.given["loss"]
+    in_target_units = loss in ("squared_error", "absolute_error", "huber", "quantile")
+    bounds_steps = given["n_classes"] or (isinstance(loss, str) and not in_target_units)
+    return {
+        "n_estimators": 100,
         "learning_rate": 0.1,
         "max_depth": None if given["max_leaf_nodes"] else 6,
         "subsample": 1.0,
-        "max_features": n_features,
+        "max_features": 1.0,
         "max_bins": 255,
         "multiclass": "shared",
         "l2_regularization": 1.0,
-        "min_child_weight": 1e-3,
-        "max_delta_step": 4.0 if given["loss"] == "log_loss" else None,
-        "n_iter_no_change": PATIENCE,
+        "min_child_weight": 0.0,
+        "max_delta_step": 3.0 if bounds_steps else None,
+        "huber_delta": _huber_delta(request) if loss == "huber" else None,
+        "n_iter_no_change": 20,
+        "tol": 0.0,
     }
-    chosen = {name: value for name, value in usual.items() if given.get(name) == "auto"}
-    return Settings(**given | chosen)
+
+
+def plan_plain(request: Request, **changes: Any) -> Plan:
+    earlier, choices = request.earlier, usual_choices(request) | changes
+    if earlier:
+        kept = vars(earlier.result.settings)
+        choices |= {
+            name: kept[name] for name in choices if name not in ("n_estimators", "n_iter_no_change", "tol")
+        }
+    settings = request.settings(**choices)
+    data, validation = request.data, request.validation
+    if validation is None and settings.n_iter_no_change:
+        fraction = request.validation_fraction or VALIDATION_FRACTION
+        data, validation = map(
+            data.take, hold_out(data, request.validation_split, fraction, settings.random_state)
+        )
+    schema, problem = request.problem(data, validation, settings)
+    if earlier and not (schema == earlier.schema and problem.features.same_as(earlier.features)):
+        schema, features = earlier.schema, earlier.features  # the earlier trees depend on them
+        training, validation = (
+            each and request.extended(each, features) for each in (data, validation)
+        )
+        problem = replace(problem, training=training, validation=validation, features=features)
+    return Plan(
+        schema,
+        problem.features,
+        Training(problem, settings, request.team, earlier and earlier.result),
+    )
+
+
+def _huber_delta(request: Request) -> float:
+    data = request.data
+    errors = data.target if data.offset is None else data.target - data.offset[:, 0]
+
+    def median(values: Any) -> Any:
+        return np.quantile(values, 0.5, weights=data.counts, method="inverted_cdf")
+
+    deviations = np.abs(errors - median(errors))
+    spread = median(deviations) or np.average(deviations, weights=data.counts) or 1.0
+    return float(_HUBER_DEVIATIONS * spread)

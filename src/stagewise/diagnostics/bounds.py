@@ -33,7 +33,7 @@ def error_bounds(model: Any) -> ErrorBounds:
     bound is Π ((1 - e)·exp(-α/2) + e·exp(α/2)), since a wrong row has at most half of the vote.
     """
     check_is_fitted(model)
-    result = getattr(model, "_result", None)
+    result = model._fitted.result if hasattr(model, "_fitted") else None
     if result is None or result.settings.loss != "exponential":
         raise ValueError(
             "error_bounds needs Stagewise's AdaBoostClassifier, or loss='exponential'."

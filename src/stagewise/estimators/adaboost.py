@@ -9,12 +9,12 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from stagewise.boosting.run import Result, Stop
-from stagewise.data.schema import Schema
+from stagewise.data.dataset import Dataset
+from stagewise.defaults.request import Fitted
 from stagewise.estimators import parameters as allowed
 from stagewise.estimators.classifier import Classifier
 from stagewise.estimators.parameters import refuse_ignored
 from stagewise.model.committee import Committee
-from stagewise.runtime.arrays import Array
 
 
 class AdaBoostClassifier(Classifier):
@@ -59,7 +59,7 @@ class AdaBoostClassifier(Classifier):
         max_bins: int | str = 255,
         categorical_features: Any = "auto",
         early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.1,
+        validation_fraction: float | str = "auto",
         validation_split: Any = "auto",
         scoring: Any = "loss",
         n_iter_no_change: int | None = None,
@@ -99,12 +99,14 @@ class AdaBoostClassifier(Classifier):
     @property
     def estimators_(self) -> list[Any]:
         """The fitted copies of `estimator`, if one was given."""
-        self._require_fit()
-        if not isinstance(self._result.model, Committee):
+        model = self._server.fitted.result.model
+        if not isinstance(model, Committee):
             raise AttributeError("estimators_ exists only when an estimator= is given.")
-        return [member.estimator for member in self._result.model.members]
+        return [member.estimator for member in model.members]
 
-    def _method(self, parameters: dict[str, Any], n_classes: int) -> dict[str, Any]:
+    def _method(self, parameters: dict[str, Any], data: Dataset, n_classes: int) -> dict[str, Any]:
+        if data.offset is not None:
+            raise ValueError("AdaBoost starts from zero: for an offset, use loss='exponential'.")
         if self.algorithm == "discrete":
             refuse_ignored(parameters, "by algorithm='discrete'", smoothing=("auto",))
         if self.estimator is not None:
@@ -113,7 +115,7 @@ class AdaBoostClassifier(Classifier):
             raise ValueError("criterion='exponential' needs two classes; use 'gini' for more.")
         if self.learning_rate >= 2:
             message = "At a learning_rate of 2 or more, a step no longer lowers the loss."
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=3)
         depth = self.max_depth
         if depth == "auto":
             depth = None if self.max_leaf_nodes else 1
@@ -155,10 +157,10 @@ class AdaBoostClassifier(Classifier):
             message = "No weak classifier does better than chance, so the model is the class prior."
             warnings.warn(message, stacklevel=3)
 
-    def _adopt(self, schema: Schema, classes: Array, result: Result) -> None:
-        super()._adopt(schema, classes, result)
-        self.estimator_errors_ = result.records.get("error", np.empty(0))
-        self.estimator_weights_ = result.records.get("alpha", np.empty(0))
+    def _adopt(self, fitted: Fitted) -> None:
+        super()._adopt(fitted)
+        self.estimator_errors_ = fitted.result.records.get("error", np.empty(0))
+        self.estimator_weights_ = fitted.result.records.get("alpha", np.empty(0))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

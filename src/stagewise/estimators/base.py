@@ -1,40 +1,37 @@
 """What the three estimators share: the stages of `fit`, and the way to a prediction."""
 
 import contextlib
+import functools
 import math
-import numbers
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 
-from stagewise.boosting.loop import Callback, Watch
+from stagewise.boosting.loop import Callback, Watch, boost
 from stagewise.boosting.run import Result
-from stagewise.boosting.settings import Settings
-from stagewise.boosting.training import Trainer, predictor_for
 from stagewise.data.dataset import Dataset
-from stagewise.data.holdout import hold_out
 from stagewise.data.schema import Schema
-from stagewise.data.sources import is_records, open_source
+from stagewise.data.sources import open_source
 from stagewise.data.table import Table
-from stagewise.defaults.plain import plain_settings
+from stagewise.defaults.auto import plan_auto
+from stagewise.defaults.plain import plan_plain
+from stagewise.defaults.request import Fitted, Plan, Request
 from stagewise.estimators import inputs
-from stagewise.estimators.parameters import Choices, check_parameters, feature_count
+from stagewise.estimators.fitting import check_continuation, given_settings
+from stagewise.estimators.parameters import Choices, check_parameters
 from stagewise.estimators.progress import progress_bar
 from stagewise.estimators.scoring import make_scorer
-from stagewise.model.predictor import FEW_ROWS, Predictor
+from stagewise.estimators.serving import Server
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team, thread_count
 
 _CELLS_PER_THREAD = 4000
-_FEWEST_ROWS_TO_HOLD_OUT = 100
-_SETTINGS = {each.name for each in fields(Settings)}
 
 
 class Booster(BaseEstimator, ABC):
@@ -47,9 +44,11 @@ class Booster(BaseEstimator, ABC):
         sample_weight: Any = None,
         *,
         groups: Any = None,
+        offset: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        offset_val: Any = None,
         callbacks: Sequence[Callback] = (),
     ) -> Self:
         """Fit the model. If this fails, the estimator stays as it was.
@@ -61,66 +60,76 @@ class Booster(BaseEstimator, ABC):
         sample_weight : array of shape (rows,), optional
             A weight counts as that many repeats of its row.
         groups : array of shape (rows,), optional
-            Rows of one group stay on one side of a validation split.
-        X_val, y_val, sample_weight_val : optional
+            Rows of one group stay on one side of every internal split.
+        offset : array of shape (rows,) or (rows, classes), optional
+            Added to each row's score by the gradient boosters, such as the log of an exposure.
+        X_val, y_val, sample_weight_val, offset_val : optional
             Validation rows. They never enter trees, bins or target statistics.
         callbacks : sequence of callables
             Each gets a `RoundState` after every round, and may return True to stop.
         """
-        started = time.monotonic()
-        check_parameters(self.get_params(deep=False), self._allowed)
+        started, parameters = time.monotonic(), self.get_params(deep=False)
+        check_parameters(parameters, self._allowed)
         if not all(map(callable, callbacks if isinstance(callbacks, Sequence) else [None])):
             raise ValueError("callbacks must be a list of callables.")
-        earlier = self._result if self.warm_start and hasattr(self, "_result") else None
-        schema, table = self._read_training_table(X, earlier)
-        data, validation, classes = self._read_rows(
-            schema, table, y, sample_weight, groups, X_val, y_val, sample_weight_val
-        )
-        settings = self._settings(data, classes, validation is not None)
-        if earlier:
-            self._check_continuation(earlier.settings, settings, classes)
-        if validation is None and settings.n_iter_no_change:
-            split = (self.validation_split, self.validation_fraction, settings.random_state)
-            data, validation = map(data.take, hold_out(data, *split))
+        earlier = self._fitted if self.warm_start and hasattr(self, "_fitted") else None
 
-        scorer = make_scorer(self.scoring, settings, classes)
-        deadline = started + (self.max_time or math.inf)
-        cells = data.n_rows * table.n_features * settings.n_scores
-        with contextlib.ExitStack() as stack:
-            team = stack.enter_context(
-                Team(min(thread_count(self.n_jobs), 1 + cells // _CELLS_PER_THREAD))
+        schema, table = self._read_training_table(X, earlier)
+        data = self._read_rows(table, y, sample_weight, offset, "", groups)
+        validation = self._read_validation(schema, X_val, y_val, sample_weight_val, offset_val)
+        data, validation, classes = self._encode(data, validation)
+        given = given_settings(parameters, schema, data, len(classes), validation is not None)
+        given |= self._method(parameters, data, len(classes))
+        data, validation = inputs.shape_offsets(data, validation, given)
+        if earlier:
+            check_continuation(earlier, given, classes)
+
+        useful_threads = (
+            1 + data.n_rows * table.n_features * max(len(classes) - 1, 1) // _CELLS_PER_THREAD
+        )
+        with contextlib.ExitStack() as resources:
+            automatic = given["n_estimators"] == "auto"
+            n_threads = min(thread_count(self.n_jobs), useful_threads * (8 if automatic else 1))
+            request = Request(
+                given,
+                schema,
+                data,
+                validation,
+                classes,
+                self.validation_split,
+                None if self.validation_fraction == "auto" else self.validation_fraction,
+                functools.partial(make_scorer, self.scoring, classes),
+                earlier,
+                started + (self.max_time or math.inf),
+                resources.enter_context(Team(n_threads)),
+                resources,
             )
-            if self.verbose:
-                callbacks = [*callbacks, stack.enter_context(progress_bar(settings.n_estimators))]
-            watch = Watch(scorer, callbacks, deadline)
-            result = Trainer(data, validation, classes, team).run(settings, watch, earlier)
+            plan = plan_auto(request) if automatic else plan_plain(request)
+            result = boost(plan.stepper, self._watch(callbacks, plan, request))
         self._review(result)
-        self._adopt(schema, classes, result)
+        self._adopt(Fitted(plan.schema, plan.features, classes, result))
         return self
 
     def apply(self, X: Any) -> Array:
-        """The leaf of each row in each round: (rows, rounds), with an axis of classes if each
-        has its own tree. Leaves are numbered from left to right."""
-        table = self._read(X)
-        if not isinstance(self._predictor, Predictor):
-            raise ValueError("apply needs the built-in trees, but this model holds an estimator=.")
-        per_round = self._result.settings.trees_per_round
-        leaves = np.empty((self.n_estimators_ * per_round, table.n_rows), np.int32)
-        for index, own in enumerate(self._predictor.leaves(table, self.n_jobs)):
-            leaves[index] = own
-        return leaves.T.reshape(table.n_rows, -1, per_round) if per_round > 1 else leaves.T
+        """The leaf of each row in each tree, numbered from left to right.
+
+        The shape is (rows, rounds), with a last axis if a round has several trees.
+        """
+        return self._server.leaves(X, self.n_jobs)
 
     @property
     def feature_importances_(self) -> Array:
-        self._require_fit()
-        return self._result.model.importances(self.n_features_in_)
+        """Each column's share of the gain of all splits."""
+        _, features, _, result = self._server.fitted
+        totals = features.credit(result.model.importances(len(features.sources)))
+        return totals / totals.sum() if totals.any() else totals
 
     @abstractmethod
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Array: ...
 
     @abstractmethod
-    def _method(self, parameters: dict[str, Any], n_classes: int) -> dict[str, Any]:
-        """The settings that differ from the parameters. Refuses parameters that do not apply."""
+    def _method(self, parameters: dict[str, Any], data: Dataset, n_classes: int) -> dict[str, Any]:
+        """The settings that differ from the parameters. Refuses what does not apply."""
 
     def _encode(
         self, data: Dataset, validation: Dataset | None
@@ -131,121 +140,84 @@ class Booster(BaseEstimator, ABC):
     def _review(self, result: Result) -> None:
         """Warn about a result, if need be."""
 
-    def _read_training_table(self, X: Any, earlier: Result | None) -> tuple[Schema, Table]:
-        if earlier:
-            return self._schema, self._read(X)
+    def _read_training_table(self, X: Any, earlier: Fitted | None) -> tuple[Schema, Table]:
         source = open_source(X, "X")
-        marked = inputs.feature_positions(self.categorical_features, source, "categorical_features")
+        if earlier:
+            return earlier.schema, earlier.schema.read(source, "X", type(self).__name__)
+        marked = inputs.feature_positions(
+            self.categorical_features, source.names, source.shape[1], "categorical_features"
+        )
         return Schema.infer(source, marked)
 
     def _read_rows(
-        self,
-        schema: Schema,
-        table: Table,
-        y: Any,
-        sample_weight: Any,
-        groups: Any,
-        X_val: Any,
-        y_val: Any,
-        sample_weight_val: Any,
-    ) -> tuple[Dataset, Dataset | None, Array]:
-        name = type(self).__name__
+        self, table: Table, y: Any, weights: Any, offset: Any, suffix: str, groups: Any = None
+    ) -> Dataset:
         if y is None:
-            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        target = self._read_target(y, "y", table.n_rows)
-        data = inputs.read_rows(table, target, sample_weight, "sample_weight", groups)
-        if X_val is None and y_val is None and sample_weight_val is None:
-            return self._encode(data, None)
-        if X_val is None or y_val is None:
-            raise ValueError("X_val and y_val must be given together.")
-        table = schema.read(open_source(X_val, "X_val"), "X_val", name)
-        target = self._read_target(y_val, "y_val", table.n_rows)
-        return self._encode(
-            data, inputs.read_rows(table, target, sample_weight_val, "sample_weight_val")
-        )
-
-    def _settings(self, data: Dataset, classes: Array, has_validation: bool) -> Settings:
-        parameters = self.get_params(deep=False)
-        stops = self.early_stopping
-        if isinstance(stops, str):
-            spare_rows = (
-                self.n_estimators == "auto" and data.total_count >= _FEWEST_ROWS_TO_HOLD_OUT
-            )
-            stops = has_validation or self.n_iter_no_change is not None or spare_rows
-        seed = self.random_state
-        if not isinstance(seed, numbers.Integral):
-            seed = check_random_state(seed).randint(2**31)
-        given = {name: value for name, value in parameters.items() if name in _SETTINGS} | {
-            "n_classes": len(classes),
-            "max_features": feature_count(self.max_features, data.table.n_features),
-            "n_iter_no_change": (self.n_iter_no_change or "auto") if stops else None,
-            "random_state": int(seed),
-        }
-        return plain_settings(given | self._method(parameters, len(classes)), data.table.n_features)
-
-    def _check_continuation(self, earlier: Settings, settings: Settings, classes: Array) -> None:
-        if settings.n_estimators < self.n_estimators_:
             raise ValueError(
-                f"n_estimators={settings.n_estimators} must be at least the "
-                f"{self.n_estimators_} rounds already fitted when warm_start is on."
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        if classes.tolist() != getattr(self, "classes_", classes).tolist():
-            raise ValueError("warm_start needs the same classes in y as the fit that it continues.")
-        for name in ("loss", "algorithm", "trees_per_round", "estimator"):
-            before, now = getattr(earlier, name), getattr(settings, name)
-            if (before is None) != (now is None) if name == "estimator" else before != now:
-                name = name.replace("trees_per_round", "multiclass")
-                raise ValueError(f"{name} cannot change between fits when warm_start is on.")
+        data = Dataset(table, self._read_target(y, f"y{suffix}", table.n_rows))
+        data = replace(
+            data,
+            groups=inputs.read_groups(groups, table.n_rows),
+            offset=inputs.read_offset(offset, f"offset{suffix}", table.n_rows),
+        )
+        return inputs.weigh_rows(data, weights, f"sample_weight{suffix}")
 
-    def _adopt(self, schema: Schema, classes: Array, result: Result) -> None:
+    def _read_validation(
+        self, schema: Schema, X: Any, y: Any, weights: Any, offset: Any
+    ) -> Dataset | None:
+        if all(each is None for each in (X, y, weights, offset)):
+            return None
+        if X is None or y is None:
+            raise ValueError("X_val and y_val must be given together.")
+        table = schema.read(open_source(X, "X_val"), "X_val", type(self).__name__)
+        return self._read_rows(table, y, weights, offset, "_val")
+
+    def _watch(self, callbacks: Sequence[Callback], plan: Plan, request: Request) -> Watch:
+        if self.verbose:
+            bar = progress_bar(plan.stepper.settings.n_estimators)
+            callbacks = [*callbacks, request.resources.enter_context(bar)]
+        return Watch(callbacks, request.deadline)
+
+    def _adopt(self, fitted: Fitted) -> None:
         """Become the fitted estimator."""
-        self._schema, self._result = schema, result
-        self._predictor = predictor_for(result.model)
-        direct = schema.all_numbers and isinstance(self._predictor, Predictor)
-        self._direct_width = len(schema.fields) if direct else -1
+        schema, result = fitted.schema, fitted.result
+        self._fitted, self._ready = fitted, Server(fitted, type(self).__name__)
         self.n_features_in_ = len(schema.fields)
         vars(self).pop("feature_names_in_", None)
         if schema.names is not None:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         self.n_estimators_ = result.model.n_rounds
         self.history_, self.stop_reason_ = result.history, result.stop.value
-        parameters, settings = self.get_params(deep=False), vars(result.settings)
-        self.params_ = parameters | {
-            name: settings[name] for name in parameters if name in settings and name != "loss"
+        self.params_ = self._chosen_parameters(fitted)
+
+    def _chosen_parameters(self, fitted: Fitted) -> dict[str, Any]:
+        parameters, settings = self.get_params(deep=False), fitted.result.settings
+        chosen = vars(settings) | {
+            "n_estimators": self.n_estimators_,
+            "early_stopping": settings.n_iter_no_change is not None,
+            "categorical_features": list(fitted.features.categories),
         }
-        self.params_["early_stopping"] = result.settings.n_iter_no_change is not None
+        automatic = {
+            name for name, value in parameters.items() if isinstance(value, str) and value == "auto"
+        }
+        if settings.loss == "exponential":  # the exact criterion has no name among the parameters
+            automatic -= {"criterion"} if "loss" in parameters else set()
+        return parameters | {
+            name: chosen[name] for name in automatic | {"n_iter_no_change"} if name in chosen
+        }
 
-    def _require_fit(self) -> None:
-        if not hasattr(self, "_result"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
-
-    def _read(self, X: Any) -> Table:
-        self._require_fit()
-        if is_records(X):
-            return self._schema.read_records(X)
-        return self._schema.read(open_source(X, "X"), "X", type(self).__name__)
-
-    def _predict(self, X: Any, softmax_scale: float = 0.0) -> Array:
-        """Scores of shape (rows, scores); or probabilities, given the softmax's scale."""
-        if (
-            type(X) is np.ndarray
-            and X.ndim == 2
-            and X.shape[1] == getattr(self, "_direct_width", -1)
-            and 0 < len(X) <= FEW_ROWS
-            and X.dtype in _FLOATS
-        ):
-            return self._predictor.predict_few(X, softmax_scale)  # type: ignore[union-attr]
-        table = self._read(X)
-        return self._predictor.predict(table, self.n_jobs, softmax_scale)
-
-    def _staged_scores(self, X: Any) -> Iterator[Array]:
-        table = self._read(X)
-        return self._predictor.staged_scores(table, self.n_jobs)
+    @property
+    def _server(self) -> Server:
+        try:
+            return self._ready
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet: call fit first."
+            ) from None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
-
-
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))

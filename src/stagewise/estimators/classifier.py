@@ -6,9 +6,8 @@ from typing import Any
 
 from sklearn.base import ClassifierMixin
 
-from stagewise.boosting.run import Result
 from stagewise.data.dataset import Dataset
-from stagewise.data.schema import Schema
+from stagewise.defaults.request import Fitted
 from stagewise.estimators import inputs
 from stagewise.estimators.base import Booster
 from stagewise.estimators.scoring import decision_scores, likeliest
@@ -17,30 +16,33 @@ from stagewise.runtime.arrays import Array
 
 
 class Classifier(ClassifierMixin, Booster):
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
         """The likeliest class of each row."""
-        return likeliest(self._predict(X), self.classes_)
+        return likeliest(self._server.predict(X, offset, self.n_jobs), self.classes_)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
         """The probability of each of `classes_`, for each row."""
-        self._require_fit()
-        return self._predict(X, self._softmax_scale)
+        server = self._server
+        return server.predict(X, offset, self.n_jobs, server.softmax_scale)
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any, *, offset: Any = None) -> Array:
         """The scores f: one per row for two classes, otherwise one per class, summing to zero."""
-        return decision_scores(self._predict(X), self._result.settings)
+        return decision_scores(self._server.predict(X, offset, self.n_jobs), self._server.settings)
 
-    def staged_predict(self, X: Any) -> Iterator[Array]:
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`predict` after each round."""
-        return (likeliest(scores, self.classes_) for scores in self._staged_scores(X))
+        stages = self._server.staged_scores(X, offset, self.n_jobs)
+        return (likeliest(scores, self.classes_) for scores in stages)
 
-    def staged_predict_proba(self, X: Any) -> Iterator[Array]:
+    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`predict_proba` after each round."""
-        return (probabilities(scores, self._softmax_scale) for scores in self._staged_scores(X))
+        stages = self._server.staged_scores(X, offset, self.n_jobs)
+        return (probabilities(scores, self._server.softmax_scale) for scores in stages)
 
-    def staged_decision_function(self, X: Any) -> Iterator[Array]:
+    def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`decision_function` after each round."""
-        return (decision_scores(scores, self._result.settings) for scores in self._staged_scores(X))
+        stages = self._server.staged_scores(X, offset, self.n_jobs)
+        return (decision_scores(scores, self._server.settings) for scores in stages)
 
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Array:
         return inputs.read_labels(y, argument, n_rows)
@@ -56,7 +58,6 @@ class Classifier(ClassifierMixin, Booster):
             validation = inputs.weigh_classes(replace(validation, target=labels), factors)
         return inputs.weigh_classes(data, factors), validation, classes
 
-    def _adopt(self, schema: Schema, classes: Array, result: Result) -> None:
-        super()._adopt(schema, classes, result)
-        self.classes_, self.n_classes_ = classes, len(classes)
-        self._softmax_scale = result.settings.softmax_scale
+    def _adopt(self, fitted: Fitted) -> None:
+        super()._adopt(fitted)
+        self.classes_, self.n_classes_ = fitted.classes, len(fitted.classes)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from stagewise.data.dataset import Dataset
 from stagewise.estimators import parameters as allowed
 from stagewise.estimators.adaboost import real_criterion
 from stagewise.estimators.classifier import Classifier
@@ -15,7 +16,7 @@ class GradientBoostingClassifier(Classifier):
 
     Parameters
     ----------
-    loss : {"log_loss", "exponential"}
+    loss : {"log_loss", "exponential"} or Loss
         Exponential loss is real AdaBoost, with its exact leaves and splits.
     multiclass : {"auto", "shared", "per_class"}
         One tree per round for all classes, or one for each.
@@ -38,6 +39,8 @@ class GradientBoostingClassifier(Classifier):
         l2_regularization: float | str = "auto",
         min_child_weight: float | str = "auto",
         max_delta_step: float | str | None = "auto",
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         max_depth: int | str | None = "auto",
         max_leaf_nodes: int | None = None,
         min_samples_leaf: int = 1,
@@ -46,11 +49,11 @@ class GradientBoostingClassifier(Classifier):
         max_bins: int | str = "auto",
         categorical_features: Any = "auto",
         early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.1,
+        validation_fraction: float | str = "auto",
         validation_split: Any = "auto",
         scoring: Any = "loss",
         n_iter_no_change: int | None = None,
-        tol: float = 0.0,
+        tol: float | str = "auto",
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -67,6 +70,8 @@ class GradientBoostingClassifier(Classifier):
         self.l2_regularization = l2_regularization
         self.min_child_weight = min_child_weight
         self.max_delta_step = max_delta_step
+        self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
         self.max_depth = max_depth
         self.max_leaf_nodes = max_leaf_nodes
         self.min_samples_leaf = min_samples_leaf
@@ -86,13 +91,16 @@ class GradientBoostingClassifier(Classifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _method(self, parameters: dict[str, Any], n_classes: int) -> dict[str, Any]:
+    def _method(self, parameters: dict[str, Any], data: Dataset, n_classes: int) -> dict[str, Any]:
+        if n_classes > 2 and self.monotonic_cst is not None:
+            raise ValueError("monotonic_cst is not supported for more than two classes.")
         if self.loss != "exponential":
             return {}
         refuse_ignored(
             parameters,
             "by loss='exponential', whose splits and leaves are exact",
             criterion=("newton",),
+            monotonic_cst=(None,),
             multiclass=("auto", "shared") if n_classes > 2 else ("auto", "shared", "per_class"),
             l2_regularization=("auto", 0),
             min_child_weight=("auto", 0),

@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from sklearn.base import RegressorMixin
 
+from stagewise.data.dataset import Dataset
 from stagewise.estimators import inputs
 from stagewise.estimators import parameters as allowed
 from stagewise.estimators.base import Booster
+from stagewise.estimators.parameters import refuse_ignored
+from stagewise.estimators.scoring import regression_values
 from stagewise.runtime.arrays import Array
 
 
@@ -18,7 +22,15 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
 
     Parameters
     ----------
-    loss : {"squared_error"}
+    loss : str or Loss
+        "squared_error", "absolute_error", "huber", "quantile"; or, with a log link, "poisson",
+        "gamma" or "tweedie".
+    quantile : float or ascending list of floats, optional
+        0.5 if left out. With a list, predictions have a column for each, and never cross.
+    huber_delta : float or "auto"
+        The error, in the target's units, from which Huber's loss is linear.
+    tweedie_power : float from 1 to 2, optional
+        1.5 if left out.
     n_estimators : int or "auto"
         A number makes the fit one plain run of that many rounds.
     """
@@ -29,6 +41,9 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         self,
         *,
         loss: Any = "squared_error",
+        quantile: Any = None,
+        huber_delta: float | str = "auto",
+        tweedie_power: float | None = None,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
         init: str = "prior",
@@ -36,6 +51,8 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         l2_regularization: float | str = "auto",
         min_child_weight: float | str = "auto",
         max_delta_step: float | str | None = "auto",
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         max_depth: int | str | None = "auto",
         max_leaf_nodes: int | None = None,
         min_samples_leaf: int = 1,
@@ -44,11 +61,11 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         max_bins: int | str = "auto",
         categorical_features: Any = "auto",
         early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.1,
+        validation_fraction: float | str = "auto",
         validation_split: Any = "auto",
         scoring: Any = "loss",
         n_iter_no_change: int | None = None,
-        tol: float = 0.0,
+        tol: float | str = "auto",
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -56,6 +73,9 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         verbose: bool | int = False,
     ) -> None:
         self.loss = loss
+        self.quantile = quantile
+        self.huber_delta = huber_delta
+        self.tweedie_power = tweedie_power
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.init = init
@@ -63,6 +83,8 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         self.l2_regularization = l2_regularization
         self.min_child_weight = min_child_weight
         self.max_delta_step = max_delta_step
+        self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
         self.max_depth = max_depth
         self.max_leaf_nodes = max_leaf_nodes
         self.min_samples_leaf = min_samples_leaf
@@ -82,16 +104,43 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         self.random_state = random_state
         self.verbose = verbose
 
-    def predict(self, X: Any) -> Array:
-        """The prediction for each row."""
-        return self._predict(X)[:, 0]
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
+        """The prediction for each row. Under a log link, `offset` is added to its logarithm."""
+        server = self._server
+        return regression_values(server.predict(X, offset, self.n_jobs), server.settings)
 
-    def staged_predict(self, X: Any) -> Iterator[Array]:
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`predict` after each round."""
-        return (scores[:, 0] for scores in self._staged_scores(X))
+        stages = self._server.staged_scores(X, offset, self.n_jobs)
+        return (regression_values(scores, self._server.settings) for scores in stages)
 
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Array:
-        return inputs.read_values(y, argument, n_rows)
+        values = inputs.read_values(y, argument, n_rows)
+        positive = self.loss == "gamma" or (self.loss == "tweedie" and self.tweedie_power == 2)
+        if positive and values.min() <= 0:
+            raise ValueError(f"loss={self.loss!r} needs every value of {argument} to be positive.")
+        if self.loss in ("poisson", "tweedie") and values.min() < 0:
+            raise ValueError(f"loss={self.loss!r} needs {argument} to hold no negative value.")
+        return values
 
-    def _method(self, parameters: dict[str, Any], n_classes: int) -> dict[str, Any]:
-        return {}
+    def _method(self, parameters: dict[str, Any], data: Dataset, n_classes: int) -> dict[str, Any]:
+        unused = {
+            "quantile": ("quantile", None),
+            "huber": ("huber_delta", "auto"),
+            "tweedie": ("tweedie_power", None),
+        }
+        harmless = {
+            name: (default,) for loss, (name, default) in unused.items() if loss != self.loss
+        }
+        refuse_ignored(parameters, f"by loss={self.loss!r}", **harmless)
+        if self.loss in ("poisson", "tweedie") and not data.target.any():
+            raise ValueError(f"loss={self.loss!r} needs y to hold a positive value.")
+        if self.loss == "tweedie":
+            return {"tweedie_power": float(self.tweedie_power or 1.5)}
+        if self.loss != "quantile":
+            return {}
+        if not np.ndim(self.quantile):
+            return {"quantile": float(self.quantile or 0.5)}
+        if self.monotonic_cst is not None:
+            raise ValueError("monotonic_cst is not supported for a list of quantiles.")
+        return {"quantile": tuple(map(float, self.quantile))}

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +11,6 @@ from sklearn.utils.validation import column_or_1d
 
 from stagewise.data.cells import is_missing
 from stagewise.data.dataset import Dataset
-from stagewise.data.sources import Source
-from stagewise.data.table import Table
 from stagewise.runtime.arrays import Array
 
 MAX_ROWS = 2**31 - 1
@@ -105,21 +103,56 @@ def number_classes(labels: Array, classes: Array, argument: str) -> Array:
     return numbers_
 
 
-def read_rows(
-    table: Table, target: Array, sample_weight: Any, argument: str, groups: Any = None
-) -> Dataset:
+def read_groups(groups: Any, n_rows: int) -> Array | None:
+    if groups is None:
+        return None
+    groups = read_column(groups, "groups", n_rows)
+    return groups.astype(str) if groups.dtype.kind == "O" else groups
+
+
+def read_offset(offset: Any, argument: str, n_rows: int) -> Any:
+    """None, or an array of shape (rows, any)."""
+    if offset is None:
+        return None
+    array = np.asarray(offset)
+    columns = array.T if array.ndim == 2 else [np.full(n_rows, array) if array.ndim == 0 else array]
+    return np.column_stack([read_numbers(column, argument, n_rows) for column in columns])
+
+
+def fit_offset(offset: Array, n_scores: int, n_classes: int, argument: str) -> Array:
+    """The offset with a column for each score. One column serves every quantile."""
+    if offset.shape[1] != n_scores and (n_classes or offset.shape[1] != 1):
+        raise ValueError(f"{argument} must have {n_scores} column(s), one for each score.")
+    return offset - offset.mean(axis=1, keepdims=True) if n_classes > 2 else offset
+
+
+def shape_offsets(
+    data: Dataset, validation: Dataset | None, given: dict[str, Any]
+) -> tuple[Dataset, Dataset | None]:
+    if validation is not None and (data.offset is None) != (validation.offset is None):
+        raise ValueError("offset and offset_val must be given together when X_val is given.")
+    n_classes, quantile = given["n_classes"], given.get("quantile")
+    n_scores = n_classes if n_classes > 2 else len(quantile) if isinstance(quantile, tuple) else 1
+
+    def shaped(rows: Dataset, argument: str) -> Dataset:
+        return (
+            rows
+            if rows.offset is None
+            else replace(rows, offset=fit_offset(rows.offset, n_scores, n_classes, argument))
+        )
+
+    return shaped(data, "offset"), validation and shaped(validation, "offset_val")
+
+
+def weigh_rows(data: Dataset, sample_weight: Any, argument: str) -> Dataset:
     """Drop the rows of weight zero, and scale weights whose mean is below 1 up to 1."""
-    if table.n_rows > MAX_ROWS:
-        raise ValueError(f"X has {table.n_rows:,} rows, past the limit of {MAX_ROWS:,}.")
-    if groups is not None:
-        groups = read_column(groups, "groups", table.n_rows)
-        groups = groups.astype(str) if groups.dtype.kind == "O" else groups
-    data = Dataset(table, target, groups=groups)
+    if data.n_rows > MAX_ROWS:
+        raise ValueError(f"X has {data.n_rows:,} rows, past the limit of {MAX_ROWS:,}.")
     if sample_weight is None:
         return data
     if np.ndim(np.asarray(sample_weight)) == 0:
-        sample_weight = np.full(table.n_rows, sample_weight)
-    counts = read_numbers(sample_weight, argument, table.n_rows)
+        sample_weight = np.full(data.n_rows, sample_weight)
+    counts = read_numbers(sample_weight, argument, data.n_rows)
     if counts.min() < 0:
         raise ValueError(f"{argument} holds a negative weight.")
     if not counts.any():
@@ -159,17 +192,19 @@ def weigh_classes(data: Dataset, factors: Array | None) -> Dataset:
     return data if weights.all() else data.take(np.flatnonzero(weights))
 
 
-def feature_positions(features: Any, source: Source, argument: str) -> list[int]:
+def feature_positions(
+    features: Any, names: Sequence[str] | None, n_features: int, argument: str
+) -> list[int]:
     """Columns given by name, by position or as a mask."""
     if features is None or isinstance(features, str):
         return []
-    features, n_features = list(features), source.shape[1]
+    features = list(features)
     if features and all(isinstance(each, bool | np.bool_) for each in features):
         if len(features) != n_features:
             raise ValueError(f"{argument} is a mask of {len(features)} for {n_features} columns.")
         return np.flatnonzero(features).tolist()
     position_of: dict[Any, int] = {position: position for position in range(n_features)}
-    position_of |= {name: position for position, name in enumerate(source.names or ())}
+    position_of |= {name: position for position, name in enumerate(names or ())}
     for feature in features:
         if feature not in position_of:
             raise ValueError(f"{argument} names {feature!r}, which is not a column of X.")

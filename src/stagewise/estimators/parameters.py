@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stagewise.boosting.custom import Loss
 from stagewise.tree.rules import MAX_LEAVES
 
 
@@ -39,6 +40,16 @@ _PROPER_SHARE = _reals("a number in (0, 1)", lambda v: 0 < v < 1)
 _BOOLEAN = Domain("True, False", lambda v: isinstance(v, bool | np.bool_))
 _LIST = Domain("a list", lambda v: isinstance(v, Iterable) and not isinstance(v, str))
 _MAPPING = Domain("a dict", lambda v: isinstance(v, Mapping))
+_LOSS = Domain(
+    "an instance of stagewise.Loss", lambda v: isinstance(v, Loss) and not isinstance(v, type)
+)
+
+
+def _ascending_shares(values: Any) -> bool:
+    if not _LIST.contains(values) or not all(map(_PROPER_SHARE.contains, values)):
+        return False
+    return len(values) > 0 and list(values) == sorted(set(values))
+
 
 Choices = tuple[Domain | str | None, ...]
 
@@ -51,11 +62,11 @@ COMMON: dict[str, Choices] = {
     "max_bins": (_integers(2, 65_535), "auto"),
     "categorical_features": (_LIST, None, "auto"),
     "early_stopping": (_BOOLEAN, "auto"),
-    "validation_fraction": (_PROPER_SHARE,),
+    "validation_fraction": (_PROPER_SHARE, "auto"),
     "validation_split": ("auto", "last", _having("a scikit-learn splitter", "split", "get_n_splits")),
     "scoring": (Domain("'loss', a scorer's name", lambda v: isinstance(v, str)), _having("a function", "__call__")),
     "n_iter_no_change": (_integers(1), None),
-    "tol": (_NON_NEGATIVE,),
+    "tol": (_NON_NEGATIVE, "auto"),
     "max_time": (_POSITIVE, None),
     "warm_start": (_BOOLEAN,),
     "n_jobs": (Domain("a non-zero integer up to 1,024", lambda v: _is_a(numbers.Integral, v) and 0 != v <= 1024), None),
@@ -79,12 +90,28 @@ GRADIENT: dict[str, Choices] = COMMON | {
     "l2_regularization": (_NON_NEGATIVE, "auto"),
     "min_child_weight": (_NON_NEGATIVE, "auto"),
     "max_delta_step": (_POSITIVE, None, "auto"),
+    "monotonic_cst": (_LIST, _MAPPING, None),
+    "interaction_cst": (_LIST, "pairwise", "no_interactions", None),
 }
 CLASSIFIER: dict[str, Choices] = GRADIENT | {
-    "loss": ("log_loss", "exponential"),
+    "loss": ("log_loss", "exponential", _LOSS),
     "multiclass": ("auto", "shared", "per_class"),
 }
-REGRESSOR: dict[str, Choices] = GRADIENT | {"loss": ("squared_error",)}
+REGRESSOR: dict[str, Choices] = GRADIENT | {
+    "loss": (
+        "squared_error",
+        "absolute_error",
+        "huber",
+        "quantile",
+        "poisson",
+        "gamma",
+        "tweedie",
+        _LOSS,
+    ),
+    "quantile": (_PROPER_SHARE, Domain("an ascending list of them", _ascending_shares), None),
+    "huber_delta": (_POSITIVE, "auto"),
+    "tweedie_power": (_reals("a number from 1 to 2", lambda v: 1 <= v <= 2), None),
+}
 
 
 def check_parameters(parameters: Mapping[str, Any], allowed: Mapping[str, Choices]) -> None:
@@ -105,16 +132,15 @@ def refuse_ignored(parameters: Mapping[str, Any], reason: str, **harmless: tuple
             raise ValueError(f"{name}={parameters[name]!r} would be ignored {reason}.")
 
 
-def feature_count(max_features: Any, n_features: int) -> int | str:
-    """`max_features` as scikit-learn reads it."""
+def feature_count(max_features: Any, n_columns: int) -> float | str:
+    """`max_features` as scikit-learn reads it: a count, a share or "auto"."""
     if isinstance(max_features, numbers.Integral):
-        if int(max_features) > n_features:
-            raise ValueError(f"max_features={max_features}, but X has {n_features} feature(s).")
-        return int(max_features)
-    named = {None: n_features, "sqrt": math.sqrt(n_features), "log2": math.log2(n_features)}
-    if max_features == "auto":
-        return "auto"
-    return max(int(named[max_features] if max_features in named else max_features * n_features), 1)
+        if int(max_features) > n_columns:
+            raise ValueError(f"max_features={max_features}, but X has {n_columns} feature(s).")
+        return 1.0 if max_features == n_columns else int(max_features)
+    if max_features in ("sqrt", "log2"):
+        return max(int(getattr(math, max_features)(n_columns)), 1)
+    return "auto" if max_features == "auto" else float(max_features or 1)
 
 
 def _matches(value: Any, choice: Domain | str | None) -> bool:

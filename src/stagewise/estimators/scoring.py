@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from stagewise.boosting.loop import Scorer
+from stagewise.boosting.training import Scorer
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
 from stagewise.model.softmax import probabilities
@@ -16,7 +16,18 @@ def decision_scores(scores: Array, settings: Settings) -> Array:
     """One column for two classes; otherwise one for each class, summing to zero."""
     if scores.shape[1] == 1:
         return scores[:, 0]
-    return scores - scores.mean(axis=1, keepdims=True) if settings.trees_per_round > 1 else scores
+    return scores - scores.mean(axis=1, keepdims=True) if settings.width == 1 else scores
+
+
+def regression_values(scores: Array, settings: Settings) -> Array:
+    """Predictions from scores. Several quantiles are sorted, which only ever lowers their loss."""
+    if isinstance(settings.quantile, tuple):
+        return np.sort(scores, axis=1)
+    if settings.log_link:
+        return np.exp(scores[:, 0])
+    if hasattr(settings.loss, "inverse_link"):
+        return settings.loss.inverse_link(scores[:, 0])
+    return scores[:, 0]
 
 
 def likeliest(scores: Array, classes: Array) -> Array:
@@ -46,10 +57,10 @@ class _RunningRegressor(RegressorMixin, BaseEstimator):
         self.settings = settings
 
     def predict(self, scores: Array) -> Array:
-        return scores[:, 0].copy()
+        return regression_values(scores.copy(), self.settings)
 
 
-def make_scorer(scoring: Any, settings: Settings, classes: Array) -> Scorer | None:
+def make_scorer(scoring: Any, classes: Array, settings: Settings) -> Scorer | None:
     if isinstance(scoring, str) and scoring == "loss":
         return None
     from sklearn.metrics import get_scorer, get_scorer_names

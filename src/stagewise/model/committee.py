@@ -12,6 +12,10 @@ from stagewise.model.votes import discrete_votes, real_votes
 from stagewise.runtime.arrays import Array
 
 
+def select_columns(table: Table, columns: Array) -> Any:
+    return table.matrix() if len(columns) == table.n_features else table.matrix()[:, columns]
+
+
 class Member(NamedTuple):
     estimator: Any
     weight: float  # α; or the learning rate, for one that votes by its probabilities
@@ -40,6 +44,7 @@ class Committee(NamedTuple):
     baseline: Array
     members: Sequence[Member]
     classes: Array
+    columns: Array  # the features that the members see
 
     @property
     def n_rounds(self) -> int:
@@ -49,10 +54,11 @@ class Committee(NamedTuple):
         return ([member] for member in self.members)
 
     def importances(self, n_features: int) -> Array:
-        """The members' importances, averaged by weight. Raises AttributeError if they have none."""
-        weighed = (member.weight * member.estimator.feature_importances_ for member in self.members)
-        totals = sum(weighed, np.zeros(n_features))
-        return totals / totals.sum() if totals.any() else totals
+        """The members' importances, summed by weight. Raises AttributeError if they have none."""
+        totals = np.zeros(n_features)
+        for member in self.members:
+            totals[self.columns] += member.weight * member.estimator.feature_importances_
+        return totals
 
     def predict(self, table: Table, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
         last = deque(self.staged_scores(table, n_jobs), maxlen=1)
@@ -60,7 +66,7 @@ class Committee(NamedTuple):
         return probabilities(scores, softmax_scale) if softmax_scale else scores
 
     def staged_scores(self, table: Table, n_jobs: int | None) -> Iterator[Array]:
-        X, scores = table.matrix(), self.baseline
+        X, scores = select_columns(table, self.columns), self.baseline
         for member in self.members:
             scores = scores + member.votes(X, self.classes)
             yield scores

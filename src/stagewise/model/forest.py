@@ -37,7 +37,8 @@ class Tree(NamedTuple):
 class Forest:
     """Scores as a baseline plus a sum of trees, whose arrays lie end to end.
 
-    A round has one tree, or else one tree for each score in turn.
+    Trees of one value per leaf serve the scores in turn. A round has a tree or a turn for each
+    of the models that are averaged.
     """
 
     baseline: Array
@@ -49,8 +50,13 @@ class Forest:
     covers: Array
 
     @classmethod
-    def of(cls, baseline: Array, trees_per_round: int, trees: Sequence[Tree]) -> Self:
-        width = len(baseline) // trees_per_round
+    def of(cls, baseline: Array, width: int, stages: Sequence[Sequence[Tree]]) -> Self:
+        """Join the trees of each round. Rounds with fewer trees are filled up with idle ones."""
+        trees_per_round = max(map(len, stages), default=len(baseline) // width)
+        idle = Tree(np.empty(0, SPLIT), np.empty(0), np.zeros((1, width)), np.ones(1))
+        trees = [
+            tree for stage in stages for tree in (*stage, *[idle] * (trees_per_round - len(stage)))
+        ]
         nothing = Tree(np.empty(0, SPLIT), np.empty(0), np.empty((0, width)), np.empty(0))
         starts = np.cumsum([0, *(len(tree.splits) for tree in trees)])
         splits, *arrays = zip(nothing, *trees, strict=True)
@@ -77,6 +83,5 @@ class Forest:
             yield [self.tree(first + offset) for offset in range(self.trees_per_round)]
 
     def importances(self, n_features: int) -> Array:
-        """Each feature's share of the total gain."""
-        totals = np.bincount(self.splits["feature"], self.gains, n_features).astype(np.float64)
-        return totals / totals.sum() if totals.any() else totals
+        """Each feature's total gain."""
+        return np.bincount(self.splits["feature"], self.gains, n_features).astype(np.float64)

@@ -82,9 +82,9 @@ class Predictor:
         scores = np.tile(forest.baseline, (table.n_rows, 1))
         width = forest.values.shape[1]
         for index, leaves in enumerate(self.leaves(table, n_jobs)):
-            first = index % forest.trees_per_round
+            first = index * width % self._n_scores
             scores[:, first : first + width] += forest.tree(index).values[leaves]
-            if first + 1 == forest.trees_per_round:
+            if (index + 1) % forest.trees_per_round == 0:
                 yield scores.copy()
 
     def _outputs(self, n_sums: int, n_rows: int, softmax_scale: float) -> tuple[Array, Array]:
@@ -123,7 +123,7 @@ class Predictor:
 def _set_routes(splits: Array, split_bins: Array, starts: Array, routes: Array) -> None:
     for tree in range(len(starts) - 1):
         for at in range(starts[tree], starts[tree + 1]):
-            set_route(routes[at], splits[at], at - starts[tree], split_bins[at])
+            set_route(routes[at], splits[at], at - starts[tree], splits[at].feature, split_bins[at])
 
 
 @kernel

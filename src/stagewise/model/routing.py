@@ -34,11 +34,11 @@ STEP = record_type(
 
 
 @helper
-def set_route(route: Record, split: Record, index: int, last_left_bin: int) -> None:
+def set_route(route: Record, split: Record, index: int, column: int, last_left_bin: int) -> None:
     first, middle, stop = np.int64(split.first), np.int64(split.middle), np.int64(split.stop)
     route.children[0] = index + 1 if middle - first > 1 else ~first
     route.children[1] = index + middle - first if stop - middle > 1 else ~middle
-    route.column, route.first, route.middle = split.feature, first, middle
+    route.column, route.first, route.middle = column, first, middle
     route.n_splits, route.lowest = stop - first - 1, 1 - split.missing_left
     route.span = last_left_bin - route.lowest
 

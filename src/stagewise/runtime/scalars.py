@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from stagewise.runtime.arrays import Array
 from stagewise.runtime.jit import helper, intrinsic
 from stagewise.runtime.llvm import INT32, INT64, call
 
@@ -45,6 +46,15 @@ def stack_words(_: Any, count: Any) -> Any:
         return cgutils.alloca_once(builder, INT32, size=count.literal_value)
 
     return types.CPointer(types.uint32)(count), generate
+
+
+@helper
+def first_at_least(ordered: Array, value: float) -> int:
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if ordered[np.uint64(middle)] < value else (low, middle)
+    return low
 
 
 @helper

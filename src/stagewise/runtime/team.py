@@ -87,6 +87,11 @@ class Team:
     def __enter__(self) -> Self:
         return self
 
+    @property
+    def closing(self) -> bool:
+        """Long calls of `map` should watch this: it is set when the owner is interrupted."""
+        return bool(self.board[_CLOSED])
+
     def __exit__(self, *_: object) -> None:
         self.board[_CLOSED] = 1
         self._pool.shutdown(cancel_futures=True)

@@ -129,7 +129,7 @@ def _expand(tree: Sapling, index: int, last: bool, terms: Record) -> None:
         tree.sums[node.left + 1, lane] = tree.sums[index, lane] - tree.left_sums[index, lane]
     for side in range(2):
         child = _add_node(tree, mix(node.key, side), node.depth + 1, node.priority, terms)
-        child.blurred = node.blurred
+        child.parent, child.blurred = index, node.blurred
         child.splittable &= not last
         searched |= child.splittable
     if searched:

@@ -17,7 +17,7 @@ from stagewise.runtime.team import Job, Team, in_turn
 from stagewise.tree import frontier, histogram, leaves, partition, planning, search, sizing
 from stagewise.tree.nodes import MOST_EXPANDED, allocate_sapling, allocate_work
 from stagewise.tree.panels import has_missing, lay_out
-from stagewise.tree.rules import MAX_LEAVES, TreeRules
+from stagewise.tree.rules import MAX_LEAVES, Constraints, TreeRules
 from stagewise.tree.shape import allocate_shape, flatten
 from stagewise.tree.statistics import (
     BLOCK_ROWS,
@@ -47,12 +47,14 @@ class Grower:
         bins: Bins,
         binning: Binning,
         rules: TreeRules,
+        constraints: Constraints,
         statistics: Statistics,
         width: int,
         team: Team,
     ) -> None:
         self._bins, self._statistics, self._width, self._team = bins, statistics, width, team
-        self._table = table = lay_out(bins, binning.n_edges + 1, team)
+        self._constraints = constraints
+        self._table = table = lay_out(bins, binning.n_edges + 1, constraints.directions, team)
         self._terms = rules.terms(bins.n_rows, len(table.features), width, statistics)
         terms, most_leaves = self._terms[0], rules.most_leaves(bins.n_rows)
         sizing.size_work(table, bins.n_rows, team.size, terms)
@@ -85,6 +87,7 @@ class Grower:
             1,
             self._tree,
             self._terms,
+            binning.features,
             binning.edges,
             binning.first_edges,
             gaps,
@@ -111,11 +114,34 @@ class Grower:
         finish()
         return key[1] and self._blurred_rows.item() > self._blur_limit
 
+    def sum_root(self, first_score: int) -> None:
+        """Leave a tree of a single leaf."""
+        own = self._own_statistics(first_score)
+        self._team.run(choose_quanta, 1, own.largest, False, self._tree.state, self._terms)
+        self.shape.n_leaves[0] = 1
+        self._bind_sums(own)()
+
+    def _own_statistics(self, first_score: int) -> Statistics:
+        return self._statistics.of_scores(slice(first_score, first_score + self._width))
+
+    def _bind_sums(self, statistics: Statistics) -> Call:
+        n_rows, bind, outputs = self._bins.n_rows, self._team.bind, (self._terms, self._shares)
+        return in_turn(
+            self._route,
+            bind(
+                leaves.sum_rows,
+                -(-n_rows // leaves.ROWS_PER_TASK),
+                self.leaves[:n_rows],
+                statistics,
+                *outputs,
+            ),
+            bind(leaves.settle, 1, *outputs, self.shape),
+        )
+
     def _bind(self, first_score: int, narrow: bool) -> _Calls:
         bind, tree, terms, sets = self._team.bind, self._tree, self._terms, self._sets
-        own = self._statistics.of_scores(slice(first_score, first_score + self._width))
+        own = self._own_statistics(first_score)
         lanes, find_splits = self._lanes.get(narrow) or self._bind_lanes(narrow)
-        n_rows = self._bins.n_rows
         start = in_turn(
             bind(choose_quanta, 1, own.largest, narrow, tree.state, terms),
             bind(quantise, self._n_shards, sets.shard_starts, own, terms, lanes),
@@ -123,19 +149,7 @@ class Grower:
             bind(frontier.plant, 1, tree, self._totals, terms),
             find_splits,
         )
-        finish = in_turn(
-            self._flatten,
-            self._route,
-            bind(
-                leaves.sum_rows,
-                -(-n_rows // leaves.ROWS_PER_TASK),
-                self.leaves[:n_rows],
-                own,
-                terms,
-                self._shares,
-            ),
-            bind(leaves.settle, 1, self._shares, terms, self.shape),
-        )
+        finish = in_turn(self._flatten, self._bind_sums(own))
         self._calls[first_score, narrow] = _Calls(
             start, in_turn(*self._split_rows, find_splits), finish
         )
@@ -171,6 +185,8 @@ class Grower:
                     work,
                     self._sets.bounds,
                     np.argsort(table.features["index"]),
+                    table.features,
+                    self._constraints,
                     terms,
                 )
                 + bind(

@@ -60,7 +60,7 @@ def _take(shares: Array, score: int, leaf: int, lane: int) -> int:
 
 
 @Task
-def settle(_: int, worker: int, shares: Array, all_terms: Array, shape: Shape) -> None:
+def settle(_: int, worker: int, all_terms: Array, shares: Array, shape: Shape) -> None:
     """Gather the threads' sums, and send unseen missing values to the heavier side."""
     n_leaves, scales = shape.n_leaves[0], all_terms[0].leaf_scales
     before = shares[0, 0, : n_leaves + 1, 2]  # borrowed for the cover before each leaf
@@ -79,6 +79,6 @@ def settle(_: int, worker: int, shares: Array, all_terms: Array, shape: Shape) -
             middle = before[split.middle]
             split.missing_left = middle - before[split.first] >= before[split.stop] - middle
             route = shape.routes[index]
-            set_route(route, split, index, route.span + route.lowest)
+            set_route(route, split, index, route.column, route.span + route.lowest)
     for leaf in range(n_leaves + 1):
         before[leaf] = 0

@@ -15,6 +15,7 @@ NODE = record_type(
     priority=np.float64,  # the least gain on the way from the root, its own included
     key=np.int64,  # a hash of that way, which seeds the node's choice of features
     n_rows=np.int64,
+    parent=np.int32,
     depth=np.int32,
     feature=np.int32,
     bin=np.int32,  # the last that goes left
@@ -76,6 +77,7 @@ class Work(NamedTuple):
     requests: Array
     slices: Array
     allowed: Array  # (request, feature)
+    eligible: Array  # room to list features
     candidates: Array  # (request, panel)
     candidate_sums: Array  # (request, panel, lane), on the left
 
@@ -93,6 +95,7 @@ def allocate_work(n_features: int, n_panels: int, n_lanes: int, n_slices: int) -
         np.zeros(n_requests, REQUEST),
         np.zeros(n_requests + n_slices, SLICE),
         np.ones((n_requests, n_features), np.bool_),
+        np.zeros(n_features, np.int64),
         np.zeros((n_requests, n_panels), CANDIDATE),
         np.zeros((n_requests, n_panels, n_lanes)),
     )

@@ -29,6 +29,7 @@ _ROWS_PER_TASK = 2048
 _FEATURE = record_type(
     index=np.int64,  # in the table
     n_bins=np.int64,
+    direction=np.int64,  # of its monotonic constraint
     common_bin=np.int64,  # left out of a sparse panel; -1 in a dense one
     cell=np.int64,  # its first cell in a node's histogram
     scratch_cell=np.int64,  # and in the scratch histogram of its panel
@@ -56,7 +57,7 @@ def stride_of(bins: Array, stride: int) -> int:
     return BYTE_STRIDE if isinstance(bins[0], np.uint8) else stride
 
 
-def lay_out(table: Bins, n_bins: Array, team: Team) -> Panels:
+def lay_out(table: Bins, n_bins: Array, directions: Array, team: Team) -> Panels:
     """Arrange the features that can be split. `n_bins` counts the bin of missing values."""
     varies = (n_bins > 2) | has_missing(table)
     common_bins, densities = _commonest_bins(table)
@@ -74,6 +75,7 @@ def lay_out(table: Bins, n_bins: Array, team: Team) -> Panels:
     features = np.zeros(len(order), _FEATURE)
     features["index"], features["n_bins"] = order, n_bins[order]
     features["common_bin"] = np.where(is_sparse, common_bins, -1)[order]
+    features["direction"] = directions[order]
     features["cell"] = np.cumsum(features["n_bins"]) - features["n_bins"]
 
     dtype = table.columns.dtype if isinstance(table, DenseBins) else table.bins.dtype
@@ -134,7 +136,9 @@ def _even_groups(features: Array, sizes: Array, n_groups: int) -> list[Array]:
 def _list_cells(table: Bins, features: Array) -> Any:
     """A CSR array whose entries are the scratch cells of the uncommon bins."""
     rows, cells = [], []
-    for index, _, common_bin, _, scratch_cell in features.tolist():
+    for index, common_bin, scratch_cell in features[
+        ["index", "common_bin", "scratch_cell"]
+    ].tolist():
         if isinstance(table, DenseBins):
             bins = table.columns[index, : table.n_rows]
             kept = np.flatnonzero(bins != common_bin)

@@ -3,8 +3,6 @@
 Of two large siblings only the smaller is summed; the other is its parent less that one.
 """
 
-import numpy as np
-
 from stagewise.runtime.arrays import Array, Record
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import mix
@@ -12,14 +10,34 @@ from stagewise.runtime.tasks import Task
 from stagewise.tree.frontier import release_slot
 from stagewise.tree.nodes import NO_SLOT, Sapling, Work
 from stagewise.tree.partition import count_rows
+from stagewise.tree.rules import Constraints
+
+
+@helper
+def _may_join(nodes: Array, index: int, owner: int, constraints: Constraints) -> bool:
+    """Whether the branch that leads to a node may also split on a feature of this owner."""
+    first, count, at = -1, 1, index  # counts up to two other owners, which is all that is asked
+    while at and constraints.most_owners:
+        at = nodes[at].parent
+        other = constraints.owners[nodes[at].feature]
+        if other != owner and other != first:
+            first, count = other, count + 1
+    for group in constraints.groups:
+        inside, at = group[owner], index
+        while at and inside:
+            at = nodes[at].parent
+            inside = group[constraints.owners[nodes[at].feature]]
+        if inside:
+            return True
+    return not len(constraints.groups) and count <= max(constraints.most_owners, 1)
 
 
 @helper
 def _draw_features(key: int, count: int, features: Array, allowed: Array) -> None:
-    """Allow `count` features, uniformly at random, by Floyd's method over `features`."""
+    """Allow `count` of `features`, uniformly at random, by Floyd's method."""
     for position in range(len(allowed)):
         allowed[position] = False
-    for last in range(len(features) - count, len(features)):
+    for last in range(max(len(features) - count, 0), len(features)):
         pick = features[(mix(key, last + 2) >> 31) * (last + 1) >> 32]
         allowed[features[last] if allowed[pick] else pick] = True
 
@@ -78,9 +96,17 @@ def _slice_rows(tree: Sapling, work: Work, terms: Record) -> None:
 
 @Task
 def plan(
-    _: int, worker: int, tree: Sapling, work: Work, bounds: Array, features: Array, all_terms: Array
+    _: int,
+    worker: int,
+    tree: Sapling,
+    work: Work,
+    bounds: Array,
+    features: Array,
+    described: Array,
+    constraints: Constraints,
+    all_terms: Array,
 ) -> None:
-    """`features` gives the panels' position of each feature, in the table's order."""
+    """`features` lists the positions in `described` in the table's order."""
     state, terms = tree.state[0], all_terms[0]
     state.n_requests = 0
     if state.n_nodes == 1:
@@ -96,7 +122,16 @@ def plan(
         _request_children(tree, work, parent, terms)
     _slice_rows(tree, work, terms)
     state.search_tasks = terms.n_panels * state.n_requests
-    if terms.max_features < len(features):
-        for number in range(state.n_requests):
-            key = np.int64(tree.nodes[work.requests[number].node].key)
-            _draw_features(key, terms.max_features, features, work.allowed[number])
+    constrained = constraints.most_owners > 0 or len(constraints.groups) > 0
+    for number in range(
+        state.n_requests if constrained or terms.max_features < len(features) else 0
+    ):
+        index, eligible, count = work.requests[number].node, features, 0
+        if constrained:
+            for at in features:
+                work.eligible[count] = at
+                count += _may_join(
+                    tree.nodes, index, constraints.owners[described[at].index], constraints
+                )
+            eligible = work.eligible[:count]
+        _draw_features(tree.nodes[index].key, terms.max_features, eligible, work.allowed[number])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +18,23 @@ class Criterion(IntEnum):
     EXPONENTIAL = 2  # -2 √(W₊ W₋)
 
 
+class Cuts(IntEnum):
+    """Which threshold a feature offers, and where it lies among bins that the node leaves empty."""
+
+    LOWEST = 0  # the best, at the lowest bin
+    CENTRED = 1  # the best, in the middle
+    RANDOM = 2  # at a random quantile of the node's Hessian, in the middle
+
+
+class Constraints(NamedTuple):
+    """By binned feature. Several features may derive from one column, their owner."""
+
+    directions: Array  # +1 or -1 where the score may only rise or fall with the feature
+    owners: Array
+    groups: Array  # (group, owner): a branch stays within one group. No groups is no limit
+    most_owners: int  # on a branch; 0 for no limit
+
+
 @dataclass(frozen=True)
 class TreeRules:
     criterion: Criterion = Criterion.SQUARES
@@ -27,7 +44,8 @@ class TreeRules:
     min_hessian: float = 0.0
     l2: float = 0.0
     subsample: float = 1.0
-    max_features: int | None = None  # drawn anew for each node
+    max_features: float = 1.0  # a count or a share, drawn anew for each node
+    cuts: Cuts = Cuts.LOWEST
     seed: int = 0
 
     def counted_by_hessian(self) -> Self:
@@ -48,7 +66,9 @@ class TreeRules:
         terms["first_residual"], terms["n_lanes"] = 1 + counted, 1 + counted + n_residuals
         terms["max_depth"] = min(self.max_depth or MAX_LEAVES, MAX_LEAVES)
         terms["max_leaves"] = min(self.max_leaves or 0, n_rows)
-        terms["max_features"] = max(min(self.max_features or n_features, n_features), 1)
+        share = isinstance(self.max_features, float)
+        drawn = int(self.max_features * n_features + 1e-9) if share else self.max_features
+        terms["max_features"], terms["cuts"] = max(min(drawn, n_features), 1), self.cuts
         terms["seed"], terms["subsample"] = self.seed, self.subsample
         terms["unit_min_hessian"], terms["unit_l2"] = self.min_hessian, self.l2
         terms["unit_min_count"] = self.min_samples_leaf
@@ -62,6 +82,7 @@ class TreeRules:
 # The rules as compiled code reads them, for one tree. Sums and their limits are in quanta.
 TERMS = record_type(
     criterion=np.int64,
+    cuts=np.int64,
     class_weights=np.bool_,  # the residual lanes hold weights, and an impure node always splits
     first_residual=np.int64,  # lane 0 is the Hessian; lane 1 is the count, if this is 2
     n_lanes=np.int64,

@@ -132,6 +132,6 @@ def search(
         if allowed:
             scores = desk.scores[worker]
             consider_feature(
-                feature, left, start, bins, totals, means, terms, scores, best, best_sums
+                feature, left, start, bins, totals, means, node.key, terms, scores, best, best_sums
             )
     best.gain = best.score - whole

@@ -50,6 +50,7 @@ def flatten(
     worker: int,
     tree: Sapling,
     all_terms: Array,
+    features: Array,
     edges: Array,
     first_edges: Array,
     unsampled_gaps: Array,
@@ -74,13 +75,13 @@ def flatten(
         left.first_leaf, right.first_leaf = node.first_leaf, node.first_leaf + left.n_leaves
         left.position, right.position = node.position + 1, node.position + left.n_leaves
         split.first, split.middle = left.first_leaf, right.first_leaf
-        split.stop, split.feature = node.first_leaf + node.n_leaves, node.feature
+        split.stop, split.feature = node.first_leaf + node.n_leaves, features[node.feature]
         split.threshold = edges[first_edges[node.feature] + node.bin - 1]
         unseen = node.missing == MISSING_UNSEEN
         left_larger = tree.sums[node.left, 0] >= tree.sums[node.left + 1, 0]
         split.missing_left = left_larger if unseen else node.missing == MISSING_LEFT
         shape.unseen[node.position] = unseen and not unsampled_gaps[node.feature]
-        set_route(shape.routes[node.position], split, node.position, node.bin)
+        set_route(shape.routes[node.position], split, node.position, node.feature, node.bin)
         gain = max(node.gain, 0.0) / terms.residual_scale
         if terms.criterion == Criterion.SQUARES:
             gain *= terms.hessian_scale / terms.residual_scale

@@ -8,6 +8,7 @@ import numpy as np
 from stagewise.runtime.arrays import Array, Record
 from stagewise.runtime.jit import helper
 from stagewise.runtime.reductions import larger
+from stagewise.runtime.scalars import first_at_least, mix
 from stagewise.runtime.vectors import (
     Vector,
     lane_bits,
@@ -18,8 +19,8 @@ from stagewise.runtime.vectors import (
     store,
     where,
 )
-from stagewise.tree.nodes import MISSING_LEFT, MISSING_RIGHT, MISSING_UNSEEN
-from stagewise.tree.rules import Criterion
+from stagewise.tree.nodes import MISSING_LEFT, MISSING_UNSEEN
+from stagewise.tree.rules import Criterion, Cuts
 
 _RAMP = np.arange(8.0)
 
@@ -47,20 +48,29 @@ def start_search(totals: Array, n_rows: int, terms: Record, means: Array, best: 
 
 @helper
 def _squares(
-    left: Array, at: int, start: int, skip: float, hessians: Vector, total: float, means: Array,
+    left: Array,
+    at: int,
+    start: int,
+    skip: float,
+    hessians: Vector,
+    total: float,
+    means: Array,
+    direction: int,
     terms: Record,
-) -> Vector:  # fmt: skip
+) -> Vector:
     """Σ G²/(H + λ) over both children, less the constant Σ G²/(H + 2λ) of their union.
 
-    Measuring G from the node's mean cancels that constant before anything is squared.
+    Measuring G from the node's mean cancels that constant before anything is squared. What is
+    left has the sign of the left child's step less the right's.
     """
     on_left, both = hessians + terms.l2, total + 2 * terms.l2
-    squares = splat(0.0, 8)
+    squares = excess = splat(0.0, 8)
     for lane in range(terms.first_residual, terms.n_lanes):
         sums = load(left, lane * left.shape[1] + at, 8) - skip * left[lane, start]
         excess = sums - means[lane] * on_left
         squares = squares + excess * excess
-    return squares * both / (on_left * (total - hessians + terms.l2))
+    score = squares * both / (on_left * (total - hessians + terms.l2))
+    return where(excess * direction > 0, -np.inf, score) if direction else score
 
 
 @helper
@@ -85,28 +95,29 @@ def _exponential_loss(weights: Vector, signed: Vector) -> Vector:
 def _score_splits(
     left: Array,
     start: int,
-    size: int,
+    positions: tuple[int, int],
+    direction: int,
     missing_left: bool,
     totals: Array,
     means: Array,
     terms: Record,
     scores: Array,
 ) -> Vector:
-    """Write `scores[1:size]`, with -∞ for a split that is not allowed. Return the lanes' maxima."""
+    """Fill that range of `scores`, with -∞ for a split that is not allowed. Return the lanes' maxima."""
     skip, total, first = 1.0 - missing_left, totals[0], terms.first_residual
     missing, least = left[0, start], terms.min_hessian
     least_left = max(least, missing + 1) if missing_left else least
     top = splat(-np.inf, 8)
-    for position in range(1, size, 8):
+    for position in range(positions[0], positions[1], 8):
         at = start + position
         hessians = load(left, at, 8) - skip * missing
         valid = (hessians >= least_left) & (total - least >= hessians)
-        valid = valid & (size - position > load(_RAMP, 0, 8))
+        valid = valid & (positions[1] - position > load(_RAMP, 0, 8))
         if first == 2:
             counts = load(left, left.shape[1] + at, 8) - skip * left[1, start]
             valid = valid & (counts >= terms.min_count) & (totals[1] - terms.min_count >= counts)
         if terms.criterion == Criterion.SQUARES:
-            score = _squares(left, at, start, skip, hessians, total, means, terms)
+            score = _squares(left, at, start, skip, hessians, total, means, direction, terms)
         elif terms.criterion == Criterion.ERROR:
             score = _correct_weight(left, at, start, skip, totals, terms)
         else:
@@ -117,6 +128,15 @@ def _score_splits(
         store(scores, position, score)
         top = larger(score, top)
     return top
+
+
+@helper
+def _random_position(hessians: Array, bits: int) -> int:
+    """The first position to reach a random share of the present values, short of all of them."""
+    missing, total = hessians[0], hessians[-1]
+    before_last = hessians[max(first_at_least(hessians, total) - 1, 0)]
+    target = min(missing + bits / 2.0**63 * (total - missing), before_last)
+    return first_at_least(hessians, max(target, missing + 1))
 
 
 @helper
@@ -134,16 +154,23 @@ def consider_feature(
     bins: Array,
     totals: Array,
     means: Array,
+    key: int,
     terms: Record,
     scores: Array,
     best: Record,
     best_sums: Array,
 ) -> None:
     """Improve `best` if this feature can. `left[:, start + i]` sums the bins up to `bins[i]`."""
-    any_missing = left[0, start] > 0
+    hessians = left[0, start : start + len(bins)]
+    any_missing, positions = hessians[0] > 0, (1, len(bins))
+    if terms.cuts == Cuts.RANDOM:
+        position = _random_position(hessians, mix(~key, feature.index))
+        positions = (position, min(position + 1, len(bins)))
     for missing in range(MISSING_LEFT, MISSING_LEFT - 1 - any_missing, -1):
         missing_left = missing == MISSING_LEFT
-        tops = _score_splits(left, start, len(bins), missing_left, totals, means, terms, scores)
+        tops = _score_splits(
+            left, start, positions, feature.direction, missing_left, totals, means, terms, scores
+        )
         if not lane_bits((tops >= best.score - best.slack) & (tops > -np.inf)):
             continue
         top = tops[0]
@@ -152,14 +179,16 @@ def consider_feature(
         slack = 1e-12 * abs(top) + best.noise
         if terms.criterion == Criterion.SQUARES:
             slack += 2 * np.sqrt(top * best.noise)
-        position = 1
+        position = positions[0]
         while not lane_bits(load(scores, position, 8) >= top - slack):
             position += 8
         while scores[position] < top - slack:
             position += 1
         bin_ = np.int64(bins[position])
-        if missing == MISSING_RIGHT and left[0, start + position] == totals[0]:
+        if hessians[position] == totals[0]:
             bin_ = feature.n_bins - 1  # missing against present, whatever the value
+        elif terms.cuts != Cuts.LOWEST:
+            bin_ = (bin_ + bins[first_at_least(hessians, hessians[position] + 1)] - 1) // 2
         if beats(top, feature.index, bin_, best):
             best.score, best.slack, best.feature, best.bin = top, slack, feature.index, bin_
             best.missing = missing if any_missing else MISSING_UNSEEN

@@ -1,0 +1,101 @@
+"""Several runs in step, as one model: their mean, stopped on their pooled validation rows."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from stagewise.boosting.run import Result, RoundState, Stop, history_arrays
+from stagewise.boosting.settings import Settings
+from stagewise.boosting.training import Training
+from stagewise.model.forest import Forest, Tree
+from stagewise.runtime.team import Team
+
+# Members run a few rounds ahead, each on its own threads, which changes nothing in the model.
+_SECONDS_AHEAD, _MOST_ROUNDS_AHEAD = 0.05, 24
+
+
+class Member(NamedTuple):
+    training: Training
+    validation_weight: float
+    in_model: bool  # if not, it only tells the others when to stop
+
+
+class Averaging:
+    """A `Stepper`. The number of members in the model is a power of two, so scaling is exact."""
+
+    def __init__(
+        self, members: Sequence[Member], settings: Settings, team: Team, earlier: Result | None
+    ) -> None:
+        self.settings, self._members, self._team = settings, members, team
+        self.history = earlier.states() if earlier else []
+        self._rounds_ahead = 1
+
+    def step(self) -> Stop | None:
+        number = len(self.history)
+        if any(len(member.training.history) <= number for member in self._members):
+            self._run_to(min(number + self._rounds_ahead, self.settings.n_estimators))
+        states = [member.training.history[number : number + 1] for member in self._members]
+        if not all(states):
+            return Stop.NO_EDGE
+        train_loss = sum(state.train_loss for (state,) in states) / len(states)
+        loss = score = weight = 0.0
+        for member, (state,) in zip(self._members, states, strict=True):
+            loss += member.validation_weight * (state.validation_loss or 0)
+            score += member.validation_weight * (state.validation_score or 0)
+            weight += member.validation_weight
+        pooled = (loss / weight, score / weight) if weight else (None, None)
+        self.history.append(RoundState(number + 1, train_loss, *pooled))
+        return None
+
+    def result(self, n_rounds: int, stop: Stop) -> Result:
+        trainings = [member.training for member in self._members if member.in_model]
+        if not n_rounds:
+            return trainings[0].result(0, stop)
+        runs, share = [training.run for training in trainings], 1 / len(trainings)
+        stages = [[tree for run in runs for tree in run.stages[at]] for at in range(n_rounds)]
+        forest = Forest.of(share * sum(run.baseline for run in runs), self.settings.width, stages)
+        records = {"baselines": np.concatenate([run.baseline for run in runs])}
+        if "wide_until" in runs[0].records:
+            records["wide_untils"] = np.array(
+                [run.records["wide_until"][n_rounds - 1] for run in runs], float
+            )
+        return Result(
+            self.settings,
+            replace(forest, values=share * forest.values),
+            history_arrays(self.history),
+            records,
+            stop,
+        )
+
+    def _run_to(self, n_rounds: int) -> None:
+        def run(member: Member) -> None:
+            training = member.training
+            while len(training.history) < n_rounds and training.step() is None:
+                pass
+
+        started = time.monotonic()
+        self._team.map(run, self._members)
+        quick = time.monotonic() - started < _SECONDS_AHEAD / 2
+        self._rounds_ahead = min(self._rounds_ahead * (1 + quick), _MOST_ROUNDS_AHEAD)
+
+
+def members_of(result: Result) -> Iterator[Result]:
+    """Take an averaged model apart again, so that its members can go on."""
+    forest = result.model
+    assert isinstance(forest, Forest)
+    baselines = result.records["baselines"].reshape(-1, len(forest.baseline))
+    size, stages = forest.trees_per_round // len(baselines), list(forest.stages())
+
+    def unscaled(tree: Tree) -> Tree:
+        return tree._replace(values=len(baselines) * tree.values)
+
+    for number, baseline in enumerate(baselines):
+        own = [list(map(unscaled, stage[number * size :][:size])) for stage in stages]
+        wide_until = result.records.get("wide_untils", np.zeros(len(baselines)))[number]
+        records = {"wide_until": np.full(len(stages), wide_until)}
+        yield replace(
+            result, model=Forest.of(baseline, result.settings.width, own), records=records
+        )

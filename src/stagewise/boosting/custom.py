@@ -1,0 +1,69 @@
+"""Losses that users write."""
+
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from stagewise.boosting.derivatives import Derivatives
+from stagewise.boosting.losses import Call, Objective
+from stagewise.boosting.rows import Rows
+from stagewise.runtime.arrays import Array
+
+
+@runtime_checkable
+class Loss(Protocol):
+    """A twice differentiable loss, for `loss=`. Leaves take Newton steps.
+
+    `y` holds the targets, or for a classifier the index of each row's class. `scores` has a value
+    per row, or a column per class for more than two classes. Weights are applied afterwards.
+    A regressor predicts the scores, through the loss's `inverse_link(scores)` if it has one; a
+    classifier takes their softmax.
+    """
+
+    def loss(self, y: Array, scores: Array) -> Array:
+        """The loss of each row."""
+
+    def derivatives(self, y: Array, scores: Array) -> tuple[Array, Array]:
+        """The gradient and the non-negative Hessian, each with the shape of `scores`."""
+
+
+class NotFinite(ValueError):
+    pass
+
+
+class CustomObjective(Objective):
+    exact_leaves = False
+
+    def __init__(self, loss: Loss) -> None:
+        self._loss = loss
+
+    def evaluator(self, rows: Rows, into: Derivatives) -> Call:
+        data = rows.data
+        y = data.target.astype(np.int64 if data.has_classes else np.float64)
+        weights = 1.0 if data.weights is None else data.weights
+        scores = (rows.scores[:, 0] if rows.scores.shape[1] == 1 else rows.scores).view()
+        y.flags.writeable = scores.flags.writeable = False
+
+        def evaluate() -> None:
+            gradients, hessians = (
+                _checked(each, scores.shape) for each in self._loss.derivatives(y, scores)
+            )
+            if hessians.min() < 0:
+                raise ValueError("The custom loss gave a negative Hessian.")
+            np.multiply(gradients.T, -weights, out=into.residuals[:, : len(y)])
+            np.multiply(hessians.T, weights, out=into.hessians[:, : len(y)])
+            into.losses[0] = np.sum(_checked(self._loss.loss(y, scores), y.shape) * weights)
+            into.largest[:, 0, 0] = np.maximum(
+                into.residuals.max(axis=1), -into.residuals.min(axis=1)
+            )
+            into.largest[:, 1:, 0] = into.hessians.max(axis=1, keepdims=True)
+            if not np.isfinite(into.largest[:, :, 0]).all():
+                raise NotFinite("The custom loss gave a derivative that is NaN or infinite.")
+
+        return evaluate
+
+
+def _checked(values: Array, shape: tuple[int, ...]) -> Array:
+    if np.shape(values) not in (shape, ()):
+        raise ValueError(f"The custom loss gave the shape {np.shape(values)}, not {shape}.")
+    return np.broadcast_to(values, shape)

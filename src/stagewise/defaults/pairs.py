@@ -1,0 +1,86 @@
+"""Features of two numeric columns, which let a tree cut along a diagonal or a curve."""
+
+import itertools
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from stagewise.boosting.settings import Settings
+from stagewise.boosting.training import Problem
+from stagewise.data.dataset import Dataset
+from stagewise.data.features import RECIPE, Operation, as_dense, derive
+from stagewise.data.table import DenseTable
+from stagewise.defaults.request import Request
+from stagewise.defaults.trials import thinned, try_out
+from stagewise.runtime.arrays import Array
+from stagewise.runtime.team import Team
+
+_COLUMNS, _SAMPLE_ROWS, _ROUNDS = 16, 3000, 20
+OPS = "dspr"
+
+
+def choose_pairs(request: Request, problem: Problem, settings: Settings, importances: Array, count: int) -> Array:
+    """The pairs of the most important free columns that a short run finds most use for."""
+    if settings.interaction_cst is not None or not isinstance(problem.training.table, DenseTable):
+        return np.empty(0, RECIPE)
+    features = problem.features
+    importances = importances[: features.n_columns] * (np.array(settings.monotonic_cst or [0]) == 0)
+    columns = np.sort(np.argsort(-importances, kind="stable")[: min(_COLUMNS, np.count_nonzero(importances))])
+    sample = replace(problem, training=thinned(problem.training, _SAMPLE_ROWS), validation=None)
+    candidates = _candidates(sample.training, columns)
+    if not len(candidates):
+        return candidates
+    share = min(2.5 / math.sqrt(len(candidates)), 1.0)
+    quick = replace(settings, max_depth=5, max_leaf_nodes=None, max_bins=32, max_features=share)
+    (trial,) = try_out([(with_pairs(sample, candidates, request.team), quick)], request.team, request.deadline, _ROUNDS)
+    gains = trial.importances[-len(candidates) :]
+    return candidates[np.sort(np.argsort(-gains, kind="stable")[: min(count, 4 * len(columns), np.count_nonzero(gains))])]
+
+
+def _candidates(data: Dataset, columns: Array) -> Array:
+    """Differences, sums and products of standardised columns, and ratios of positive ones."""
+    table, described = as_dense(data.table), []
+    for column in columns.tolist():
+        values = table.column(column).astype(np.float64)
+        finite = np.isfinite(values)
+        values, weights = values[finite], None if data.counts is None else data.counts[finite]
+        if len(values):
+            low, middle, high = np.quantile(
+                values, [0.05, 0.5, 0.95], weights=weights, method="inverted_cdf"
+            )
+            spread = (high - low) or np.ptp(values)
+            if 1e-300 < spread < np.inf:
+                described.append((column, middle, 1 / spread, values.min() > 0))
+    recipes = []
+    for (x, a, c, x_positive), (y, b, d, y_positive) in itertools.combinations(described, 2):
+        if 0.5 < c / d < 2:  # probably in one unit, so that the plain difference means something
+            c = d = min(c, d)
+        if "d" in OPS:
+            recipes.append((Operation.SUM, x, y, 0, a, b, c, -d))
+        if "s" in OPS:
+            recipes.append((Operation.SUM, x, y, 0, a, b, c, d))
+        if "p" in OPS:
+            recipes.append((Operation.PRODUCT, x, y, 0, a, b, c, d))
+        if "r" in OPS and x_positive and y_positive:
+            recipes.append((Operation.RATIO, x, y, 0, 0, 0, c, d))
+    return np.array(recipes, RECIPE)
+
+
+def with_pairs(problem: Problem, pairs: Array, team: Team) -> Problem:
+    if not len(pairs):
+        return problem
+
+    def widened(data: Dataset) -> Dataset:
+        table = as_dense(data.table)
+        return replace(
+            data, table=table.widened(derive(pairs, problem.features.lookups, table, team))
+        )
+
+    validation = problem.validation and widened(problem.validation)
+    return replace(
+        problem,
+        training=widened(problem.training),
+        validation=validation,
+        features=problem.features.plus(pairs),
+    )

@@ -1,0 +1,107 @@
+"""From an estimator's parameters and the arguments of `fit` to a model in training."""
+
+import numbers
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from stagewise.boosting.settings import Settings
+from stagewise.data.cells import Kind
+from stagewise.data.dataset import Dataset
+from stagewise.data.schema import Schema
+from stagewise.defaults.auto import FEWEST_ROWS
+from stagewise.defaults.request import Fitted
+from stagewise.estimators.inputs import feature_positions
+from stagewise.estimators.parameters import feature_count
+
+_SETTINGS = {each.name for each in fields(Settings)}
+
+
+def given_settings(
+    parameters: dict[str, Any], schema: Schema, data: Dataset, n_classes: int, has_validation: bool
+) -> dict[str, Any]:
+    """The parameters as fields of `Settings`, with "auto" left in place."""
+    stops, patience = parameters["early_stopping"], parameters["n_iter_no_change"]
+    if isinstance(stops, str):
+        spare_rows = (
+            parameters["n_estimators"] == "auto" and data.total_count >= FEWEST_ROWS
+        )
+        stops = has_validation or patience is not None or spare_rows
+    seed = parameters["random_state"]
+    if not isinstance(seed, numbers.Integral):
+        seed = check_random_state(seed).randint(2**31)
+    given = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in parameters.items()
+        if name in _SETTINGS
+    }
+    return given | {
+        "n_classes": n_classes,
+        "max_features": feature_count(parameters["max_features"], len(schema.fields)),
+        "n_iter_no_change": int(patience) if stops and patience else "auto" if stops else None,
+        "random_state": int(seed),
+        "monotonic_cst": _directions(parameters.get("monotonic_cst"), schema),
+        "interaction_cst": _groups(parameters.get("interaction_cst"), schema),
+    }
+
+
+def _directions(constraint: Any, schema: Schema) -> tuple[int, ...] | None:
+    if constraint is None:
+        return None
+    if hasattr(constraint, "keys"):
+        by_column = dict(
+            zip(
+                feature_positions(
+                    constraint.keys(), schema.names, len(schema.fields), "monotonic_cst"
+                ),
+                constraint.values(),
+                strict=True,
+            )
+        )
+        constraint = [by_column.get(column, 0) for column in range(len(schema.fields))]
+    directions = list(constraint)
+    if len(directions) != len(schema.fields) or any(
+        np.ndim(each) or each not in (-1, 0, 1) for each in directions
+    ):
+        raise ValueError(
+            f"monotonic_cst must give -1, 0 or 1 for each of {len(schema.fields)} columns."
+        )
+    for column, (direction, field) in enumerate(zip(directions, schema.fields, strict=True)):
+        if direction and field.kind == Kind.CATEGORY:
+            name = schema.names[column] if schema.names else column
+            raise ValueError(f"monotonic_cst cannot constrain {name!r}: categories have no order.")
+    return tuple(map(int, directions)) if any(directions) else None
+
+
+def _groups(constraint: Any, schema: Schema) -> tuple[tuple[int, ...], ...] | str | None:
+    if constraint is None or isinstance(constraint, str):
+        return constraint
+    groups = list(constraint)
+    if not all(np.iterable(group) and not isinstance(group, str) for group in groups):
+        raise ValueError("interaction_cst must be a list of lists of columns.")
+    return (
+        tuple(
+            tuple(feature_positions(group, schema.names, len(schema.fields), "interaction_cst"))
+            for group in groups
+        )
+        or None
+    )
+
+
+def check_continuation(earlier: Fitted, given: dict[str, Any], classes: Any) -> None:
+    """Refuse a warm start whose new trees could not be added to the earlier ones."""
+    before, n_rounds = earlier.result.settings, earlier.result.model.n_rounds
+    if given["n_estimators"] != "auto" and given["n_estimators"] < n_rounds:
+        raise ValueError(
+            f"n_estimators={given['n_estimators']} must be at least the {n_rounds} rounds "
+            "already fitted when warm_start is on."
+        )
+    if classes.tolist() != earlier.classes.tolist():
+        raise ValueError("warm_start needs the same classes in y as the fit that it continues.")
+    for name in ("loss", "algorithm", "multiclass", "quantile", "estimator"):
+        old, new = getattr(before, name), given.get(name, "auto")
+        plain = isinstance(new, str | float | tuple)
+        if (old != new and new != "auto") if plain else type(old) is not type(new):
+            raise ValueError(f"{name} cannot change between fits when warm_start is on.")

@@ -1,0 +1,106 @@
+"""From whatever the user passes to a fitted model's scores."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stagewise.boosting.training import predictor_for
+from stagewise.data.sources import is_records, open_source
+from stagewise.data.table import DenseTable, Table
+from stagewise.defaults.request import Fitted
+from stagewise.estimators.inputs import fit_offset, read_offset
+from stagewise.model.committee import Committee
+from stagewise.model.forest import Forest
+from stagewise.model.predictor import FEW_ROWS, Predictor
+from stagewise.model.softmax import probabilities
+from stagewise.runtime.arrays import Array
+from stagewise.runtime.team import Team, thread_count
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_DERIVED_VALUES_PER_THREAD = 2**18
+
+
+class Server:
+    def __init__(self, fitted: Fitted, name: str) -> None:
+        self.fitted, self.settings, self._name = fitted, fitted.result.settings, name
+        self.softmax_scale = self.settings.softmax_scale
+        direct = fitted.schema.all_numbers and isinstance(fitted.result.model, Forest)
+        self._direct_shape = (len(fitted.schema.fields),) if direct else None
+
+    def predict(self, X: Any, offset: Any, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
+        """Scores of shape (rows, scores); or probabilities, given the softmax's scale."""
+        if offset is not None:
+            scores = self.predict(X, None, n_jobs)
+            scores += self._offset(offset, len(scores))
+            return probabilities(scores, softmax_scale) if softmax_scale else scores
+        if (
+            type(X) is np.ndarray
+            and X.shape[1:] == self._direct_shape
+            and 0 < len(X) <= FEW_ROWS
+            and X.dtype in _FLOATS
+        ):
+            return self._trees.predict_few(self.fitted.features.extend_few(X), softmax_scale)
+        return self._predictor.predict(self.features_of(X, n_jobs), n_jobs, softmax_scale)
+
+    def staged_scores(self, X: Any, offset: Any, n_jobs: int | None) -> Iterator[Array]:
+        table = self.features_of(X, n_jobs)
+        stages = self._predictor.staged_scores(table, n_jobs)
+        if offset is None:
+            return stages
+        added = self._offset(offset, table.n_rows)
+        return (scores + added for scores in stages)
+
+    def leaves(self, X: Any, n_jobs: int | None) -> Array:
+        forest, table = self.forest("apply"), self.features_of(X, n_jobs)
+        leaves = np.empty((forest.n_trees, table.n_rows), np.int32)
+        for index, own in enumerate(self._trees.leaves(table, n_jobs)):
+            leaves[index] = own
+        return (
+            leaves.T.reshape(table.n_rows, -1, forest.trees_per_round)
+            if forest.trees_per_round > 1
+            else leaves.T
+        )
+
+    def forest(self, purpose: str) -> Forest:
+        if not isinstance(self.fitted.result.model, Forest):
+            raise ValueError(
+                f"{purpose} needs the built-in trees, but this model holds an estimator=."
+            )
+        return self.fitted.result.model
+
+    def columns_of(self, X: Any) -> Table:
+        if is_records(X):
+            return self.fitted.schema.read_records(X)
+        return self.fitted.schema.read(open_source(X, "X"), "X", self._name)
+
+    def features_of(self, X: Any, n_jobs: int | None) -> Table:
+        table, features = self.columns_of(X), self.fitted.features
+        if not len(features.recipes):
+            return table
+        if table.n_rows <= FEW_ROWS and isinstance(table, DenseTable):
+            return DenseTable((features.extend_few(table.matrix()),))
+        useful = table.n_rows * len(features.recipes) // _DERIVED_VALUES_PER_THREAD
+        with Team(min(thread_count(n_jobs), useful) if useful > 1 else 1) as team:
+            return features.extend(table, team)
+
+    def _offset(self, offset: Any, n_rows: int) -> Array:
+        return fit_offset(
+            read_offset(offset, "offset", n_rows),
+            self.settings.n_scores,
+            self.settings.n_classes,
+            "offset",
+        )
+
+    @cached_property
+    def _predictor(self) -> Predictor | Committee:
+        return predictor_for(self.fitted.result.model)
+
+    @cached_property
+    def _trees(self) -> Predictor:
+        assert isinstance(self._predictor, Predictor)
+        return self._predictor
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.fitted, self._name)

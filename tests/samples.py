@@ -1,6 +1,7 @@
 """Small tables and settings that many tests share."""
 
 import numpy as np
+import pandas as pd
 from hypothesis import strategies as st
 
 TEXTBOOK = {
@@ -55,3 +56,31 @@ def problems(draw, n_classes=ANY_CLASSES):
     y = random.permutation(n_rows) % classes if classes else random.normal(size=n_rows)
     weights = random.uniform(1, 3, n_rows) if draw(st.booleans()) else np.ones(n_rows)
     return X, y, weights
+
+
+def customers(n_rows=600, seed=0):
+    """A frame of mixed types, and a signal that depends on each of its columns."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "age": random.uniform(18, 80, n_rows).round(),
+            "spend": random.lognormal(3, 1, n_rows).round(2),
+            "plan": random.choice(["basic", "plus", "pro", "größe"], n_rows),
+            "zip": random.choice([f"{code:05}" for code in range(990, 1020)], n_rows),
+            "active": random.random(n_rows) < 0.5,
+            "joined": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(random.integers(0, 400, n_rows), "D"),
+        }
+    )
+    signal = (
+        (frame.age - 50) / 20
+        + np.log(frame.spend) - 3
+        + frame.plan.map({"basic": -1, "plus": 1, "pro": 0, "größe": 0.5})
+        + frame.zip.astype(int) % 2
+        - frame.active
+        + (frame.joined.dt.dayofweek > 4)
+        + random.normal(0, 0.3, n_rows)
+    )  # fmt: skip
+    frame.loc[::11, "spend"] = np.nan
+    frame.loc[::13, "plan"] = None
+    return frame, signal.to_numpy(float)

@@ -10,15 +10,18 @@ if TYPE_CHECKING:
     from stagewise.estimators.adaboost import AdaBoostClassifier
     from stagewise.estimators.gradient_classifier import GradientBoostingClassifier
     from stagewise.estimators.gradient_regressor import GradientBoostingRegressor
+    from stagewise.estimators.persistence import Checkpoint, load
 
 __version__ = "0.1.0"
 __all__ = [
     "AdaBoostClassifier",
+    "Checkpoint",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
     "Loss",
     "RoundState",
     "diagnostics",
+    "load",
 ]
 
 # Names are imported on first use, so that the command line can answer without loading Numba.
@@ -26,6 +29,8 @@ _HOMES = {
     "AdaBoostClassifier": "estimators.adaboost",
     "GradientBoostingClassifier": "estimators.gradient_classifier",
     "GradientBoostingRegressor": "estimators.gradient_regressor",
+    "Checkpoint": "estimators.persistence",
+    "load": "estimators.persistence",
     "Loss": "boosting.custom",
     "RoundState": "boosting.run",
 }
@@ -34,7 +39,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(importlib.import_module(f"stagewise.{_HOMES[name]}"), name)
-    if name in __all__:
+    if name in ("diagnostics", "plot", "report"):
         return importlib.import_module(f"stagewise.{name}")
     raise AttributeError(f"module 'stagewise' has no attribute {name!r}")
 

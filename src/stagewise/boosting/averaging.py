@@ -10,7 +10,9 @@ import numpy as np
 from stagewise.boosting.run import Result, RoundState, Stop, history_arrays
 from stagewise.boosting.settings import Settings
 from stagewise.boosting.training import Training
+from stagewise.data.dataset import Dataset
 from stagewise.model.forest import Forest, Tree
+from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
 # Members run a few rounds ahead, each on its own threads, which changes nothing in the model.
@@ -69,6 +71,9 @@ class Averaging:
             records,
             stop,
         )
+
+    def held_out(self, n_rounds: int) -> list[tuple[Dataset, Array]]:
+        return [each for member in self._members for each in member.training.held_out(n_rounds)]
 
     def _run_to(self, n_rounds: int) -> None:
         def run(member: Member) -> None:

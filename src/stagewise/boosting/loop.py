@@ -8,6 +8,8 @@ from typing import Any, Protocol
 
 from stagewise.boosting.run import Result, RoundState, Stop
 from stagewise.boosting.settings import Settings
+from stagewise.data.dataset import Dataset
+from stagewise.runtime.arrays import Array
 
 Callback = Callable[[RoundState], Any]
 
@@ -23,6 +25,9 @@ class Stepper(Protocol):
 
     def result(self, n_rounds: int, stop: Stop) -> Result:
         """The model of the first `n_rounds` rounds."""
+
+    def held_out(self, n_rounds: int) -> list[tuple[Dataset, Array]]:
+        """Validation rows, with their scores from trees that never saw them."""
 
 
 @dataclass(frozen=True)

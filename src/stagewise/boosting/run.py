@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from stagewise.boosting.settings import Settings
+from stagewise.data.features import Features
+from stagewise.data.schema import Schema
 from stagewise.model.committee import Committee
 from stagewise.model.forest import Forest
 from stagewise.runtime.arrays import Array
@@ -38,6 +40,7 @@ class RoundState:
 
 
 HISTORY_KEYS = tuple(each.name for each in fields(RoundState))
+ADABOOST_RECORDS = ("training_error", "error", "alpha", "rate", "log_normalizer", "log_loss")
 
 
 def history_arrays(states: Sequence[RoundState]) -> dict[str, Array]:
@@ -65,6 +68,15 @@ class Result:
         ]
 
 
+class Fitted(NamedTuple):
+    """Everything that a fit leaves."""
+
+    schema: Schema
+    features: Features
+    classes: Array  # empty in regression
+    result: Result
+
+
 @dataclass
 class Run:
     """A run in progress."""
@@ -76,5 +88,6 @@ class Run:
     @classmethod
     def resume(cls, result: Result) -> Self:
         run = cls(result.model.baseline, list(result.model.stages()))
-        run.records.update({name: values.tolist() for name, values in result.records.items()})
+        if "baselines" not in result.records:  # an average's records are not by round
+            run.records.update({name: values.tolist() for name, values in result.records.items()})
         return run

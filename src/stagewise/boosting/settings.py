@@ -30,6 +30,7 @@ class Settings:
     n_iter_no_change: int | None  # None runs every round, and keeps the last
     tol: float
     random_state: int
+    validation_fraction: float
     init: str = "zero"
     multiclass: str = "shared"
     l2_regularization: float = 0.0

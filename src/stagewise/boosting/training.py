@@ -110,6 +110,13 @@ class Training:
         records = {name: np.array(values[:n_rounds], float) for name, values in run.records.items()}
         return Result(settings, model, history_arrays(self.history), records, stop)
 
+    def held_out(self, n_rounds: int) -> list[tuple[Dataset, Array]]:
+        data, model = self._problem.validation, self.result(n_rounds, Stop.CHECKPOINT).model
+        if data is None:
+            return []
+        scores = predictor_for(model).predict(data.table, None)
+        return [(data, scores if data.offset is None else scores + data.offset)]
+
     def _observe(self) -> RoundState:
         n_rounds, scorer = len(self.run.stages), self._problem.scorer
         train_loss, loss = self._method.losses()

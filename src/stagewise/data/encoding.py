@@ -25,10 +25,11 @@ _CYCLES = ((0.0, _DAY), (3 * _DAY, 7 * _DAY), (0.0, 365.2425 * _DAY))  # weeks s
 _MANY_LEVELS = 64  # above this, a level of a single row is treated as missing
 _FEW_LEVELS = 16
 _ROWS_PER_LEVEL = 200  # from which a row's own label barely moves its level's mean
+_ROWS_TO_SORT_BY = 20
 _MOST_CLASS_MEANS = 8
 _N_FOLDS = 8
-PRIOR_ROWS = 10.0
-INDICATORS = 4
+_PRIOR_ROWS = 10.0  # a level's mean is shrunk as if by this many average rows
+_INDICATED_LEVELS = 4  # levels, up to which each gets an indicator
 
 
 class Encoded(NamedTuple):
@@ -43,9 +44,9 @@ def keep_seen_levels(schema: Schema, *datasets: Dataset) -> tuple[Schema, list[D
     """
     fields, tables = (
         list(schema.fields),
-        [list(as_dense(each.table).parts) if _categories(schema) else [] for each in datasets],
+        [list(as_dense(each.table).parts) if schema.categories else [] for each in datasets],
     )
-    for column in _categories(schema):
+    for column in schema.categories:
         levels = fields[column].levels
         slots = _slots(as_dense(datasets[0].table), column)
         counts = np.bincount(slots, datasets[0].counts, len(levels) + 1)
@@ -94,7 +95,7 @@ def encode(
                 )
                 lookups.append(lookup)
     arrays = (np.array(recipes, RECIPE), np.concatenate(lookups, dtype=np.float32))
-    features = Features(len(schema.fields), _categories(schema), *arrays)
+    features = Features(len(schema.fields), schema.categories, *arrays)
     if not recipes:
         return Encoded(features, data)
     table = as_dense(data.table)
@@ -105,10 +106,6 @@ def encode(
         for number, (slots, outcome) in by_fold.items():
             derived[:, number] = _out_of_fold(slots, folds, outcome, data.counts)
     return Encoded(features, replace(data, table=table.widened(derived)))
-
-
-def _categories(schema: Schema) -> tuple[int, ...]:
-    return tuple(at for at, field in enumerate(schema.fields) if field.kind == Kind.CATEGORY)
 
 
 def _slots(table: DenseTable, column: int) -> Array:
@@ -123,7 +120,7 @@ def _lookups(
     counts = np.bincount(slots, data.counts, n_slots)
     commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     n_levels, outcomes = len(commonest), list(_outcomes(data))
-    if n_levels <= (_FEW_LEVELS if directly else max(INDICATORS, len(outcomes))):
+    if n_levels <= (_FEW_LEVELS if directly else max(_INDICATED_LEVELS, len(outcomes))):
         for slot in commonest[: 1 if n_levels == 2 else None]:
             yield np.arange(n_slots) == slot, None
         if n_levels <= 3 or (n_levels <= len(outcomes) and not directly):
@@ -133,10 +130,10 @@ def _lookups(
     leaks = not directly and n_levels > max(_FEW_LEVELS, data.total_count / _ROWS_PER_LEVEL)
     for outcome in outcomes:
         weighted = outcome if data.counts is None else outcome * data.counts
-        yield (
-            np.bincount(slots, weighted, n_slots) / (counts + PRIOR_ROWS),
-            outcome if leaks else None,
-        )
+        means = np.bincount(slots, weighted, n_slots) / (counts + _PRIOR_ROWS)
+        if directly and n_levels > _MANY_LEVELS:
+            means[counts < _ROWS_TO_SORT_BY] = 0  # such a mean would be little but the rows' labels
+        yield means, outcome if leaks else None
     if n_levels > _FEW_LEVELS and not directly:
         yield counts, None
 
@@ -161,4 +158,4 @@ def _out_of_fold(slots: Array, folds: Array, outcome: Array, counts: Array | Non
         for each in (outcome if counts is None else outcome * counts, counts)
     )
     others = (each.sum(axis=1, keepdims=True) - each for each in (sums, sizes))
-    return (next(others) / (next(others) + PRIOR_ROWS)).ravel()[cells]
+    return (next(others) / (next(others) + _PRIOR_ROWS)).ravel()[cells]

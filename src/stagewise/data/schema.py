@@ -17,7 +17,7 @@ from stagewise.runtime.arrays import Array
 
 @dataclass(frozen=True)
 class Field:
-    """One column. A category is read as its index in `levels`, or as missing if it is new."""
+    """One column. A category is read as its index in `levels`, or as missing if it is new or ""."""
 
     kind: Kind = Kind.NUMBER
     levels: tuple[str, ...] = ()
@@ -31,7 +31,7 @@ class Field:
             kinds = {kind_of(cell) for cell in {type(cell): cell for cell in coded.cells}.values()}
             if Kind.CATEGORY not in kinds and len(kinds) <= 1:
                 return cls(*kinds)
-        return cls(Kind.CATEGORY, tuple(dict.fromkeys(map(level_name, coded.cells))))
+        return cls(Kind.CATEGORY, tuple(filter(None, dict.fromkeys(map(level_name, coded.cells)))))
 
     def read(self, column: Numbers | Coded) -> Array:
         if isinstance(column, Numbers) and column.kind == self.kind:
@@ -80,13 +80,17 @@ class Field:
 class Schema:
     fields: tuple[Field, ...]
     names: tuple[str, ...] | None
+    array_dtype: str | None = None  # "float32" or "float64", if the table was one numeric array
 
     @classmethod
     def infer(cls, source: Source, categorical: Sequence[int]) -> tuple[Self, Table]:
         """The schema of a table, and the table read by it."""
         names = None if source.names is None else tuple(source.names)
+        dtype = None
+        if source.matrix is not None and names is None:
+            dtype = "float32" if source.matrix.dtype == np.float32 else "float64"
         if source.matrix is not None and not len(categorical):
-            return cls((Field(),) * source.shape[1], names), _table_of(source.matrix)
+            return cls((Field(),) * source.shape[1], names, dtype), _table_of(source.matrix)
         if source.matrix is not None and not isinstance(source.matrix, np.ndarray):
             raise ValueError("categorical_features cannot mark the columns of a sparse matrix.")
         fields, parts = [], []
@@ -95,7 +99,16 @@ class Schema:
                 column = source.column(index)
                 fields.append(Field.infer(column, index in categorical))
                 parts.append(fields[-1].read(column)[:, None])
-        return cls(tuple(fields), names), DenseTable(tuple(parts))
+        return cls(tuple(fields), names, dtype), DenseTable(tuple(parts))
+
+    @cached_property
+    def categories(self) -> tuple[int, ...]:
+        return tuple(at for at, field in enumerate(self.fields) if field.kind == Kind.CATEGORY)
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The columns' names, or x0, x1, … if they have none."""
+        return self.names or tuple(f"x{at}" for at in range(len(self.fields)))
 
     @cached_property
     def all_numbers(self) -> bool:

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from stagewise.boosting.averaging import Averaging, Member, members_of
-from stagewise.boosting.run import Result
 from stagewise.boosting.settings import Settings
 from stagewise.boosting.training import Problem, Training
+from stagewise.data.features import Features
 from stagewise.defaults.request import Request
 from stagewise.runtime.team import Team
 
@@ -17,10 +17,17 @@ class Recruit(NamedTuple):
     in_model: bool = True  # if not, it is run only for its validation rows
 
 
-def average(request: Request, recruits: list[Recruit], settings: Settings) -> Averaging:
+def average(request: Request, features: Features, recruits: list[Recruit]) -> Averaging:
     """Start each recruit with a seed and threads of its own. Those in the model come first."""
-    earlier = request.earlier.result if request.earlier else None
-    pasts: dict[int, Result] = dict(enumerate(members_of(earlier))) if earlier else {}
+    earlier, settings = request.earlier.result if request.earlier else None, recruits[0].settings
+    pasts = (
+        dict(enumerate(members_of(earlier))) if earlier and "baselines" in earlier.records else {}
+    )
+    resumes = len(pasts) == sum(each.in_model for each in recruits)
+    if request.earlier and not (resumes and features.same_as(request.earlier.features)):
+        raise ValueError(
+            "With n_estimators='auto', warm_start can only resume the same fit. To add rounds, give n_estimators a number."
+        )
     size = max(request.team.size // len(recruits), 1)
     teams = [request.resources.enter_context(Team(size)) for _ in recruits]
 

@@ -17,25 +17,40 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
 _COLUMNS, _SAMPLE_ROWS, _ROUNDS = 16, 3000, 20
-OPS = "dspr"
+_MOST_PAIRS, _MOST_VALUES = 32, 10**8  # the second bounds their memory
 
 
-def choose_pairs(request: Request, problem: Problem, settings: Settings, importances: Array, count: int) -> Array:
+def choose_pairs(
+    request: Request, problem: Problem, settings: Settings, importances: Array
+) -> Array:
     """The pairs of the most important free columns that a short run finds most use for."""
     if settings.interaction_cst is not None or not isinstance(problem.training.table, DenseTable):
         return np.empty(0, RECIPE)
     features = problem.features
     importances = importances[: features.n_columns] * (np.array(settings.monotonic_cst or [0]) == 0)
-    columns = np.sort(np.argsort(-importances, kind="stable")[: min(_COLUMNS, np.count_nonzero(importances))])
+    columns = np.sort(
+        np.argsort(-importances, kind="stable")[: min(_COLUMNS, np.count_nonzero(importances))]
+    )
     sample = replace(problem, training=thinned(problem.training, _SAMPLE_ROWS), validation=None)
     candidates = _candidates(sample.training, columns)
     if not len(candidates):
         return candidates
     share = min(2.5 / math.sqrt(len(candidates)), 1.0)
     quick = replace(settings, max_depth=5, max_leaf_nodes=None, max_bins=32, max_features=share)
-    (trial,) = try_out([(with_pairs(sample, candidates, request.team), quick)], request.team, request.deadline, _ROUNDS)
+    (trial,) = try_out(
+        [(with_pairs(sample, candidates, request.team), quick)],
+        request,
+        _ROUNDS,
+    )
+    count = min(_MOST_PAIRS, _MOST_VALUES // request.data.n_rows)
     gains = trial.importances[-len(candidates) :]
-    return candidates[np.sort(np.argsort(-gains, kind="stable")[: min(count, 4 * len(columns), np.count_nonzero(gains))])]
+    return candidates[
+        np.sort(
+            np.argsort(-gains, kind="stable")[
+                : min(count, 4 * len(columns), np.count_nonzero(gains))
+            ]
+        )
+    ]
 
 
 def _candidates(data: Dataset, columns: Array) -> Array:
@@ -56,13 +71,10 @@ def _candidates(data: Dataset, columns: Array) -> Array:
     for (x, a, c, x_positive), (y, b, d, y_positive) in itertools.combinations(described, 2):
         if 0.5 < c / d < 2:  # probably in one unit, so that the plain difference means something
             c = d = min(c, d)
-        if "d" in OPS:
-            recipes.append((Operation.SUM, x, y, 0, a, b, c, -d))
-        if "s" in OPS:
-            recipes.append((Operation.SUM, x, y, 0, a, b, c, d))
-        if "p" in OPS:
-            recipes.append((Operation.PRODUCT, x, y, 0, a, b, c, d))
-        if "r" in OPS and x_positive and y_positive:
+        recipes.append((Operation.SUM, x, y, 0, a, b, c, -d))
+        recipes.append((Operation.SUM, x, y, 0, a, b, c, d))
+        recipes.append((Operation.PRODUCT, x, y, 0, a, b, c, d))
+        if x_positive and y_positive:
             recipes.append((Operation.RATIO, x, y, 0, 0, 0, c, d))
     return np.array(recipes, RECIPE)
 

@@ -9,7 +9,6 @@ from stagewise.boosting.training import Training
 from stagewise.data.holdout import hold_out
 from stagewise.defaults.request import Plan, Request
 
-VALIDATION_FRACTION = 0.1
 _HUBER_DEVIATIONS = 1.345 / 0.6745  # in median absolute deviations: 95% efficient on normal noise
 
 
@@ -32,6 +31,7 @@ def usual_choices(request: Request) -> dict[str, Any]:
         "huber_delta": _huber_delta(request) if loss == "huber" else None,
         "n_iter_no_change": 20,
         "tol": 0.0,
+        "validation_fraction": 0.1,
     }
 
 
@@ -40,12 +40,14 @@ def plan_plain(request: Request, **changes: Any) -> Plan:
     if earlier:
         kept = vars(earlier.result.settings)
         choices |= {
-            name: kept[name] for name in choices if name not in ("n_estimators", "n_iter_no_change", "tol")
+            name: kept[name]
+            for name in choices
+            if name not in ("n_estimators", "n_iter_no_change", "tol")
         }
     settings = request.settings(**choices)
     data, validation = request.data, request.validation
     if validation is None and settings.n_iter_no_change:
-        fraction = request.validation_fraction or VALIDATION_FRACTION
+        fraction = settings.validation_fraction
         data, validation = map(
             data.take, hold_out(data, request.validation_split, fraction, settings.random_state)
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from stagewise.boosting.loop import Stepper
-from stagewise.boosting.run import Result
+from stagewise.boosting.run import Fitted
 from stagewise.boosting.settings import Settings
 from stagewise.boosting.training import Problem, Scorer
 from stagewise.data.dataset import Dataset
@@ -15,15 +15,6 @@ from stagewise.data.features import Features
 from stagewise.data.schema import Schema
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
-
-
-class Fitted(NamedTuple):
-    """Everything that a fit leaves."""
-
-    schema: Schema
-    features: Features
-    classes: Array  # empty in regression
-    result: Result
 
 
 class Plan(NamedTuple):
@@ -40,7 +31,6 @@ class Request:
     validation: Dataset | None
     classes: Array
     validation_split: Any
-    validation_fraction: float | None  # None for "auto"
     make_scorer: Callable[[Settings], Scorer | None]
     earlier: Fitted | None  # the fit that a warm start continues
     deadline: float

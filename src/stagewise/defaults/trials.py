@@ -10,6 +10,7 @@ from stagewise.boosting.loop import Watch, boost
 from stagewise.boosting.settings import Settings
 from stagewise.boosting.training import Problem, Training
 from stagewise.data.dataset import Dataset
+from stagewise.defaults.request import Request
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
@@ -32,20 +33,34 @@ class Trial(NamedTuple):
 def thinned(data: Dataset, most_rows: int) -> Dataset:
     if data.n_rows <= most_rows:
         return data
-    return data.take(np.sort(np.random.default_rng(0).choice(data.n_rows, most_rows, replace=False)))
+    return data.take(
+        np.sort(np.random.default_rng(0).choice(data.n_rows, most_rows, replace=False))
+    )
 
 
-def try_out(entries: Sequence[tuple[Problem, Settings]], team: Team, deadline: float, n_rounds: int = _MOST_ROUNDS) -> list[Trial]:
+def try_out(
+    entries: Sequence[tuple[Problem, Settings]],
+    request: Request,
+    n_rounds: int = _MOST_ROUNDS,
+) -> list[Trial]:
     """Run the entries side by side."""
+    team = request.team
 
     def run(entry: tuple[Problem, Settings]) -> Trial:
         problem, settings = entry
-        settings = replace(settings, n_estimators=n_rounds, learning_rate=RATE, n_iter_no_change=_PATIENCE, tol=0.0)
+        settings = replace(
+            settings, n_estimators=n_rounds, learning_rate=RATE, n_iter_no_change=_PATIENCE, tol=0.0
+        )
         with Team(max(team.size // len(entries), 1)) as own:
             training = Training(replace(problem, scorer=None), settings, own)
-            result = boost(training, Watch([lambda _: team.closing], deadline))
+            result = boost(training, Watch([lambda _: team.closing], request.deadline))
         losses = np.r_[result.history["validation_loss"][: result.model.n_rounds], np.nan]
         importances = result.model.importances(len(problem.features.sources))
-        return Trial(float(losses[max(len(losses) - 2, 0)]), float(losses[0]), result.model.n_rounds, importances)
+        return Trial(
+            float(losses[max(len(losses) - 2, 0)]),
+            float(losses[0]),
+            result.model.n_rounds,
+            importances,
+        )
 
     return team.map(run, entries)

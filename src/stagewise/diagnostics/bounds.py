@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from stagewise.boosting.run import ADABOOST_RECORDS
 from stagewise.runtime.arrays import Array
 
 
@@ -38,9 +39,10 @@ def error_bounds(model: Any) -> ErrorBounds:
         raise ValueError(
             "error_bounds needs Stagewise's AdaBoostClassifier, or loss='exponential'."
         )
-    names = ("training_error", "error", "alpha", "rate", "log_normalizer", "log_loss")
+    if "baselines" in result.records:
+        raise ValueError("error_bounds needs a single run: give n_estimators a number.")
     training_error, errors, alphas, rates, log_normalizers, log_losses = (
-        result.records.get(name, np.empty(0)).copy() for name in names
+        result.records.get(name, np.empty(0)).copy() for name in ADABOOST_RECORDS
     )
     n_classes, discrete = result.settings.n_classes, result.settings.algorithm == "discrete"
     edges = 1 - 1 / n_classes - errors

@@ -8,9 +8,8 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from stagewise.boosting.run import Result, Stop
+from stagewise.boosting.run import Fitted, Result, Stop
 from stagewise.data.dataset import Dataset
-from stagewise.defaults.request import Fitted
 from stagewise.estimators import parameters as allowed
 from stagewise.estimators.classifier import Classifier
 from stagewise.estimators.parameters import refuse_ignored
@@ -124,7 +123,9 @@ class AdaBoostClassifier(Classifier):
             criterion = real_criterion(n_classes)
         elif criterion == "auto":
             criterion = "error" if depth == 1 or self.max_leaf_nodes == 2 else "gini"
-        method = {"loss": "exponential", "stop_when_perfect": True}
+        method: dict[str, Any] = {"loss": "exponential", "stop_when_perfect": True}
+        if self.algorithm == "real" and self.estimator is None and self.smoothing == "auto":
+            method["smoothing"] = 0.5 / data.total_count
         return method | {"max_depth": depth, "criterion": criterion}
 
     def _check_estimator(self, parameters: dict[str, Any]) -> None:
@@ -157,8 +158,8 @@ class AdaBoostClassifier(Classifier):
             message = "No weak classifier does better than chance, so the model is the class prior."
             warnings.warn(message, stacklevel=3)
 
-    def _adopt(self, fitted: Fitted) -> None:
-        super()._adopt(fitted)
+    def _adopt(self, fitted: Fitted, parameters: dict[str, Any]) -> None:
+        super()._adopt(fitted, parameters)
         self.estimator_errors_ = fitted.result.records.get("error", np.empty(0))
         self.estimator_weights_ = fitted.result.records.get("alpha", np.empty(0))
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -14,24 +15,37 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from stagewise.boosting.loop import Callback, Watch, boost
-from stagewise.boosting.run import Result
+from stagewise.boosting.run import Fitted, Result
 from stagewise.data.dataset import Dataset
 from stagewise.data.schema import Schema
 from stagewise.data.sources import open_source
 from stagewise.data.table import Table
 from stagewise.defaults.auto import plan_auto
 from stagewise.defaults.plain import plan_plain
-from stagewise.defaults.request import Fitted, Plan, Request
-from stagewise.estimators import inputs
-from stagewise.estimators.fitting import check_continuation, given_settings
+from stagewise.defaults.request import Plan, Request
+from stagewise.estimators import inputs, persistence
+from stagewise.estimators.fitting import check_continuation, chosen_parameters, given_settings
+from stagewise.estimators.live import LiveFit
 from stagewise.estimators.parameters import Choices, check_parameters
 from stagewise.estimators.progress import progress_bar
 from stagewise.estimators.scoring import make_scorer
 from stagewise.estimators.serving import Server
+from stagewise.explain.shap import expected_value, shap_values
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.extras import require_extra
 from stagewise.runtime.team import Team, thread_count
+from stagewise.storage.codec import why_not_savable
 
 _CELLS_PER_THREAD = 4000
+_FITTED_STATE = (
+    "_fitted",
+    "_ready",
+    "_fitted_parameters",
+    "_notes",
+    "history_",
+    "estimator_errors_",
+    "estimator_weights_",
+)
 
 
 class Booster(BaseEstimator, ABC):
@@ -78,7 +92,9 @@ class Booster(BaseEstimator, ABC):
         data = self._read_rows(table, y, sample_weight, offset, "", groups)
         validation = self._read_validation(schema, X_val, y_val, sample_weight_val, offset_val)
         data, validation, classes = self._encode(data, validation)
-        given = given_settings(parameters, schema, data, len(classes), validation is not None)
+        given = given_settings(
+            parameters, schema, data, len(classes), validation is not None, earlier
+        )
         given |= self._method(parameters, data, len(classes))
         data, validation = inputs.shape_offsets(data, validation, given)
         if earlier:
@@ -97,7 +113,6 @@ class Booster(BaseEstimator, ABC):
                 validation,
                 classes,
                 self.validation_split,
-                None if self.validation_fraction == "auto" else self.validation_fraction,
                 functools.partial(make_scorer, self.scoring, classes),
                 earlier,
                 started + (self.max_time or math.inf),
@@ -107,7 +122,7 @@ class Booster(BaseEstimator, ABC):
             plan = plan_auto(request) if automatic else plan_plain(request)
             result = boost(plan.stepper, self._watch(callbacks, plan, request))
         self._review(result)
-        self._adopt(Fitted(plan.schema, plan.features, classes, result))
+        self._adopt(Fitted(plan.schema, plan.features, classes, result), parameters)
         return self
 
     def apply(self, X: Any) -> Array:
@@ -123,6 +138,53 @@ class Booster(BaseEstimator, ABC):
         _, features, _, result = self._server.fitted
         totals = features.credit(result.model.importances(len(features.sources)))
         return totals / totals.sum() if totals.any() else totals
+
+    @property
+    def expected_value_(self) -> Any:
+        """The mean score of the training rows, to which `shap_values` add."""
+        return expected_value(self._server.fitted)
+
+    def shap_values(self, X: Any) -> Array:
+        """Exact path-dependent TreeSHAP, by the columns of `X`.
+
+        The shape is (rows, columns), with a last axis if there are several scores. With
+        `expected_value_` the values sum to the scores, which come before any link or offset.
+        """
+        server = self._server
+        server.forest("shap_values")
+        return shap_values(
+            server.fitted, server.trees, server.features_of(X, self.n_jobs), self.n_jobs
+        )
+
+    def dump_trees(self) -> Any:
+        """Every node of every tree, as a Polars data frame."""
+        from stagewise.explain.dump import dump_trees
+
+        return dump_trees(self._server.fitted, self._server.forest("dump_trees"))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, for `stagewise.load`. A failure leaves an earlier file whole."""
+        persistence.save(self, path)
+
+    def to_onnx(self) -> Any:
+        """The model as an `onnx.ModelProto`."""
+        require_extra("onnx", "onnx")
+        from stagewise.export.graph import to_onnx
+
+        return to_onnx(self._server.fitted, self._server.forest("to_onnx"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle carries the model file's bytes, and so outlives upgrades as the file does."""
+        state = vars(self).copy()
+        if "_fitted" not in state or why_not_savable(self._fitted):
+            return state
+        kept = {name: value for name, value in state.items() if name not in _FITTED_STATE}
+        return kept | {"_model_file": persistence.to_bytes(self, quietly=True)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_model_file" in state:
+            vars(self).update(vars(persistence.from_bytes(state["_model_file"])))
+        vars(self).update({name: value for name, value in state.items() if name != "_model_file"})
 
     @abstractmethod
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Array: ...
@@ -175,12 +237,15 @@ class Booster(BaseEstimator, ABC):
         return self._read_rows(table, y, weights, offset, "_val")
 
     def _watch(self, callbacks: Sequence[Callback], plan: Plan, request: Request) -> Watch:
+        for callback in callbacks:
+            if hasattr(callback, "attach"):
+                callback.attach(LiveFit(self, plan, request.classes))
         if self.verbose:
             bar = progress_bar(plan.stepper.settings.n_estimators)
             callbacks = [*callbacks, request.resources.enter_context(bar)]
         return Watch(callbacks, request.deadline)
 
-    def _adopt(self, fitted: Fitted) -> None:
+    def _adopt(self, fitted: Fitted, parameters: dict[str, Any]) -> None:
         """Become the fitted estimator."""
         schema, result = fitted.schema, fitted.result
         self._fitted, self._ready = fitted, Server(fitted, type(self).__name__)
@@ -190,23 +255,8 @@ class Booster(BaseEstimator, ABC):
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         self.n_estimators_ = result.model.n_rounds
         self.history_, self.stop_reason_ = result.history, result.stop.value
-        self.params_ = self._chosen_parameters(fitted)
-
-    def _chosen_parameters(self, fitted: Fitted) -> dict[str, Any]:
-        parameters, settings = self.get_params(deep=False), fitted.result.settings
-        chosen = vars(settings) | {
-            "n_estimators": self.n_estimators_,
-            "early_stopping": settings.n_iter_no_change is not None,
-            "categorical_features": list(fitted.features.categories),
-        }
-        automatic = {
-            name for name, value in parameters.items() if isinstance(value, str) and value == "auto"
-        }
-        if settings.loss == "exponential":  # the exact criterion has no name among the parameters
-            automatic -= {"criterion"} if "loss" in parameters else set()
-        return parameters | {
-            name: chosen[name] for name in automatic | {"n_iter_no_change"} if name in chosen
-        }
+        self._fitted_parameters, self._notes = parameters, dict[str, Any]()
+        self.params_ = chosen_parameters(parameters, fitted)
 
     @property
     def _server(self) -> Server:

@@ -6,8 +6,8 @@ from typing import Any
 
 from sklearn.base import ClassifierMixin
 
+from stagewise.boosting.run import Fitted
 from stagewise.data.dataset import Dataset
-from stagewise.defaults.request import Fitted
 from stagewise.estimators import inputs
 from stagewise.estimators.base import Booster
 from stagewise.estimators.scoring import decision_scores, likeliest
@@ -58,6 +58,6 @@ class Classifier(ClassifierMixin, Booster):
             validation = inputs.weigh_classes(replace(validation, target=labels), factors)
         return inputs.weigh_classes(data, factors), validation, classes
 
-    def _adopt(self, fitted: Fitted) -> None:
-        super()._adopt(fitted)
+    def _adopt(self, fitted: Fitted, parameters: dict[str, Any]) -> None:
+        super()._adopt(fitted, parameters)
         self.classes_, self.n_classes_ = fitted.classes, len(fitted.classes)

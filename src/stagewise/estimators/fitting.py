@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from stagewise.boosting.run import Fitted
 from stagewise.boosting.settings import Settings
 from stagewise.data.cells import Kind
 from stagewise.data.dataset import Dataset
 from stagewise.data.schema import Schema
 from stagewise.defaults.auto import FEWEST_ROWS
-from stagewise.defaults.request import Fitted
 from stagewise.estimators.inputs import feature_positions
 from stagewise.estimators.parameters import feature_count
 
@@ -20,18 +20,25 @@ _SETTINGS = {each.name for each in fields(Settings)}
 
 
 def given_settings(
-    parameters: dict[str, Any], schema: Schema, data: Dataset, n_classes: int, has_validation: bool
+    parameters: dict[str, Any],
+    schema: Schema,
+    data: Dataset,
+    n_classes: int,
+    has_validation: bool,
+    earlier: Fitted | None,
 ) -> dict[str, Any]:
     """The parameters as fields of `Settings`, with "auto" left in place."""
     stops, patience = parameters["early_stopping"], parameters["n_iter_no_change"]
     if isinstance(stops, str):
-        spare_rows = (
-            parameters["n_estimators"] == "auto" and data.total_count >= FEWEST_ROWS
-        )
+        spare_rows = parameters["n_estimators"] == "auto" and data.total_count >= FEWEST_ROWS
         stops = has_validation or patience is not None or spare_rows
     seed = parameters["random_state"]
     if not isinstance(seed, numbers.Integral):
-        seed = check_random_state(seed).randint(2**31)
+        seed = (
+            earlier.result.settings.random_state
+            if earlier
+            else check_random_state(seed).randint(2**31)
+        )
     given = {
         name: value.item() if isinstance(value, np.generic) else value
         for name, value in parameters.items()
@@ -105,3 +112,21 @@ def check_continuation(earlier: Fitted, given: dict[str, Any], classes: Any) -> 
         plain = isinstance(new, str | float | tuple)
         if (old != new and new != "auto") if plain else type(old) is not type(new):
             raise ValueError(f"{name} cannot change between fits when warm_start is on.")
+
+
+def chosen_parameters(parameters: dict[str, Any], fitted: Fitted) -> dict[str, Any]:
+    """The parameters, with what each "auto" became."""
+    settings = fitted.result.settings
+    chosen = vars(settings) | {
+        "n_estimators": max(fitted.result.model.n_rounds, 1),
+        "early_stopping": settings.n_iter_no_change is not None,
+        "categorical_features": list(fitted.schema.categories),
+    }
+    automatic = {
+        name for name, value in parameters.items() if isinstance(value, str) and value == "auto"
+    }
+    automatic -= {"huber_delta"} if settings.huber_delta is None else set()
+    automatic -= {"smoothing"} if isinstance(settings.smoothing, str) else set()
+    return parameters | {
+        name: chosen[name] for name in automatic | {"n_iter_no_change"} if name in chosen
+    }

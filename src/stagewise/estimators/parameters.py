@@ -113,6 +113,25 @@ REGRESSOR: dict[str, Choices] = GRADIENT | {
     "tweedie_power": (_reals("a number from 1 to 2", lambda v: 1 <= v <= 2), None),
 }
 
+_TUPLE = Domain("a tuple", lambda v: isinstance(v, tuple))
+# The fields of `Settings`, as a model file may hold them.
+SETTINGS: dict[str, Choices] = (
+    ADABOOST
+    | CLASSIFIER
+    | REGRESSOR
+    | {
+        "loss": (Domain("a name", lambda v: isinstance(v, str)),),
+        "n_classes": (_integers(0),),
+        "criterion": ("newton", "squared_error", "error", "gini", "exponential"),
+        "multiclass": ("shared", "per_class"),
+        "huber_delta": (_POSITIVE, None),
+        "monotonic_cst": (_TUPLE, None),
+        "estimator": (None,),
+        "stop_when_perfect": (_BOOLEAN,),
+        "cuts": ("lowest", "centred", "random"),
+    }
+)
+
 
 def check_parameters(parameters: Mapping[str, Any], allowed: Mapping[str, Choices]) -> None:
     for name, value in parameters.items():

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from stagewise.boosting.training import Scorer
 from stagewise.boosting.settings import Settings
+from stagewise.boosting.training import Scorer
 from stagewise.data.dataset import Dataset
 from stagewise.model.softmax import probabilities
 from stagewise.runtime.arrays import Array

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from stagewise.boosting.run import Fitted
 from stagewise.boosting.training import predictor_for
 from stagewise.data.sources import is_records, open_source
 from stagewise.data.table import DenseTable, Table
-from stagewise.defaults.request import Fitted
 from stagewise.estimators.inputs import fit_offset, read_offset
 from stagewise.model.committee import Committee
 from stagewise.model.forest import Forest
@@ -33,7 +33,7 @@ class Server:
         """Scores of shape (rows, scores); or probabilities, given the softmax's scale."""
         if offset is not None:
             scores = self.predict(X, None, n_jobs)
-            scores += self._offset(offset, len(scores))
+            scores += self.offset(offset, len(scores))
             return probabilities(scores, softmax_scale) if softmax_scale else scores
         if (
             type(X) is np.ndarray
@@ -41,21 +41,21 @@ class Server:
             and 0 < len(X) <= FEW_ROWS
             and X.dtype in _FLOATS
         ):
-            return self._trees.predict_few(self.fitted.features.extend_few(X), softmax_scale)
-        return self._predictor.predict(self.features_of(X, n_jobs), n_jobs, softmax_scale)
+            return self.trees.predict_few(self.fitted.features.extend_few(X), softmax_scale)
+        return self.predictor.predict(self.features_of(X, n_jobs), n_jobs, softmax_scale)
 
     def staged_scores(self, X: Any, offset: Any, n_jobs: int | None) -> Iterator[Array]:
         table = self.features_of(X, n_jobs)
-        stages = self._predictor.staged_scores(table, n_jobs)
+        stages = self.predictor.staged_scores(table, n_jobs)
         if offset is None:
             return stages
-        added = self._offset(offset, table.n_rows)
+        added = self.offset(offset, table.n_rows)
         return (scores + added for scores in stages)
 
     def leaves(self, X: Any, n_jobs: int | None) -> Array:
         forest, table = self.forest("apply"), self.features_of(X, n_jobs)
         leaves = np.empty((forest.n_trees, table.n_rows), np.int32)
-        for index, own in enumerate(self._trees.leaves(table, n_jobs)):
+        for index, own in enumerate(self.trees.leaves(table, n_jobs)):
             leaves[index] = own
         return (
             leaves.T.reshape(table.n_rows, -1, forest.trees_per_round)
@@ -85,7 +85,7 @@ class Server:
         with Team(min(thread_count(n_jobs), useful) if useful > 1 else 1) as team:
             return features.extend(table, team)
 
-    def _offset(self, offset: Any, n_rows: int) -> Array:
+    def offset(self, offset: Any, n_rows: int) -> Array:
         return fit_offset(
             read_offset(offset, "offset", n_rows),
             self.settings.n_scores,
@@ -94,13 +94,13 @@ class Server:
         )
 
     @cached_property
-    def _predictor(self) -> Predictor | Committee:
+    def predictor(self) -> Predictor | Committee:
         return predictor_for(self.fitted.result.model)
 
     @cached_property
-    def _trees(self) -> Predictor:
-        assert isinstance(self._predictor, Predictor)
-        return self._predictor
+    def trees(self) -> Predictor:
+        assert isinstance(self.predictor, Predictor)
+        return self.predictor
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.fitted, self._name)

@@ -50,6 +50,11 @@ class Committee(NamedTuple):
     def n_rounds(self) -> int:
         return len(self.members)
 
+    def rounds(self, start: int, stop: int) -> "Committee":
+        return self._replace(
+            baseline=self.baseline * (start == 0), members=self.members[start:stop]
+        )
+
     def stages(self) -> Iterator[list[Member]]:
         return ([member] for member in self.members)
 

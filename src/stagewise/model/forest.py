@@ -78,6 +78,17 @@ class Forest:
             self.splits[splits], self.gains[splits], self.values[leaves], self.covers[leaves]
         )
 
+    def rounds(self, start: int, stop: int) -> Self:
+        """The trees of those rounds alone, with the baseline only if they are the first."""
+        first, last = start * self.trees_per_round, stop * self.trees_per_round
+        splits, leaves = (
+            slice(self.starts[first], self.starts[last]),
+            slice(self.starts[first] + first, self.starts[last] + last),
+        )
+        starts = self.starts[first : last + 1] - self.starts[first]
+        arrays = (self.splits[splits], self.gains[splits], self.values[leaves], self.covers[leaves])
+        return type(self)(self.baseline * (start == 0), self.trees_per_round, starts, *arrays)
+
     def stages(self) -> Iterator[list[Tree]]:
         for first in range(0, self.n_trees, self.trees_per_round):
             yield [self.tree(first + offset) for offset in range(self.trees_per_round)]

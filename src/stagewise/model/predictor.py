@@ -55,8 +55,8 @@ class Predictor:
     def predict(self, table: Table, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
         if table.n_rows <= FEW_ROWS and isinstance(table, DenseTable):
             return self.predict_few(table.matrix(), softmax_scale)
-        binning, routes, steps = self._binned
-        with self._team(table, n_jobs) as team:
+        binning, routes, steps = self.binned
+        with self.team_for(table, n_jobs) as team:
             scores, result = self._outputs(team.size * ROW_BLOCK, table.n_rows, softmax_scale)
             trees = (routes, steps, self._starts, self._values, self._baseline)
             leaves = aligned_zeros((team.size, ROW_BLOCK), np.uint32)
@@ -68,9 +68,9 @@ class Predictor:
 
     def leaves(self, table: Table, n_jobs: int | None) -> Iterator[Array]:
         """The leaf of every row, tree by tree. Each array is overwritten by the next."""
-        binning, routes, _ = self._binned
+        binning, routes, _ = self.binned
         leaves = np.empty(round_up(table.n_rows, ROW_BLOCK), np.uint32)
-        with self._team(table, n_jobs) as team:
+        with self.team_for(table, n_jobs) as team:
             bins = binning.apply(table, team)
         alone = Team(1)  # the caller may pause between trees, or never finish
         for first, stop in itertools.pairwise(self._starts):
@@ -91,13 +91,13 @@ class Predictor:
         n_columns = max(self._n_scores, 2) if softmax_scale else self._n_scores
         return np.empty((n_sums, len(self._baseline))), np.empty((n_rows, n_columns))
 
-    def _team(self, table: Table, n_jobs: int | None) -> Team:
+    def team_for(self, table: Table, n_jobs: int | None) -> Team:
         visits = table.n_rows * (len(self._splits) + 64 * (self._forest.n_trees + table.n_features))
         useful = min(visits // _SPLIT_VISITS_PER_THREAD, table.n_rows // ROW_BLOCK)
         return Team(min(thread_count(n_jobs), useful) if useful > 1 else 1)
 
     @cached_property
-    def _binned(self) -> tuple[Binning, Array, Array]:
+    def binned(self) -> tuple[Binning, Array, Array]:
         """The binning whose edges are the thresholds, and the splits in its terms."""
         splits = self._splits.copy()
         features, splits["feature"] = np.unique(splits["feature"], return_inverse=True)

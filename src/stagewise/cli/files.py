@@ -1,0 +1,264 @@
+"""Open a table file as batches of rows. The cells of a text file stay text, for `columns`."""
+
+import codecs
+import contextlib
+import csv
+import difflib
+import gzip
+import io
+import itertools
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import polars as pl
+
+from stagewise.cli.options import Reading
+from stagewise.cli.terminal import remark
+
+_BATCH_CHARACTERS, _BATCH_CELLS = 2**24, 2**21
+_LONGEST_ROW = 2**28
+_LINES_TO_SEARCH = 100
+_SEPARATORS = ",;\t|"
+_LIBSVM_LINE = re.compile(r"[-+.\deE]+(\s+(qid|\d+):\S+)+\s*(#.*)?")
+
+
+class TableFile(NamedTuple):
+    path: Path
+    names: list[str]
+    batches: Iterator[pl.DataFrame]
+    separator: str | None  # None for Parquet, whose columns have types
+
+
+def kind_of(path: Path, reading: Reading) -> str:
+    """ "parquet", "libsvm" or "text", by the contents."""
+    with path.open("rb") as file:
+        if not path.is_file():
+            raise ValueError(f"{path} is not a regular file; save it to one first.")
+        start = file.read(4)
+    if start == b"PAR1":
+        return "parquet"
+    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        raise ValueError(f"{path} is a workbook or an archive; save the table as CSV.")
+    with open_text(path, reading) as text:
+        lines = [line.strip() for line in itertools.islice(text, _LINES_TO_SEARCH)]
+    rows = [line for line in lines if line and not line.startswith("#")]
+    if not rows:
+        raise ValueError(f"{path} is empty.")
+    if any(line.lower().startswith("@relation") for line in lines):
+        raise ValueError(f"{path} is an ARFF file; convert it to CSV or Parquet.")
+    return (
+        "libsvm"
+        if sum(bool(_LIBSVM_LINE.fullmatch(line)) for line in rows) * 2 > len(rows)
+        else "text"
+    )
+
+
+@contextlib.contextmanager
+def open_text(path: Path, reading: Reading) -> Iterator[IO[str]]:
+    try:
+        encoding = (
+            codecs.lookup(reading.encoding)
+            .name.replace("utf-8", "utf-8-sig")
+            .replace("-sig-sig", "-sig")
+        )
+    except LookupError:
+        raise ValueError(f"--encoding {reading.encoding} is not an encoding.") from None
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding=encoding) as text:
+            yield text
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {reading.encoding} text. Name its encoding with --encoding, such as cp1252 or utf-16."
+        ) from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{path} is not a whole gzip file: {error}") from None
+
+
+def open_table(path: Path, reading: Reading, needed: Sequence[str]) -> TableFile:
+    """The header of a text file is the first line that holds the `needed` columns."""
+    if kind_of(path, reading) == "parquet":
+        with _naming_errors(path):
+            scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            names = scan.collect_schema().names()
+        require_columns(needed, names, path)
+        return TableFile(path, names, _parquet_batches(path, scan, len(names)), None)
+    with open_text(path, reading) as text:
+        lines = list(itertools.islice(text, _LINES_TO_SEARCH))
+    layout = _find_layout(path, lines, reading, needed)
+    return TableFile(path, layout.names, _text_batches(path, reading, layout), layout.separator)
+
+
+def require_columns(
+    needed: Iterable[str], names: Sequence[str], path: Path, advice: str = ""
+) -> None:
+    for name in needed:
+        if name not in names:
+            by_lower = {each.lower(): each for each in names}
+            close = difflib.get_close_matches(name.lower(), by_lower, 1)
+            hint = (
+                f"Did you mean {by_lower[close[0]]!r}?"
+                if close
+                else f"It has {', '.join(map(repr, names[:8]))[:200]}{', …' * (len(names) > 8)}.{advice}"
+            )
+            raise ValueError(f"{path} has no column {name!r}. {hint}")
+
+
+class _Layout(NamedTuple):
+    separator: str
+    quote: str
+    n_lines_before: int  # the first row
+    names: list[str]
+
+
+def _find_layout(path: Path, lines: list[str], reading: Reading, needed: Sequence[str]) -> _Layout:
+    separators = {"tab": "\t", "\\t": "\t"}.get(
+        reading.separator or "", reading.separator
+    ) or _SEPARATORS
+    if reading.separator and len(separators.encode()) != 1:
+        raise ValueError("--separator must be one ASCII character, or tab.")
+    if any("\0" in line for line in lines[:2]):
+        raise ValueError(f"{path} holds NUL bytes. If it is UTF-16 text, pass --encoding utf-16.")
+    quote = (
+        "'" if all(re.match(r"'[^']*'[,;\t|\n]", line) for line in lines if line.strip()) else '"'
+    )
+    wanted, found = set(needed), []
+    for separator in separators:
+        rows = csv.reader(
+            lines, delimiter=separator, quotechar=quote, skipinitialspace=separator != " "
+        )
+        with contextlib.suppress(csv.Error):
+            found += [
+                _Layout(separator, quote, rows.line_num, [cell.strip() for cell in row])
+                for row in rows
+                if any(row)
+            ]
+    if not found:
+        raise ValueError(f"{path} has no header and no rows.")
+    # The table's own lines are the commonest shape, by their number of cells.
+    shapes = Counter((each.separator, len(each.names)) for each in found)
+    usual = max(shapes, key=lambda shape: (shapes[shape] * (shape[1] - 1), shapes[shape]))
+    typical = next(each for each in found if (each.separator, len(each.names)) == usual)
+    if not reading.header:
+        layout = typical._replace(
+            n_lines_before=0, names=[f"column_{at + 1}" for at in range(usual[1])]
+        )
+        require_columns(needed, layout.names, path)
+        return layout
+    layout = max(
+        found,
+        key=lambda each: (
+            len(wanted & set(each.names)),
+            sum(map(bool, each.names)) > 1,
+            -each.n_lines_before,
+            len(each.names),
+        ),
+    )
+    names = (layout if wanted & set(layout.names) else typical).names
+    require_columns(
+        needed, names, path, " If it has no header, pass --no-header and use column_1, column_2, …"
+    )
+    names = [name or f"column_{at + 1}" for at, name in enumerate(names)]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{path} has {count} columns named {name!r}.")
+    return layout._replace(names=names)
+
+
+def _text_batches(path: Path, reading: Reading, layout: _Layout) -> Iterator[pl.DataFrame]:
+    line, n_blank, quote = layout.n_lines_before + 1, 0, layout.quote
+    heading = (layout.separator.join(map(str, range(len(layout.names)))) + "\n").encode()
+    with open_text(path, reading) as text:
+        for _ in range(layout.n_lines_before):
+            text.readline()
+        while chunk := text.read(_BATCH_CHARACTERS) + text.readline():
+            while (
+                quote in chunk
+                and chunk.count(quote) % 2
+                and len(chunk) < _LONGEST_ROW
+                and (more := _to_next_quote(text, quote))
+            ):
+                chunk += more
+            data = chunk.encode()
+            try:
+                frame = pl.read_csv(
+                    heading + data,
+                    infer_schema=False,
+                    separator=layout.separator,
+                    quote_char=quote,
+                    new_columns=layout.names,
+                )
+            except pl.exceptions.PolarsError:
+                frame = None
+            n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
+            # Polars pads a short row and can run past a stray quote, so look closer when in doubt.
+            if frame is None or len(frame) != n_lines or frame[:, -1].null_count():
+                _check_rows(path, chunk, line, layout, frame)
+            assert frame is not None
+            if frame[:, 0].str.strip_chars().fill_null("").eq("").any():
+                blank = frame.select(
+                    pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
+                ).to_series()
+                frame, n_blank = frame.filter(~blank), n_blank + int(blank.sum())
+            line += n_lines
+            yield frame
+    if n_blank:
+        remark(f"Skipped {n_blank:,} blank row(s) of {path}.")
+
+
+def _to_next_quote(text: IO[str], quote: str) -> str:
+    lines = []
+    for line in text:
+        lines.append(line)
+        if line.count(quote) % 2 or len(lines) > 100_000:
+            break
+    return "".join(lines)
+
+
+def _check_rows(
+    path: Path, chunk: str, first_line: int, layout: _Layout, frame: pl.DataFrame | None
+) -> None:
+    """Raise unless every row has a cell for each column, and Polars found as many rows."""
+    width, n_rows = len(layout.names), 0
+    if (
+        frame is not None
+        and layout.quote not in chunk
+        and chunk.count(layout.separator) == len(frame) * (width - 1)
+    ):
+        return
+    rows = csv.reader(
+        io.StringIO(chunk), delimiter=layout.separator, quotechar=layout.quote, strict=True
+    )
+    csv.field_size_limit(_LONGEST_ROW)
+    try:
+        for row in rows:
+            n_rows += 1
+            if len(row) != width and any(map(str.strip, row)):
+                raise csv.Error(f"it has {len(row)} cell(s) where the table has {width}")
+    except csv.Error as error:
+        raise ValueError(
+            f"Line {first_line + rows.line_num - 1:,} of {path} is not a row of the table: {error}."
+        ) from None
+    if frame is None or len(frame) != n_rows:
+        raise ValueError(
+            f"{path} has a stray {layout.quote} inside a cell, after line {first_line - 1:,}. Such a cell must be quoted, with the mark doubled."
+        )
+
+
+def _parquet_batches(path: Path, scan: pl.LazyFrame, n_columns: int) -> Iterator[pl.DataFrame]:
+    size = max(_BATCH_CELLS // max(n_columns, 1), 1000)
+    with _naming_errors(path):
+        for start in range(0, scan.select(pl.len()).collect().item(), size):
+            yield scan.slice(start, size).collect()
+
+
+@contextlib.contextmanager
+def _naming_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None

@@ -1,0 +1,90 @@
+"""Read a whole file of labelled rows."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from stagewise.cli.columns import NUMBER, Interpreter
+from stagewise.cli.files import TableFile, require_columns
+from stagewise.cli.terminal import remark
+from stagewise.runtime.arrays import Array
+
+
+class Labelled(NamedTuple):
+    X: Any
+    y: Array
+    sample_weight: Array | None = None
+    offset: Array | None = None
+    groups: Array | None = None
+
+    def take(self, rows: Array) -> "Labelled":
+        return Labelled(*(None if each is None else each[rows] for each in self))  # type: ignore[arg-type]
+
+
+def read_labelled(
+    interpret: Interpreter,
+    features: Mapping[str, str | None],
+    target: str,
+    target_kind: str | None,
+    weight: str | None = None,
+    offset: str | None = None,
+    group: str | None = None,
+) -> Labelled:
+    file = interpret.file
+    extras = {target: target_kind, weight: NUMBER, offset: NUMBER, group: "category"}
+    kinds = {name: kind for name, kind in (extras | dict(features)).items() if name is not None}
+    require_columns(kinds, file.names, file.path)
+    batches = [batch for batch in file.batches if len(batch)]
+    if not batches:
+        raise ValueError(f"{file.path} has no rows.")
+    frame = interpret(pl.concat(batches), kinds)
+    unlabelled = _is_missing(frame[target])
+    if unlabelled.any():
+        if not interpret.reading.skip_unlabelled:
+            raise ValueError(
+                f"{unlabelled.sum():,} row(s) of {file.path} have no {target!r}, the first being data row "
+                f"{unlabelled.arg_true()[0] + 1:,}. Pass --skip-unlabelled to leave them out, or --na-values if it is a real label."
+            )
+        remark(f"Left out {unlabelled.sum():,} row(s) without a {target!r}.")
+        frame = frame.filter(~unlabelled)
+    for name in filter(None, (weight, offset)):
+        if _is_missing(frame[name]).any():
+            raise ValueError(f"Column {name!r} of {file.path} has a missing value.")
+    y, *others = (
+        frame[name].to_numpy() if name else None for name in (target, weight, offset, group)
+    )
+    assert y is not None
+    return Labelled(pl.DataFrame([frame[name] for name in features]), y, *others)
+
+
+def whole_numbers_as_integers(y: Array) -> Array:
+    whole = y.dtype.kind == "f" and (np.abs(y) < 2**53).all() and (y == np.rint(y)).all()
+    return y.astype(np.int64) if whole else y
+
+
+def listed(values: Iterable[str], file: TableFile) -> list[str]:
+    """Columns from an option that may be repeated, or hold several with commas between."""
+    names = [
+        name
+        for value in values
+        for name in ([value] if value in file.names else map(str.strip, value.split(",")))
+    ]
+    require_columns(names, file.names, file.path)
+    return list(dict.fromkeys(names))
+
+
+def protect_inputs(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse an output that cannot be written, before any work is done."""
+    if output is None:
+        return
+    if any(each and each.exists() and output.exists() and output.samefile(each) for each in inputs):
+        raise ValueError(f"{output} is also an input; choose another output.")
+    if output.is_dir() or not output.resolve().parent.is_dir():
+        raise ValueError(f"Cannot write {output}: it must be a file in a folder that exists.")
+
+
+def _is_missing(column: pl.Series) -> pl.Series:
+    return (column.fill_nan(None) if column.dtype.is_float() else column).is_null()

@@ -1,0 +1,157 @@
+"""The commands and their options. Each imports what it needs only when it runs."""
+
+import inspect
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from stagewise.cli.options import Reading, parameter_options, spread
+
+app = typer.Typer(
+    help="Boosted trees, from a table to a saved model.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+Data = Annotated[Path, typer.Argument(help="CSV or TSV (gzipped too), Parquet or libsvm.")]
+Model = Annotated[Path, typer.Argument(help="A file written by `train`, or by `save` in Python.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+KnownTarget = Annotated[
+    str | None, typer.Option(help="The target's column, if not the one trained on.")
+]
+Columns = list[str] | None
+
+
+@app.command()
+@spread("reading", inspect.signature(Reading).parameters.values(), Reading)
+@spread("parameters", parameter_options(), dict)
+def train(
+    data: Data,
+    model: Annotated[Path, typer.Option(help="Where to save the model.")],
+    reading: Reading,
+    parameters: dict[str, str | None],
+    target: Annotated[
+        str | None, typer.Option(help="The column to predict. libsvm needs none.")
+    ] = None,
+    task: Literal["auto", "classification", "regression"] = "auto",
+    algorithm: Annotated[
+        Literal["gradient", "discrete", "real"],
+        typer.Option(help="Gradient boosting, or discrete or real AdaBoost (SAMME)."),
+    ] = "gradient",
+    weight: Annotated[str | None, typer.Option(help="A column of row weights.")] = None,
+    group: Annotated[str | None, typer.Option(help="A column of groups to keep whole.")] = None,
+    offset: Annotated[str | None, typer.Option(help="A column to add to the scores.")] = None,
+    ignore: Annotated[Columns, typer.Option(help="Columns to leave out.")] = None,
+    categorical: Annotated[Columns, typer.Option(help="Columns to read as categories.")] = None,
+    numeric: Annotated[Columns, typer.Option(help="Columns to read as numbers.")] = None,
+    validation: Annotated[Path | None, typer.Option(help="A file of validation rows.")] = None,
+    json: Json = False,
+) -> None:
+    """Fit a model and save it. Ctrl-C saves the best model so far."""
+    from stagewise.cli import training
+
+    roles = training.Roles(
+        target, weight, group, offset, ignore or [], categorical or [], numeric or []
+    )
+    training.train(
+        data, validation, model, reading, roles, training.Choice(task, algorithm, parameters), json
+    )
+
+
+@app.command()
+@spread("reading", inspect.signature(Reading).parameters.values(), Reading)
+def predict(
+    model: Model,
+    data: Data,
+    reading: Reading,
+    output: Annotated[
+        Path | None, typer.Option(help="CSV, TSV or Parquet. By default, standard output.")
+    ] = None,
+    keep: Annotated[Columns, typer.Option(help="Key columns to carry through.")] = None,
+    json: Annotated[
+        bool, typer.Option("--json", help="Print JSON lines, or a summary with --output.")
+    ] = False,
+) -> None:
+    """Score a file of any size, in its own row order."""
+    from stagewise.cli import using
+
+    using.predict(model, data, output, keep or [], reading, json)
+
+
+@app.command()
+@spread("reading", inspect.signature(Reading).parameters.values(), Reading)
+def evaluate(
+    model: Model, data: Data, reading: Reading, target: KnownTarget = None, json: Json = False
+) -> None:
+    """Measure a model on labelled rows, beside a constant baseline."""
+    from stagewise.cli import using
+
+    using.evaluate(model, data, target, reading, json)
+
+
+@app.command(name="inspect")
+def describe(model: Model, json: Json = False) -> None:
+    """Show a model's columns, parameters and most important features."""
+    from stagewise.cli import using
+
+    using.describe(model, json)
+
+
+@app.command()
+@spread("reading", inspect.signature(Reading).parameters.values(), Reading)
+def report(
+    model: Model,
+    data: Data,
+    reading: Reading,
+    output: Annotated[Path, typer.Option(help="The HTML file to write.")],
+    target: KnownTarget = None,
+) -> None:
+    """Write a page of metrics, plots and the hardest rows."""
+    from stagewise.cli import using
+
+    using.report(model, data, output, target, reading)
+
+
+@app.command()
+def export(
+    model: Model, output: Annotated[Path, typer.Option(help="The ONNX file to write.")]
+) -> None:
+    """Convert a model to ONNX."""
+    from stagewise.cli import using
+
+    using.export(model, output)
+
+
+@app.command()
+def warmup() -> None:
+    """Compile the kernels ahead of use, for example in a container image."""
+    from stagewise.cli.warmup import warm_up
+
+    warm_up()
+
+
+def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="stagewise", standalone_mode=False))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nothing is left to flush
+        sys.exit(141)
+    except typer.TyperException as error:
+        _fail(error.format_message(), 2)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 1)
+    except (ImportError, MemoryError, ValueError) as error:
+        _fail(error, 1)
+
+
+def _fail(message: Any, status: int) -> None:
+    from stagewise.cli.terminal import printable
+
+    print(f"Error: {printable(' '.join(str(message).split()) or 'out of memory')}", file=sys.stderr)
+    sys.exit(status)

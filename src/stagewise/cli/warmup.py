@@ -1,0 +1,47 @@
+"""Compile the kernels by running small fits of each kind."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from rich.console import Console
+from rich.progress import track
+from scipy import sparse
+
+from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
+from stagewise.tree.statistics import BLOCK_ROWS
+
+
+def warm_up() -> None:
+    for estimator, X, y in track(list(_jobs()), "Compiling", console=Console(stderr=True)):
+        estimator.set_params(n_jobs=2).fit(X, y)
+        for rows in (X, X[:1]):
+            getattr(estimator, "predict_proba", estimator.predict)(rows)
+        estimator.shap_values(X[:40])
+
+
+def _jobs() -> Iterator[tuple[Any, Any, Any]]:
+    X = np.random.default_rng(0).normal(size=(2 * BLOCK_ROWS, 3))
+    y, short = X[:, 0] * X[:, 1], {"n_estimators": 2}
+
+    def classes(count: int) -> Any:
+        return np.argsort(np.argsort(y)) * count // len(y)
+
+    # Small and large tables take different lanes, and so do these numbers of classes.
+    for rows, count in itertools.product((slice(500), slice(None)), (2, 3, 4)):
+        yield GradientBoostingClassifier(**short), X[rows], classes(count)[rows]
+    for count in (2, 3):
+        yield AdaBoostClassifier(**short), X, classes(count)
+    for loss in ("squared_error", "absolute_error", "huber", "quantile", "poisson"):
+        yield GradientBoostingRegressor(loss=loss, monotonic_cst=[1, 0, 0], **short), X, np.abs(y)
+    frame = pl.DataFrame(
+        {"a": X[:, 0], "b": X[:, 1].astype(np.float32), "c": classes(5).astype(str)}
+    )
+    for table in (X, X.astype(np.float32), np.asfortranarray(X), sparse.csr_array(X), frame):
+        yield (
+            GradientBoostingClassifier(max_depth=2, learning_rate=1.0),
+            table[:1000],
+            classes(2)[:1000],
+        )

@@ -1,0 +1,108 @@
+"""How a model treats each labelled row, as its rounds add up."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from stagewise.boosting.training import predictor_for
+from stagewise.estimators import inputs
+from stagewise.estimators.scoring import regression_values
+from stagewise.model.softmax import probabilities
+from stagewise.runtime.arrays import Array
+
+_STAGES = 16
+
+
+@dataclass(frozen=True)
+class MarginDistribution:
+    rounds: Array
+    margins: Array  # (rounds, rows), each row of it sorted: plot it against the share of rows
+
+
+def margins(model: Any, X: Any, y: Any, *, offset: Any = None) -> Array:
+    """Each row's margin, from -1 to 1: its class's share of the vote less the largest other share.
+
+    Where trees do not vote for a class, the shares are the predicted probabilities.
+    """
+    return next(_margins(model, X, y, offset, [model._server.fitted.result.model.n_rounds]))
+
+
+def margin_distribution(
+    model: Any, X: Any, y: Any, rounds: Sequence[int] | None = None, *, offset: Any = None
+) -> MarginDistribution:
+    """The sorted margins after each of `rounds`; by default a few, up to the last."""
+    n_rounds = model._server.fitted.result.model.n_rounds
+    chosen = _spread(n_rounds, 5) if rounds is None else sorted(set(rounds))
+    if rounds is not None and not (chosen and 1 <= chosen[0] <= chosen[-1] <= n_rounds):
+        raise ValueError(f"rounds must lie between 1 and {n_rounds}.")
+    return MarginDistribution(
+        np.array(chosen), np.sort(list(_margins(model, X, y, offset, chosen)), axis=1)
+    )
+
+
+def hardest_rows(model: Any, X: Any, y: Any, n: int | None = None, *, offset: Any = None) -> Array:
+    """Positions of the rows that boosting weighs most, hardest first: candidates for wrong labels.
+
+    A row's weight is its share of the exponential loss, or of the residuals' magnitude, averaged
+    over the course of the fit. The last round alone would miss rows that were learnt by heart.
+    """
+    settings, totals = model._server.settings, np.zeros(())
+    for scores in _scores_after(model, X, offset, _spread(model.n_estimators_, _STAGES)):
+        if not settings.n_classes:
+            predicted = regression_values(scores, settings).reshape(len(scores), -1)
+            weights = np.abs(inputs.read_values(y, "y", len(scores)) - np.median(predicted, axis=1))
+        elif settings.loss == "exponential":
+            scores = np.c_[-scores, scores] if settings.n_classes == 2 else scores
+            weights = softmax(
+                -_own(scores, _labels(model, y, len(scores))) / (settings.n_classes - 1)
+            )
+            weights = np.sqrt(weights)  # so that no single round's heaviest row decides the order
+        else:
+            weights = 1 - _own(probabilities(scores, 1.0), _labels(model, y, len(scores)))
+        totals = totals + weights / (weights.sum() or 1)
+    return np.argsort(-totals, kind="stable")[:n]
+
+
+def _margins(model: Any, X: Any, y: Any, offset: Any, rounds: Sequence[int]) -> Iterator[Array]:
+    settings = model._server.settings
+    if not settings.n_classes:
+        raise ValueError("Margins need a classifier.")
+    for number, scores in zip(rounds, _scores_after(model, X, offset, rounds), strict=True):
+        labels = _labels(model, y, len(scores))
+        if settings.algorithm == "discrete" and number:
+            scores = np.c_[-scores, scores] if settings.n_classes == 2 else scores
+            shares = (
+                scores / (settings.n_classes - 1) / (model.estimator_weights_[:number].sum() or 1)
+            )
+        else:
+            shares = probabilities(scores, settings.softmax_scale)
+        own = _own(shares, labels)
+        shares[np.arange(len(labels)), labels] = -np.inf
+        yield np.clip(own - shares.max(axis=1), -1, 1)
+
+
+def _spread(n_rounds: int, count: int) -> list[int]:
+    """Rounds up to the last, evenly spaced in their square roots."""
+    return np.unique(np.ceil(np.linspace(0, 1, count + 1)[1:] ** 2 * n_rounds)).astype(int).tolist()
+
+
+def _scores_after(model: Any, X: Any, offset: Any, rounds: Sequence[int]) -> Iterator[Array]:
+    server = model._server
+    table, trees = server.features_of(X, model.n_jobs), server.fitted.result.model
+    scores = np.zeros(()) if offset is None else server.offset(offset, table.n_rows)
+    for start, stop in itertools.pairwise([0, *rounds]):
+        part = trees.rounds(start, stop)
+        scores = scores + predictor_for(part).predict(table, model.n_jobs)
+        yield scores
+
+
+def _labels(model: Any, y: Any, n_rows: int) -> Array:
+    return inputs.number_classes(inputs.read_labels(y, "y", n_rows), model.classes_, "y")
+
+
+def _own(by_class: Array, labels: Array) -> Array:
+    return by_class[np.arange(len(labels)), labels]

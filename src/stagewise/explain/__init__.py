@@ -1,0 +1,1 @@
+"""Reading a fitted model: SHAP values, and its trees in words."""

@@ -1,0 +1,97 @@
+"""Predictions against the truth."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+
+from stagewise.estimators import inputs
+from stagewise.plot.canvas import axes, literal
+from stagewise.runtime.arrays import Array
+
+_MOST_CLASSES, _MOST_ANNOTATED, _MOST_POINTS = 40, 12, 3000
+
+
+def calibration(
+    model: Any, X: Any, y: Any, n_bins: int = 10, *, offset: Any = None, ax: Axes | None = None
+) -> Axes:
+    """How often predictions come true, against their probability, in bins of equal size.
+
+    With two classes the prediction is the second class; with more, the likeliest one.
+    """
+    probabilities, labels = _probabilities_and_labels(model, X, y, offset)
+    binary = probabilities.shape[1] == 2
+    claimed = np.ones(len(labels), int) if binary else probabilities.argmax(axis=1)
+    stated = probabilities[np.arange(len(labels)), claimed]
+    bins = np.array_split(np.argsort(stated, kind="stable"), min(n_bins, len(labels)))
+    ax = axes(ax)
+    ax.plot(
+        [stated[rows].mean() for rows in bins],
+        [(claimed == labels)[rows].mean() for rows in bins],
+        "o-",
+    )
+    ax.plot([0, 1], [0, 1], color="gray", linestyle=":")
+    subject = literal(model.classes_[1]) if binary else "the likeliest class"
+    ax.set(xlabel=f"predicted probability of {subject}", ylabel="share that came true")
+    return ax
+
+
+def confusion(model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None = None) -> Axes:
+    """Rows by actual and predicted class, for at most the 40 commonest classes."""
+    probabilities, labels = _probabilities_and_labels(model, X, y, offset)
+    sizes = np.bincount(labels, minlength=len(model.classes_))
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
+    predicted = probabilities.argmax(axis=1)
+    counts = np.array(
+        [np.bincount(predicted[labels == at], minlength=len(sizes))[shown] for at in shown]
+    )
+    shares = counts / np.maximum(sizes[shown, None], 1)
+
+    ax, names = axes(ax, (6.4, 5.6)), [literal(each, 20) for each in model.classes_[shown]]
+    image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.4, 0, 1))
+    ax.figure.colorbar(image, ax=ax, label="share of the actual class", shrink=0.8)
+    size = "medium" if len(shown) <= _MOST_ANNOTATED else "x-small"
+    slanted = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        if max(map(len, names)) > 3
+        else {}
+    )
+    ax.set_xticks(range(len(shown)), names, fontsize=size, **slanted)
+    ax.set_yticks(range(len(shown)), names, fontsize=size)
+    ax.set(xlabel="predicted", ylabel="actual")
+    for row, column in np.argwhere(counts) if len(shown) <= _MOST_ANNOTATED else ():
+        colour = "white" if shares[row, column] > 0.3 else "black"
+        ax.text(
+            column,
+            row,
+            f"{counts[row, column]:,}",
+            ha="center",
+            va="center",
+            color=colour,
+            fontsize="small",
+        )
+    return ax
+
+
+def predicted_against_actual(
+    model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None = None
+) -> Axes:
+    """A regressor's predictions, for a sample of the rows. Of several quantiles, the middle one."""
+    predicted = model.predict(X, offset=offset)
+    predicted = predicted if predicted.ndim == 1 else predicted[:, predicted.shape[1] // 2]
+    actual = inputs.read_values(y, "y", len(predicted))
+    rows = np.random.default_rng(0).permutation(len(actual))[:_MOST_POINTS]
+    ax = axes(ax)
+    ax.scatter(predicted[rows], actual[rows], s=8, alpha=0.35, linewidths=0)
+    ax.axline((actual[0], actual[0]), slope=1, color="gray", linestyle=":")
+    ax.set(xlabel="predicted", ylabel="actual")
+    return ax
+
+
+def _probabilities_and_labels(model: Any, X: Any, y: Any, offset: Any) -> tuple[Array, Array]:
+    if not model._server.settings.n_classes:
+        raise ValueError("This plot needs a classifier.")
+    probabilities = model.predict_proba(X, offset=offset)
+    labels = inputs.read_labels(y, "y", len(probabilities))
+    return probabilities, inputs.number_classes(labels, model.classes_, "y")

@@ -1,0 +1,61 @@
+"""How a fit went, round by round."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from stagewise import diagnostics
+from stagewise.plot.canvas import axes
+
+
+def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
+    """The training and validation loss, and the round that was kept."""
+    history = model._server.fitted.result.history
+    ax = axes(ax)
+    ax.plot(history["round"], history["train_loss"], label="training")
+    if not np.isnan(history["validation_loss"]).all():
+        ax.plot(history["round"], history["validation_loss"], label="validation")
+        ax.axvline(model.n_estimators_, color="gray", linestyle=":", label="round kept")
+    ax.set(xlabel="round", ylabel="loss")
+    ax.legend(frameon=False)
+    return ax
+
+
+def error_bounds(model: Any, *, ax: Axes | None = None) -> Axes:
+    """AdaBoost's training error under each bound that holds."""
+    bounds = diagnostics.error_bounds(model)
+    ax = axes(ax)
+    curves = {
+        "training error": bounds.training_error,
+        "product bound": bounds.product_bound,
+        "exponential bound": bounds.exponential_bound,
+        "least-edge bound": bounds.min_edge_bound,
+    }
+    for label, values in curves.items():
+        if values is not None:
+            ax.plot(np.arange(1, len(values) + 1), np.minimum(values, 1), label=label)
+    ax.set(xlabel="round", ylabel="share of the training weight", ylim=(0, 1.02))
+    ax.legend(frameon=False)
+    return ax
+
+
+def margins(
+    model: Any,
+    X: Any,
+    y: Any,
+    rounds: Sequence[int] | None = None,
+    *,
+    offset: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The cumulative distribution of the margins, after a few rounds."""
+    distribution = diagnostics.margin_distribution(model, X, y, rounds, offset=offset)
+    ax, shares = axes(ax), np.linspace(0, 1, 501)
+    for number, values in zip(distribution.rounds, distribution.margins, strict=True):
+        ax.plot(np.quantile(values, shares, method="inverted_cdf"), shares, label=f"round {number}")
+    ax.axvline(0, color="gray", linewidth=0.8)
+    ax.set(xlabel="margin", ylabel="share of rows at or below", xlim=(-1.02, 1.02))
+    ax.legend(frameon=False)
+    return ax

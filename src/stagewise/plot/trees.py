@@ -1,0 +1,75 @@
+"""One tree, drawn from left to right."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from stagewise.explain.dump import Describer, Node, tree_nodes
+from stagewise.plot.canvas import axes, literal
+
+
+def tree(model: Any, index: int = 0, max_depth: int = 3, *, ax: Axes | None = None) -> Axes:
+    """The top levels of a tree. Rows that meet a condition take the upper branch."""
+    server = model._server
+    forest = server.forest("plot.tree")
+    if not 0 <= index < forest.n_trees:
+        raise ValueError(f"index must be below the model's {forest.n_trees} tree(s); got {index}.")
+    nodes = list(tree_nodes(forest, index, Describer(server.fitted)))
+    tips = [
+        node
+        for node in nodes
+        if node.depth == max_depth or (node.depth < max_depth and node.left is None)
+    ]
+    heights = {node.node: -float(place) for place, node in enumerate(tips)}
+    depth = max(node.depth for node in tips)
+    ax = axes(ax, (2.6 * (depth + 1), max(0.6 * len(tips), 2)))
+    for node in reversed([node for node in nodes if node.depth <= max_depth]):
+        inner = node.left is not None and node.right is not None and node.depth < max_depth
+        if node.left is not None and node.right is not None and inner:
+            heights[node.node] = (heights[node.left] + heights[node.right]) / 2
+            for child, answer, missing in (
+                (node.left, "yes", node.missing_left),
+                (node.right, "no", not node.missing_left),
+            ):
+                ax.plot(
+                    [node.depth, node.depth, node.depth + 1],
+                    [heights[node.node], heights[child], heights[child]],
+                    color="gray",
+                    linewidth=0.8,
+                )
+                ax.text(
+                    node.depth + 0.03,
+                    heights[child],
+                    answer + ", missing" * bool(missing),
+                    fontsize=7,
+                    va="bottom" if answer == "yes" else "top",
+                    color="dimgray",
+                )
+        box = {
+            "boxstyle": "round",
+            "facecolor": "#e8f0f8" if node.condition else "#f3f3ee",
+            "edgecolor": "silver",
+        }
+        ax.text(
+            node.depth,
+            heights[node.node],
+            _caption(node, server.fitted.classes, inner),
+            ha="center",
+            va="center",
+            fontsize=8,
+            bbox=box,
+        )
+    ax.set(xlim=(-0.5, depth + 0.5), ylim=(0.4 - len(tips), 0.6))
+    ax.set_axis_off()
+    return ax
+
+
+def _caption(node: Node, classes: Any, inner: bool) -> str:
+    if node.value is None:
+        return textwrap.fill(literal(node.condition, 84), 30) + " …" * (not inner)
+    if len(node.value) == 1 or not len(classes):
+        return f"{', '.join(f'{each:+.3g}' for each in node.value[:4])}\nweight {node.cover:,.0f}"
+    best = int(np.argmax(node.value))
+    return f"{literal(classes[best], 20)} {node.value[best]:+.3g}\nweight {node.cover:,.0f}"

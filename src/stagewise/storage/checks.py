@@ -1,0 +1,111 @@
+"""What must hold before compiled code may index with a loaded model."""
+
+import numpy as np
+
+from stagewise.boosting.run import ADABOOST_RECORDS, Fitted, Result
+from stagewise.data.features import Features, Operation
+from stagewise.data.schema import Schema
+from stagewise.model.forest import Forest
+from stagewise.storage.container import require
+from stagewise.tree.rules import MAX_LEAVES
+
+
+def check_fitted(fitted: Fitted) -> None:
+    schema, features, classes, result = fitted
+    settings, forest, n_columns = result.settings, result.model, len(schema.fields)
+    assert isinstance(forest, Forest)
+    require(
+        n_columns and (schema.names is None or len(schema.names) == n_columns),
+        "the list of columns",
+    )
+    require(schema.array_dtype in (None, "float32", "float64"), "the input type")
+    require(classes.shape == (settings.n_classes,) and len(classes) != 1, "the list of classes")
+    require(
+        len(forest.baseline) == settings.n_scores and forest.values.shape[1] == settings.width,
+        "the number of scores",
+    )
+    _check_features(features, schema)
+    _check_forest(forest)
+    require(np.isin(forest.splits["feature"], features.usable).all(), "a split's feature")
+    _check_history(result)
+
+
+def _check_features(features: Features, schema: Schema) -> None:
+    recipes = features.recipes
+    require(np.isin(recipes["operation"], list(Operation)).all(), "a derived feature's operation")
+    require(
+        ((features.sources >= 0) & (features.sources < features.n_columns)).all(),
+        "a derived feature's column",
+    )
+    lookups = recipes[recipes["operation"] == Operation.LOOKUP]
+    sizes = np.array([len(field.levels) + 1 for field in schema.fields])[lookups["first"]]
+    inside = (lookups["start"] >= 0) & (lookups["start"] <= len(features.lookups) - sizes)
+    require(
+        inside.all() and np.isin(lookups["first"], schema.categories).all(), "a category's lookup"
+    )
+
+
+def _check_forest(forest: Forest) -> None:
+    starts, per_round = forest.starts, forest.trees_per_round
+    require(
+        len(starts) and starts[0] == 0 and starts[-1] == len(forest.splits) and (starts >= 0).all(),
+        "the list of trees",
+    )
+    sizes = np.diff(starts)
+    require(((sizes >= 0) & (sizes < MAX_LEAVES)).all(), "a tree's size")
+    turn = len(forest.baseline) // forest.values.shape[1]
+    require(
+        type(per_round) is int
+        and per_round > 0
+        and not (forest.n_trees % per_round or per_round % turn),
+        "the size of a round",
+    )
+    n_leaves = len(forest.splits) + forest.n_trees
+    require(
+        len(forest.values) == len(forest.covers) == n_leaves
+        and len(forest.gains) == len(forest.splits),
+        "the number of leaves",
+    )
+    numbers = (forest.baseline, forest.values, forest.covers, forest.gains)
+    require(
+        all(np.isfinite(each).all() for each in numbers) and (forest.covers > 0).all(),
+        "a leaf's value or weight",
+    )
+    require(not np.isnan(forest.splits["threshold"]).any(), "a threshold")
+
+    # If each root owns all of its tree's leaves, and each child owns its side of its parent's,
+    # then every split is reached exactly once and every path ends.
+    first, middle, stop = (
+        forest.splits[name].astype(np.int64) for name in ("first", "middle", "stop")
+    )
+    roots, index = starts[:-1][sizes > 0], np.arange(len(first))
+    require(
+        (first[roots] == 0).all() and (stop[roots] == sizes[sizes > 0] + 1).all(), "a tree's root"
+    )
+    require(((first < middle) & (middle < stop)).all(), "a split's run of leaves")
+    for child, low, high in ((index + 1, first, middle), (index + middle - first, middle, stop)):
+        inner = high - low > 1
+        child = child[inner]
+        require((child < len(first)).all(), "a split's child")
+        require(
+            (first[child] == low[inner]).all() and (stop[child] == high[inner]).all(),
+            "a split's child",
+        )
+
+
+def _check_history(result: Result) -> None:
+    n_rounds, records = result.model.n_rounds, result.records
+    lengths = {len(values) for values in result.history.values()}
+    require(len(lengths) == 1 and lengths.pop() >= n_rounds, "the history")
+    if "baselines" in records:
+        n_members, rest = divmod(len(records["baselines"]), result.settings.n_scores)
+        require(
+            n_members
+            and not rest
+            and len(records.get("wide_untils", range(n_members))) == n_members,
+            "the list of members",
+        )
+    elif result.settings.loss == "exponential" and n_rounds:
+        require(
+            all(len(records[name]) == n_rounds for name in ADABOOST_RECORDS), "a record of rounds"
+        )

@@ -1,0 +1,122 @@
+"""The bytes of a model file: a JSON header and named arrays, under a checksum.
+
+`docs/model-file.md` is the specification.
+"""
+
+import contextlib
+import hashlib
+import json
+import math
+import os
+import re
+import secrets
+import shutil
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stagewise.runtime.arrays import Array
+
+FORMAT_VERSION = 1
+MAX_BYTES, MAX_HEADER_BYTES = 2**33, 2**28
+
+_MAGIC = b"STAGEWISE\r\n\x00"
+_PREAMBLE = struct.Struct("<12sIQQ")  # the magic, the version, the sizes of the file and the header
+_CHECKSUM_BYTES = 32
+_PLAIN_DTYPE = re.compile(r"[<|][biufUS][1-9]\d{0,5}|<[Mm]8\[\w{1,2}\]")
+
+
+def pack(header: dict[str, Any], arrays: dict[str, Array]) -> bytes:
+    arrays = {
+        name: each.astype(each.dtype.newbyteorder("<"), copy=False) for name, each in arrays.items()
+    }
+    directory = [[name, each.dtype.str, each.shape] for name, each in arrays.items()]
+    text = json.dumps(header | {"arrays": directory}, allow_nan=False).encode()
+    size = (
+        _PREAMBLE.size + len(text) + sum(each.nbytes for each in arrays.values()) + _CHECKSUM_BYTES
+    )
+    _check_size(size, len(text))
+    preamble = _PREAMBLE.pack(_MAGIC, FORMAT_VERSION, size, len(text))
+    body = b"".join([preamble, text, *(each.tobytes() for each in arrays.values())])
+    return body + hashlib.sha256(body).digest()
+
+
+def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
+    """A header that is malformed in spite of its checksum may raise anything in `MALFORMED`."""
+    at, end = _PREAMBLE.size + _read_preamble(data, len(data)), len(data) - _CHECKSUM_BYTES
+    if hashlib.sha256(memoryview(data)[:end]).digest() != data[end:]:
+        raise ValueError("its checksum does not match, so it was damaged or edited")
+    header, arrays = json.loads(data[_PREAMBLE.size : at]), {}
+    for name, dtype, shape in header["arrays"]:
+        require(
+            bool(_PLAIN_DTYPE.fullmatch(dtype)) and len(shape) <= 2 and min(shape) >= 0,
+            "an array's type or shape",
+        )
+        size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
+        require(at + size <= end, "an array's size")
+        arrays[name] = np.frombuffer(data, dtype, math.prod(shape), at).reshape(shape).copy()
+        at += size
+    require(at == end, "the arrays' total size")
+    return header, arrays
+
+
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+def require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"{what} is invalid")
+
+
+def read_file(path: Path) -> bytes:
+    """Refuse a file by its first bytes, before reading the rest."""
+    with path.open("rb") as file:
+        preamble = file.read(_PREAMBLE.size)
+        _read_preamble(preamble, os.fstat(file.fileno()).st_size)
+        return preamble + file.read()
+
+
+def _read_preamble(data: bytes, actual_size: int) -> int:
+    if len(data) < _PREAMBLE.size or not data.startswith(_MAGIC):
+        raise ValueError("it is not a Stagewise model file")
+    _, version, size, header_size = _PREAMBLE.unpack_from(data)
+    if version > FORMAT_VERSION:
+        raise ValueError(f"it has the newer format version {version}; upgrade Stagewise to open it")
+    require(version >= 1, "its format version")
+    if size != actual_size:
+        raise ValueError(
+            f"it has {actual_size:,} bytes and should have {size:,}: it is truncated or damaged"
+        )
+    _check_size(size, header_size)
+    return header_size
+
+
+def _check_size(size: int, header_size: int) -> None:
+    if size > MAX_BYTES or header_size > MAX_HEADER_BYTES:
+        raise ValueError(
+            "the model is past the limit of 8 GiB in all, or 256 MiB of names and levels"
+        )
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` once it is whole and on disk."""
+    if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
+        yield path
+        return
+    target = path.resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"The folder of {path} does not exist.")
+    temporary = target.with_name(f".{secrets.token_hex(6)}.{target.name[-64:]}")
+    try:
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)

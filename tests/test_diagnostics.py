@@ -1,0 +1,130 @@
+"""Margins, hardest rows, plots and the report."""
+
+import base64
+import importlib.util
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import classification, column, customers, regression
+from sklearn.datasets import load_digits
+from sklearn.naive_bayes import GaussianNB
+
+from stagewise import (
+    AdaBoostClassifier,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    plot,
+)
+from stagewise.diagnostics import hardest_rows, margin_distribution, margins
+from stagewise.report import write_report
+
+
+def test_margins_are_shares_of_the_vote():
+    X, y = column(0, 1, 2, 3, 4), [0, 0, 1, 1, 0]
+    a, b, c = np.log([4, 3, 5]) / np.log(60)
+    found = margins(AdaBoostClassifier(n_estimators=3).fit(X, y), X, y)
+    assert_allclose(np.unique(found.round(12)), np.sort([1 - 2 * a, 1 - 2 * b, 1 - 2 * c]))
+
+    X, y = classification(n_classes=4)
+    model = AdaBoostClassifier(GaussianNB(), n_estimators=5).fit(X, y)
+    votes = sum(
+        alpha * np.eye(4)[each.predict(X)]
+        for alpha, each in zip(model.estimator_weights_, model.estimators_, strict=True)
+    )
+    lead = votes[np.arange(300), y] - np.where(np.eye(4)[y], -1, votes).max(axis=1)
+    assert_allclose(margins(model, X, y), lead / model.estimator_weights_.sum(), atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", [AdaBoostClassifier, GradientBoostingClassifier])
+def test_the_distribution_by_round(kind):
+    X, y = classification(n_classes=3)
+    model = kind(n_estimators=30, max_depth=3).fit(X, y)
+    distribution = margin_distribution(model, X, y, [4, 30])
+    assert_allclose(
+        distribution.margins[0], np.sort(margins(kind(n_estimators=4, max_depth=3).fit(X, y), X, y))
+    )
+    assert_array_equal(margins(model, X, y) > 0, model.predict(X) == y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        AdaBoostClassifier(max_depth=5, n_estimators=100),
+        GradientBoostingClassifier(n_estimators=100),
+    ],
+)
+def test_hardest_rows_find_flipped_labels(model):
+    X, y = load_digits(return_X_y=True)
+    flipped = np.arange(0, len(y), 20)
+    y[flipped] = (y[flipped] + np.random.default_rng(0).integers(1, 10, len(flipped))) % 10
+    assert np.isin(hardest_rows(model.fit(X, y), X, y, len(flipped)), flipped).mean() > 0.75
+
+
+def test_hardest_rows_of_a_regressor():
+    X, y = regression()
+    y[17] += 30
+    assert hardest_rows(GradientBoostingRegressor().fit(X, y), X, y)[0] == 17
+
+
+def test_plots_draw_on_the_given_axes():
+    frame, signal = customers()
+    y = signal > 0
+    model = AdaBoostClassifier(max_depth=2).fit(frame, y)
+
+    def drawn(function, *arguments):
+        ax = Figure().subplots()
+        assert function(model, *arguments, ax=ax) is ax
+        return ax
+
+    assert_array_equal(
+        drawn(plot.learning_curves).lines[0].get_ydata(), model.history_["train_loss"]
+    )
+    assert len(drawn(plot.error_bounds).lines) == 4
+    assert drawn(plot.margins, frame, y, [50]).lines[0].get_xdata()[0] == pytest.approx(
+        margins(model, frame, y).min()
+    )
+    assert drawn(plot.importances).patches[-1].get_width() == model.feature_importances_.max()
+    rising = drawn(plot.effect, frame, "age").lines[0].get_ydata()
+    assert rising[-1] > rising[0] + 0.2
+    assert {each.get_text() for each in drawn(plot.effect, frame, "plan").get_yticklabels()} == {
+        *frame.plan.dropna(),
+        "missing",
+    }
+    assert len(drawn(plot.calibration, frame, y).lines[0].get_xdata()) == 10
+    assert sum(int(each.get_text()) for each in drawn(plot.confusion, frame, y).texts) == len(y)
+    assert model.dump_trees()["condition"][0] in [
+        each.get_text() for each in drawn(plot.tree).texts
+    ]
+
+
+@pytest.mark.parametrize("classify", [True, False])
+def test_the_report_stands_alone_and_keeps_text_as_text(classify, tmp_path):
+    hostile = "<script>$\\frac{$\x07_名前"
+    frame, signal = customers()
+    frame = frame.rename(columns={"age": hostile}).replace({"plan": {"basic": hostile}})
+    y = np.where(signal > 0, hostile, "no") if classify else signal
+    model = (AdaBoostClassifier if classify else GradientBoostingRegressor)(n_estimators=20).fit(
+        frame, y
+    )
+    write_report(model, frame, y, tmp_path / "r.html", title=hostile)
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page
+    assert not re.search(r'(src|href)="(?!data:)', page)
+    pictures = [
+        ElementTree.fromstring(base64.b64decode(each))
+        for each in re.findall(r'base64,(.*?)"', page)
+    ]
+    assert len(pictures) >= 8
+    assert any("<script>$\\frac{$" in "".join(picture.itertext()) for picture in pictures)
+
+
+def test_a_missing_extra_names_its_command(monkeypatch):
+    model = AdaBoostClassifier().fit(*classification())
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(ImportError, match=r'pip install "\.\[onnx\]"'):
+        model.to_onnx()

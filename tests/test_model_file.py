@@ -1,0 +1,210 @@
+import contextlib
+import hashlib
+import json
+import os
+import pickle
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import STUMP, classification, customers, pairs
+from sklearn.base import clone
+from sklearn.naive_bayes import GaussianNB
+from test_losses import Squared
+
+from stagewise import (
+    AdaBoostClassifier,
+    Checkpoint,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    load,
+)
+from stagewise.diagnostics import error_bounds
+from stagewise.storage import container
+
+FIXTURES = Path(__file__).parent / "fixtures"
+FILES = sorted(FIXTURES.glob("*/*.stagewise"))
+ROWS = json.loads((FIXTURES / "format_1/expected.json").read_text())["rows"]
+FRAME, SIGNAL = customers()
+
+
+def outputs(model, X):
+    return getattr(model, "predict_proba", model.predict)(X)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [*FILES, *FIXTURES.glob("*/*.pickle")],
+    ids=lambda path: f"{path.parent.name}/{path.name}",
+)
+def test_files_of_every_format_version_open(path):
+    expected = json.loads((path.parent / "expected.json").read_text())
+    model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else load(path)
+    assert_allclose(outputs(model, expected["rows"]), expected[path.stem], rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (AdaBoostClassifier(class_weight={1: 2}), (SIGNAL > 0).astype(np.int8)),
+        (
+            GradientBoostingClassifier(),
+            np.array(["a", "b", "ü"], object)[np.digitize(SIGNAL, [0, 1])],
+        ),
+        (GradientBoostingRegressor(loss="huber", n_estimators=9, monotonic_cst={"age": 1}), SIGNAL),
+    ],
+)
+def test_a_loaded_model_is_the_same_model(model, y, tmp_path):
+    model.fit(FRAME, y).save(tmp_path / "m")
+    for copy in (load(tmp_path / "m"), pickle.loads(pickle.dumps(model))):
+        assert_array_equal(outputs(copy, FRAME), outputs(model, FRAME))
+        assert_array_equal(copy.shap_values(FRAME[:5]), model.shap_values(FRAME[:5]))
+        assert copy.predict(FRAME).dtype == y.dtype
+        assert (copy.get_params(), copy.params_) == (model.get_params(), model.params_)
+        np.testing.assert_equal(copy.history_, model.history_)
+    assert b"stagewise.model" not in pickle.dumps(model)
+    if isinstance(model, AdaBoostClassifier):
+        assert_array_equal(error_bounds(copy).product_bound, error_bounds(model).product_bound)
+
+
+def test_neighbouring_timestamps_stay_apart(tmp_path):
+    _, y = pairs()
+    X = (y[:, None] + 1_700_000_000).astype("datetime64[s]")
+    GradientBoostingRegressor(**STUMP).fit(X, y).save(tmp_path / "m")
+    assert_allclose(load(tmp_path / "m").predict(X), y, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [AdaBoostClassifier(GaussianNB()), GradientBoostingRegressor(loss=Squared(), n_estimators=3)],
+)
+def test_models_that_hold_code_pickle_but_do_not_save(model, tmp_path):
+    X, y = classification()
+    assert_array_equal(pickle.loads(pickle.dumps(model.fit(X, y))).predict(X), model.predict(X))
+    with pytest.raises(ValueError, match="Pickle it instead"):
+        model.save(tmp_path / "m")
+
+
+def test_a_full_disk_leaves_the_earlier_file(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "m").write_bytes(b"earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        load(FILES[0]).save(tmp_path / "m")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
+
+
+@pytest.fixture(scope="module")
+def reload(tmp_path_factory):
+    path = tmp_path_factory.mktemp("fuzz") / "m"
+
+    def reload(data):
+        path.write_bytes(data)
+        return load(path)
+
+    return reload
+
+
+@given(st.sampled_from(FILES), st.floats(0, 1, exclude_max=True), st.integers(0, 255))
+def test_any_damage_is_noticed(reload, path, place, flip):
+    data = bytearray(path.read_bytes())
+    at = int(place * len(data))
+    data[at] ^= flip
+    with pytest.raises(ValueError, match="Cannot load"):
+        reload(data if flip else data[:at])
+
+
+def test_newer_and_foreign_files_are_named(reload):
+    data = FILES[0].read_bytes()
+    body = data[:12] + struct.pack("<I", 99) + data[16:-32]
+    with pytest.raises(ValueError, match="newer format version 99"):
+        reload(body + hashlib.sha256(body).digest())
+    with pytest.raises(ValueError, match="not a Stagewise model"):
+        reload(pickle.dumps(list(range(99))))
+
+
+def use_or_refuse(reload, header, arrays):
+    """An edited file with a fresh checksum is refused, or is a model that can be used."""
+    try:
+        model = reload(container.pack(header, arrays))
+    except ValueError:
+        return
+    with np.errstate(all="ignore"), contextlib.suppress(ValueError):  # a column may be renamed
+        assert len(outputs(model, ROWS)) == len(ROWS)
+        assert len(outputs(model, ROWS * 9)) == len(model.shap_values(ROWS * 9))
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(FILES), st.data())
+def test_edited_arrays_never_reach_a_kernel_unchecked(reload, path, data):
+    header, arrays = container.unpack(path.read_bytes())
+    name = data.draw(
+        st.sampled_from([name for name in arrays if "history" not in name and arrays[name].size])
+    )
+    array = arrays[name]
+    if data.draw(st.booleans()):
+        value = data.draw(st.sampled_from([-1, 0, 1, 2, 3, 7, 2**31, 2**63 - 1]))
+        array.flat[data.draw(st.integers(0, array.size - 1))] = np.array(value).astype(array.dtype)
+    else:
+        arrays[name] = data.draw(
+            st.sampled_from([array[1:], array[:0], array[::-1], array.reshape(1, -1)])
+        )
+    use_or_refuse(reload, header, arrays)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(FILES), st.data())
+def test_edited_headers_never_reach_a_kernel_unchecked(reload, path, data):
+    header, arrays = container.unpack(path.read_bytes())
+    part = data.draw(st.sampled_from([header, header["settings"], header["parameters"]]))
+    junk = [
+        None,
+        -1,
+        0,
+        3,
+        10**30,
+        0.5,
+        "x",
+        "auto",
+        "per_class",
+        [],
+        [[]],
+        ["number"],
+        {},
+        {"tuple": [1]},
+    ]
+    part[data.draw(st.sampled_from(sorted(part)))] = data.draw(st.sampled_from(junk))
+    use_or_refuse(reload, header, arrays)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        AdaBoostClassifier(subsample=0.8),
+        GradientBoostingClassifier(
+            n_estimators=300, n_iter_no_change=60, learning_rate=0.9, random_state=3
+        ),
+        GradientBoostingClassifier(),
+        GradientBoostingClassifier(validation_split="last"),
+    ],
+)
+def test_a_killed_fit_resumes_to_the_same_model(model, tmp_path):
+    def kill(state):
+        if state.round == 45:
+            raise KeyboardInterrupt
+
+    y, rounds = SIGNAL > 0, []
+    with pytest.raises(KeyboardInterrupt):
+        clone(model).fit(FRAME, y, callbacks=[Checkpoint(tmp_path / "m", every=20), kill])
+    resumed = load(tmp_path / "m").fit(
+        FRAME, y, callbacks=[lambda state: rounds.append(state.round)]
+    )
+    assert rounds[0] == 41
+    assert_array_equal(resumed.predict_proba(FRAME), model.fit(FRAME, y).predict_proba(FRAME))
+    np.testing.assert_equal(resumed.history_, model.history_)

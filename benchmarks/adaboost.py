@@ -38,13 +38,29 @@ def five_algorithms(folder):
     five_leaves = {"n_estimators": 1000, "max_leaf_nodes": 5}
     runs = [
         ("spambase", "discrete AdaBoost, 400 stumps", AdaBoostClassifier(n_estimators=400)),
-        ("spambase", "real AdaBoost, 400 stumps", AdaBoostClassifier(n_estimators=400, algorithm="real", learning_rate=0.5)),
-        ("spambase", "deviance, 5 leaves", GradientBoostingClassifier(learning_rate=0.05, **five_leaves)),
+        (
+            "spambase",
+            "real AdaBoost, 400 stumps",
+            AdaBoostClassifier(n_estimators=400, algorithm="real", learning_rate=0.5),
+        ),
+        (
+            "spambase",
+            "deviance, 5 leaves",
+            GradientBoostingClassifier(learning_rate=0.05, **five_leaves),
+        ),
         ("letter", "SAMME, 1,000 leaves", AdaBoostClassifier(**deep)),
-        ("letter", "SAMME.R, 1,000 leaves", AdaBoostClassifier(algorithm="real", learning_rate=0.1, **deep)),
+        (
+            "letter",
+            "SAMME.R, 1,000 leaves",
+            AdaBoostClassifier(algorithm="real", learning_rate=0.1, **deep),
+        ),
         ("letter", "deviance, shared trees", GradientBoostingClassifier(n_estimators=500)),
-        ("letter", "deviance, a tree per class", GradientBoostingClassifier(n_estimators=200, multiclass="per_class")),
-    ]  # fmt: skip
+        (
+            "letter",
+            "deviance, a tree per class",
+            GradientBoostingClassifier(n_estimators=200, multiclass="per_class"),
+        ),
+    ]
     print()
     for name, title, model in runs:
         table = tables.read_numeric(folder, name)
@@ -54,7 +70,8 @@ def five_algorithms(folder):
             first = (error_bounds(model).training_error == 0).argmax()
             then = list(model.staged_predict(table.X_test))[first]
             print(
-                f"{'':<12}no training error from round {first + 1}, at {(then != table.y_test).mean():.2%}"
+                f"{'':<12}no training error from round {first + 1}, at "
+                f"{(then != table.y_test).mean():.2%}"
             )
 
 

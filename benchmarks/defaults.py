@@ -36,10 +36,14 @@ def default_model(library, table, categories):
 
 
 def fit_all(library, folder, names):
-    """Seconds and test loss on each table. Compiled code is loaded first, by fits that are not timed."""
+    """Seconds and test loss on each table, after untimed fits that load compiled code."""
     warnings.simplefilter("ignore")
     results = {}
-    warm_up = () if library == "catboost" else ("segment", "telco_churn", "ames")
+    warm_up = (
+        ()
+        if library == "catboost"
+        else ("segment", "waveform", "telco_churn", "kin8nm", "dry_bean")
+    )
     for name in (*warm_up, *names):
         table = tables.read_frame(folder, name)
         text = [column for column in table.X if table.X[column].dtype.kind not in "biuf"]
@@ -75,7 +79,8 @@ def main():
     print(results.to_string(float_format="{:.4g}".format), flush=True)
     ratios = results.drop(list(UNRANKED), errors="ignore")["ours / CatBoost's"]
     print(
-        f"geometric mean {geometric_mean(ratios):.3f}; lower on {(ratios < 1).sum()} of {len(ratios)}; worst {ratios.max():.3f}",
+        f"geometric mean {geometric_mean(ratios):.3f}; lower on {(ratios < 1).sum()} of "
+        f"{len(ratios)}; worst {ratios.max():.3f}",
         flush=True,
     )
     if options.race:
@@ -83,7 +88,8 @@ def main():
         for peer in measure.chosen(("chimeraboost", "catboost"), options.libraries):
             seconds = measure.isolated(fit_all, peer, options.data, quick).seconds
             print(
-                f"{geometric_mean(seconds / results.seconds[quick]):.2f}× as fast as {peer} on {len(quick)} tables",
+                f"{geometric_mean(seconds / results.seconds[quick]):.2f}× as fast as {peer} on "
+                f"{len(quick)} tables",
                 flush=True,
             )
 

@@ -1,4 +1,4 @@
-"""Time the features around the engine: losses, frames, records, SHAP, export and the command line."""
+"""Time what surrounds the engine: losses, frames, records, SHAP, export and the command line."""
 
 import re
 import subprocess
@@ -180,21 +180,25 @@ def inspection(folder):
                 for what, call in work.items()
             }
             print(
-                f"\n{name}: {model.n_estimators_} rounds, {path.stat().st_size / 1e6:.1f} MB, {len(y):,} rows"
+                f"\n{name}: {model.n_estimators_} rounds, {path.stat().st_size / 1e6:.1f} MB, "
+                f"{len(y):,} rows"
             )
         print("".join(f"  {what:<26}{taken:.3f} s\n" for what, taken in times.items()), flush=True)
 
 
 BY_HAND = {
     "train": "frame = pl.read_csv('data.csv')\n"
-    "stagewise.GradientBoostingClassifier(n_estimators=100).fit(frame.drop('y'), frame['y']).save('model')",
+    "stagewise.GradientBoostingClassifier(n_estimators=100).fit(frame.drop('y'), "
+    "frame['y']).save('model')",
     "predict": "p = stagewise.load('model').predict_proba(pl.read_csv('data.csv'))\n"
-    "pl.DataFrame({'prediction': p.argmax(axis=1), 'p0': p[:, 0], 'p1': p[:, 1]}).write_csv('out.csv')",
+    "scored = pl.DataFrame({'prediction': p.argmax(axis=1), 'p0': p[:, 0], 'p1': p[:, 1]})\n"
+    "scored.write_csv('out.csv')",
 }
 PEAK = """
 import atexit, re
 from stagewise.cli.main import main
-atexit.register(lambda: print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) >> 10))
+peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) >> 10
+atexit.register(lambda: print(peak()))
 main()
 """
 
@@ -228,7 +232,9 @@ def command_line(_):
         small = python("-c", PEAK, *lines["predict"].split()).stdout.strip()
         pl.concat([frame.lazy()] * 10).sink_csv(Path(scratch, "data.csv"), float_precision=4)
         print(
-            f"predict peaks at {small} MB, and at {python('-c', PEAK, *lines['predict'].split()).stdout.strip()} MB on ten times the rows"
+            f"predict peaks at {small} MB, and at "
+            f"{python('-c', PEAK, *lines['predict'].split()).stdout.strip()} MB on ten times the "
+            "rows"
         )
 
 

@@ -43,7 +43,8 @@ def growth():
             fit_speed.fit, "stagewise", tables.generated, (n_rows, 28), None
         )
         print(
-            f"{n_rows:>12,} × 28: {taken:.2f} s, {figures['peak MB']} MB over an input of {n_rows * 112 >> 20} MB"
+            f"{n_rows:>12,} × 28: {taken:.2f} s, {figures['peak MB']} MB over an input of "
+            f"{n_rows * 112 >> 20} MB"
         )
 
 

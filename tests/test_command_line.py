@@ -51,7 +51,8 @@ def test_train_gives_the_librarys_model(folder):
 def test_train_says_what_it_inferred_and_how_it_did(folder):
     done = run(
         folder,
-        "train data[1].parquet --target amount --ignore key --ignore churn --model r --n-estimators 30 --max-depth none --max-leaf-nodes 8 --json",
+        "train data[1].parquet --target amount --ignore key --ignore churn --model r "
+        "--n-estimators 30 --max-depth none --max-leaf-nodes 8 --json",
     )
     assert "regression of 'amount'" in done.stderr
     assert "category: plan, zip" in done.stderr
@@ -91,7 +92,8 @@ def test_adaboost_on_libsvm_with_a_validation_file(folder):
         )
     done = run(
         folder,
-        "train a.svm --validation b.svm --algorithm real --max-depth 2 --learning-rate 0.2 --model s --json",
+        "train a.svm --validation b.svm --algorithm real --max-depth 2 --learning-rate 0.2 "
+        "--model s --json",
     )
     assert (
         json.loads(done.stdout)["metrics"]
@@ -122,7 +124,10 @@ def test_an_error_is_one_line(folder, line, status, message):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_ctrl_c_saves_the_model_so_far(folder):
-    line = "train data[1].csv --target churn --ignore key,amount --model stopped --n-estimators 10000000"
+    line = (
+        "train data[1].csv --target churn --ignore key,amount --model stopped --n-estimators "
+        "10000000"
+    )
     environment = os.environ | {"FORCE_COLOR": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm"}
     with subprocess.Popen(
         [COMMAND, *line.split()],

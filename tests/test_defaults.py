@@ -45,7 +45,8 @@ def test_params_shows_the_choices_and_obeys_the_user():
     X, y = regression()
     model = GradientBoostingRegressor(max_depth=2, learning_rate=0.07).fit(X, y)
     assert [name for name, value in model.params_.items() if value == "auto"] == [
-        "validation_split"
+        "huber_delta",
+        "validation_split",
     ]
     assert (model.params_["max_depth"], model.params_["learning_rate"]) == (2, 0.07)
     assert model.dump_trees()["depth"].max() == 2
@@ -101,13 +102,18 @@ def test_constant_targets_and_constant_columns(loss):
 
 def test_few_heavy_rows_and_a_single_group():
     X, y = classification()
-    assert GradientBoostingClassifier().fit(X[:2], [0, 1], [500, 500]).score(X[:2], [0, 1]) == 1
+    assert_allclose(
+        GradientBoostingRegressor().fit(X[:4], [0, 9, 9, 0], 100).predict(X[:4]),
+        [0, 9, 9, 0],
+        atol=0.01,
+    )
     assert GradientBoostingRegressor().fit(X, y, groups=np.zeros(300)).score(X, y) > 0.5
 
 
 def test_sparse_input_and_exponential_loss():
     X, y = classification(600, n_classes=3)
-    assert GradientBoostingClassifier().fit(sparse.csr_array(X), y).score(X, y) > 0.75
+    dense, csr = (GradientBoostingClassifier().fit(each, y) for each in (X, sparse.csr_array(X)))
+    assert_array_equal(dense.predict_proba(X), csr.predict_proba(sparse.csr_array(X)))
     assert GradientBoostingClassifier(loss="exponential").fit(X, y).score(X, y) > 0.7
 
 
@@ -118,3 +124,21 @@ def test_a_number_of_rounds_can_be_added_to_a_default_model():
     model.set_params(n_estimators=n_rounds + 5).fit(X, y)
     assert_array_equal(list(model.staged_predict(X))[n_rounds - 1], before)
     assert np.mean((model.predict(X) - y) ** 2) < np.mean((before - y) ** 2)
+
+
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+def test_a_log_link_takes_targets_in_any_units(loss):
+    X, signal = regression()
+    y, model = np.exp(signal / 3), GradientBoostingRegressor(loss=loss, n_estimators=20)
+    assert_allclose(model.fit(X, y * 1e-9).predict(X) * 1e9, model.fit(X, y).predict(X))
+
+
+@pytest.mark.filterwarnings("ignore:Only one class")
+def test_a_score_that_some_folds_cannot_give():
+    X, _ = regression()
+    y = X[:, 0] >= np.sort(X[:, 0])[-3]
+    assert np.isfinite(
+        GradientBoostingClassifier(scoring="roc_auc").fit(X, y).history_["validation_score"]
+    ).all()
+    with pytest.raises(ValueError, match="scoring gave NaN"):
+        GradientBoostingClassifier(scoring=lambda *_: np.nan).fit(X, y)

@@ -208,3 +208,20 @@ def test_a_killed_fit_resumes_to_the_same_model(model, tmp_path):
     assert rounds[0] == 41
     assert_array_equal(resumed.predict_proba(FRAME), model.fit(FRAME, y).predict_proba(FRAME))
     np.testing.assert_equal(resumed.history_, model.history_)
+
+
+def test_a_fit_with_an_offset_resumes_too(tmp_path):
+    model = GradientBoostingRegressor(n_estimators=300, n_iter_no_change=20)
+    offset = np.random.default_rng(0).normal(size=len(SIGNAL))
+    model.fit(FRAME, SIGNAL + offset, offset=offset)
+    late = [Checkpoint(tmp_path / "m", every=model.n_estimators_ + 3)]
+    clone(model).fit(FRAME, SIGNAL + offset, offset=offset, callbacks=late)
+    resumed = load(tmp_path / "m").fit(FRAME, SIGNAL + offset, offset=offset)
+    assert_array_equal(resumed.predict(FRAME), model.predict(FRAME))
+
+
+def test_an_average_with_added_rounds_loads(tmp_path):
+    X, y = classification()
+    model = GradientBoostingClassifier(loss="exponential", warm_start=True).fit(X, y)
+    model.set_params(n_estimators=model.n_estimators_ + 5).fit(X, y).save(tmp_path / "m")
+    assert_array_equal(load(tmp_path / "m").predict_proba(X), model.predict_proba(X))

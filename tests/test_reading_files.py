@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 
 from stagewise.cli import files
 from stagewise.cli.columns import Interpreter
+from stagewise.cli.libsvm import read_libsvm
 from stagewise.cli.options import Reading
 
 CLEAN = (
@@ -52,6 +53,7 @@ def test_the_clean_file(read):
         CLEAN.replace("2024-01-31", "31 Jan 2024").replace(
             "2024-02-01", "2024-02-01T01:00:00+01:00"
         ),
+        CLEAN.replace("2024-01-31", "31/01/2024").replace("2024-02-01", "01/02/24"),
         CLEAN.rstrip(),
     ],
 )
@@ -83,6 +85,8 @@ def test_options_settle_what_the_file_cannot_say(read):
         (CLEAN + "1,2\n", "Line 5 .* 2 cell"),
         ('x,y\n"open,a\nb,c\n', "Line"),
         ('x,y\n5" disk,a\n3" disk,b\nplain,c\n', 'stray "'),
+        ('picks,x,y\n"1,2",1.234,a\n"2,3",2.500,b\n', "--decimal"),
+        ("x,y\n" + "missing,a\n" * 3 + "1.5,a\n2.5,b\n", "'missing' in data row 1"),
         ("x,x,y\n1,2,3\n", "2 columns named 'x'"),
         ("\n\n", "empty"),
     ],
@@ -90,6 +94,31 @@ def test_options_settle_what_the_file_cannot_say(read):
 def test_ambiguous_or_broken_files_name_the_cause(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+def test_a_file_without_evidence_follows_the_training_file(tmp_path):
+    (tmp_path / "t.csv").write_text("n;day\n2.500;01/02/2024\n")
+    file = files.open_table(tmp_path / "t.csv", Reading(), ["n"])
+    interpret = Interpreter(
+        file, Reading(), {"separator": ";", "decimal": ",", "date_order": "mdy"}
+    )
+    number, day = interpret(next(file.batches), {"n": "number", "day": "time"}).row(0)
+    assert (number, day.month) == (2500, 1)
+
+
+def test_a_first_row_of_numbers_is_never_taken_as_a_header(tmp_path):
+    (tmp_path / "t.csv").write_text("1,2.5\n3,4\n")
+    with pytest.raises(ValueError, match="--no-header"):
+        files.open_table(tmp_path / "t.csv", Reading(), [])
+
+
+def test_libsvm_counts_from_one_for_a_model_fitted_on_an_array(tmp_path):
+    (tmp_path / "t.svm").write_text("1 1:0.5 3:2\n")
+    assert read_libsvm(tmp_path / "t.svm", Reading(), 3, False)[0].toarray().tolist() == [
+        [0.5, 0, 2]
+    ]
+    with pytest.raises(ValueError, match="more than the model's 2"):
+        read_libsvm(tmp_path / "t.svm", Reading(), 2, False)
 
 
 def test_batches_end_between_rows(read, monkeypatch):

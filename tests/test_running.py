@@ -47,6 +47,19 @@ def test_any_number_of_threads_gives_the_same_model(model, n_classes):
         assert_array_equal(losses, first[1])
 
 
+@pytest.mark.parametrize("outlier", [3000, 5000, 8000, 12_000, 20_000])
+def test_expanding_ahead_does_not_change_when_lanes_go_wide(outlier):
+    X, y = regression(6000, 20)
+    y[0] = outlier
+    one, eight = (
+        GradientBoostingRegressor(n_estimators=12, max_leaf_nodes=255, n_jobs=n)
+        .fit(X, y)
+        .predict(X)
+        for n in (1, 8)
+    )
+    assert_array_equal(one, eight)
+
+
 def fit_and_predict():
     X, y = classification(10_000)
     return GradientBoostingClassifier(n_estimators=5, n_jobs=2).fit(X, y).predict_proba(X)

@@ -93,7 +93,7 @@ class AdaBoost:
     ) -> None:
         self._loss, self._settings = ExponentialLoss(training), settings
         self._learner = make_learner(self._loss.weights)
-        self._validation_loss = validation and ExponentialLoss(validation)
+        self._validation_loss = ExponentialLoss(validation) if validation else None
         self._data, everything = training.data, training.data.table.n_features
         limit = 1 if isinstance(settings.max_features, float) else everything
         self._sampled = settings.subsample < 1 or settings.max_features < limit

@@ -1,5 +1,6 @@
 """Several runs in step, as one model: their mean, stopped on their pooled validation rows."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -43,12 +44,11 @@ class Averaging:
         if not all(states):
             return Stop.NO_EDGE
         train_loss = sum(state.train_loss for (state,) in states) / len(states)
-        loss = score = weight = 0.0
-        for member, (state,) in zip(self._members, states, strict=True):
-            loss += member.validation_weight * (state.validation_loss or 0)
-            score += member.validation_weight * (state.validation_score or 0)
-            weight += member.validation_weight
-        pooled = (loss / weight, score / weight) if weight else (None, None)
+        weights = [member.validation_weight for member in self._members]
+        pooled = (
+            _pool([state.validation_loss for (state,) in states], weights),
+            _pool([state.validation_score for (state,) in states], weights),
+        )
         self.history.append(RoundState(number + 1, train_loss, *pooled))
         return None
 
@@ -58,7 +58,9 @@ class Averaging:
             return trainings[0].result(0, stop)
         runs, share = [training.run for training in trainings], 1 / len(trainings)
         stages = [[tree for run in runs for tree in run.stages[at]] for at in range(n_rounds)]
-        forest = Forest.of(share * sum(run.baseline for run in runs), self.settings.width, stages)
+        forest = Forest.of(
+            share * np.sum([run.baseline for run in runs], axis=0), self.settings.width, stages
+        )
         records = {"baselines": np.concatenate([run.baseline for run in runs])}
         if "wide_until" in runs[0].records:
             records["wide_untils"] = np.array(
@@ -85,6 +87,17 @@ class Averaging:
         self._team.map(run, self._members)
         quick = time.monotonic() - started < _SECONDS_AHEAD / 2
         self._rounds_ahead = min(self._rounds_ahead * (1 + quick), _MOST_ROUNDS_AHEAD)
+
+
+def _pool(values: Sequence[float | None], weights: Sequence[float]) -> float:
+    """The weighted mean of those defined: a score may not be, on a fold that lacks a class."""
+    defined = [
+        pair
+        for pair in zip(values, weights, strict=True)
+        if pair[0] is not None and pair[0] == pair[0]
+    ]
+    total = sum(weight for _, weight in defined)
+    return sum((value or 0) * weight for value, weight in defined) / total if total else math.nan
 
 
 def members_of(result: Result) -> Iterator[Result]:

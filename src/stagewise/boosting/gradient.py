@@ -70,7 +70,9 @@ class GradientBoosting:
         self._by_weight = settings.criterion == "squared_error"
         weights = training.weights
         self._largest_weight = float(weights.max()) if len(weights) else 1.0
-        self._even = not len(weights) or weights.max() <= _UNEVEN_WEIGHTS * np.median(weights)
+        self._even = not len(weights) or self._largest_weight <= _UNEVEN_WEIGHTS * float(
+            np.median(weights)
+        )
         # A penalty makes nodes of tiny bounded residuals irrelevant, whatever rounding hides.
         penalised = settings.l2_regularization > 0 or objective.unit_hessian
         self._minds_blur = not (objective.bounded and penalised)

@@ -69,6 +69,10 @@ class _BestRound:
         if self._patience is None or score is None:
             self.round = self._last_progress = state.round
             return False
+        if math.isnan(score):
+            raise ValueError(
+                "scoring gave NaN, so no round is best. Do the validation rows lack a class?"
+            )
         if score > self._best_score or not self.round:
             self._best_score, self.round = score, state.round
         if score > self._score_to_beat:

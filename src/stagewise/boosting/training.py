@@ -1,5 +1,6 @@
 """One run of boosting, from data and settings to a model."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -80,7 +81,7 @@ class Training:
         if earlier and earlier.model.n_rounds:
             self.run, predictor = Run.resume(earlier), predictor_for(earlier.model)
             for each in rows:
-                each.start_from(predictor.predict(each.data.table, team.size))
+                each.scores[:] = _replay(predictor, self.run.baseline, each.data, team.size)
             self._method.refresh()
             self.history = self._comparable(earlier.states())
         else:
@@ -107,7 +108,11 @@ class Training:
         else:
             members = [member for (member,) in run.stages[:n_rounds]]
             model = Committee(baseline, members, problem.classes, problem.features.usable)
-        records = {name: np.array(values[:n_rounds], float) for name, values in run.records.items()}
+        records = {
+            name: np.array(values[:n_rounds], float)
+            for name, values in run.records.items()
+            if len(values) == len(run.stages)
+        }
         return Result(settings, model, history_arrays(self.history), records, stop)
 
     def held_out(self, n_rounds: int) -> list[tuple[Dataset, Array]]:
@@ -145,6 +150,14 @@ class Training:
             return ForeignLearner(weights, training, validation, problem.classes, usable, settings)
 
         return AdaBoost(learner, training, validation, settings)
+
+
+def _replay(predictor: Predictor | Committee, baseline: Array, data: Dataset, n_jobs: int) -> Array:
+    """The scores with every addition in the order of training, where an offset comes first."""
+    if data.offset is None or isinstance(predictor, Committee):
+        return predictor.predict(data.table, n_jobs)
+    start = baseline + data.offset
+    return deque(predictor.staged_scores(data.table, n_jobs, start), maxlen=1)[0]
 
 
 def predictor_for(model: Forest | Committee) -> Predictor | Committee:

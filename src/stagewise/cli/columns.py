@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -46,7 +47,7 @@ class Interpreter:
 
     file: TableFile
     reading: Reading
-    usual_date_order: str | None = None  # of the file that the model was trained on
+    usual: Mapping[str, Any] = field(default_factory=dict)  # `conventions` of the training file
     decimal: str | None = field(init=False)
     date_order: str | None = field(init=False)
     _rows_before: int = 0
@@ -62,6 +63,14 @@ class Interpreter:
         self._rows_before += len(frame)
         return pl.DataFrame(columns)
 
+    @property
+    def conventions(self) -> dict[str, Any]:
+        return {
+            "separator": self.file.separator,
+            "decimal": self.decimal,
+            "date_order": self.date_order,
+        }
+
     def _from_text(
         self, texts: dict[str, pl.Series], kinds: Mapping[str, str | None]
     ) -> dict[str, pl.Series]:
@@ -74,19 +83,27 @@ class Interpreter:
         }
         cleaned = {name: self._clean(text) for name, text in texts.items() if name not in plain}
         doubtful = [text for name, text in cleaned.items() if name in quick]
-        self.decimal = self.decimal or _evident_decimal(doubtful)
-        if self.decimal == ",":  # then 1.234 is a thousand and more
-            cleaned |= {
-                name: self._clean(texts[name])
-                for name in plain
-                if texts[name].str.contains(".", literal=True).any()
-            }
-        elif any(text.str.contains(r"^[-+]?\d+,\d{3}$").any() for text in doubtful):
-            self.decimal = self.decimal or _evident_decimal([texts[name] for name in plain])
+        if self.decimal != "." and (self.decimal or doubtful or self.usual.get("decimal") == ","):
+            dotted = [name for name in plain if texts[name].str.contains(".", literal=True).any()]
+            self._settle_decimal(doubtful, [texts[name] for name in dotted])
+            if self.decimal == ",":  # then 1.234 is a thousand and more
+                cleaned |= {name: self._clean(texts[name]) for name in dotted}
         return {
             name: self._typed(cleaned[name], kinds[name]) if name in cleaned else plain[name]
             for name in texts
         }
+
+    def _settle_decimal(self, doubtful: list[pl.Series], dotted: list[pl.Series]) -> None:
+        if self.decimal:
+            return
+        self.decimal = _evident_decimal([*dotted, *doubtful])
+        if self.decimal is None and self.usual.get("separator") == self.file.separator:
+            self.decimal = self.usual.get("decimal")
+        if self.decimal == "," and dotted and self.file.separator == ",":
+            raise ValueError(
+                f"{self.file.path} has numbers like 1,2 and, in {dotted[0].name!r}, like 1.234. "
+                "Pass --decimal, or --categorical for a column of lists."
+            )
 
     def _is_plain(self, text: pl.Series, numbers: pl.Series, kind: str | None) -> bool:
         if numbers.null_count() != text.null_count() or self.reading.na_values:
@@ -114,7 +131,7 @@ class Interpreter:
         if kind is None and len(sample):
             if sum(bool(_DATE_LIKE.match(cell)) for cell in sample) * 2 > len(sample):
                 kind = TIME
-            elif not any(_numbers(sample, mark).count() * 2 > len(sample) for mark in ".,"):
+            elif not (_mostly_numbers(sample) or _mostly_numbers(sample.unique())):
                 self._refuse_units(sample)
                 return text
             elif _has_leading_zeros(cells, cells.cast(pl.Float64, strict=False)):
@@ -123,8 +140,10 @@ class Interpreter:
         if values.null_count() != cells.null_count():
             row = int((values.is_null() & cells.is_not_null()).arg_max() or 0)
             raise ValueError(
-                f"{self._where(cells, row)}, which is not a {'date' if kind == TIME else 'number'}. "
-                "Pass --na-values if it means missing; `train` also takes --categorical and --ignore."
+                f"{self._where(cells, row)}, which is not a "
+                f"{'date' if kind == TIME else 'number'}. "
+                "Pass --na-values if it means missing; `train` also takes --categorical and "
+                "--ignore."
             )
         return values
 
@@ -133,7 +152,9 @@ class Interpreter:
         values = _numbers(cells, decimal or ".")
         if self.reading.decimal is None:
             other = _numbers(cells, "." if decimal == "," else ",")
-            if other.count() > values.count():
+            if other.count() > values.count() and not (
+                self.decimal == "." and self.file.separator == ","
+            ):
                 return other
             if (
                 decimal is None
@@ -142,7 +163,8 @@ class Interpreter:
             ):
                 row = int((values != other).arg_max() or 0)
                 raise ValueError(
-                    f"{self._where(cells, row)}, whose comma may mark decimals or thousands. Pass --decimal , or --decimal ."
+                    f"{self._where(cells, row)}, whose comma may mark decimals or thousands. Pass "
+                    "--decimal , or --decimal ."
                 )
             if self.decimal is None and not cells.str.contains(",", literal=True).any():
                 return _numbers(cells, ".")
@@ -153,11 +175,12 @@ class Interpreter:
         day_first, month_first = parsed.values()
         if self.date_order is None and day_first.count() != month_first.count():
             self.date_order = "dmy" if day_first.count() > month_first.count() else "mdy"
-        order = self.date_order or self.usual_date_order
+        order = self.date_order or self.usual.get("date_order")
         if order is None and (day_first != month_first).any():
             row = int((day_first != month_first).arg_max() or 0)
             raise ValueError(
-                f"{self._where(cells, row)}, whose day and month could be either way round. Pass --date-order dmy or mdy."
+                f"{self._where(cells, row)}, whose day and month could be either way round. Pass "
+                "--date-order dmy or mdy."
             )
         return parsed[order or "dmy"]
 
@@ -169,11 +192,19 @@ class Interpreter:
             and parts[:, 1].n_unique() <= 3
         ):
             raise ValueError(
-                f"Column {sample.name!r} of {self.file.path} holds numbers with units, such as {sample[0]!r}. Remove the units, or pass --categorical or --ignore."
+                f"Column {sample.name!r} of {self.file.path} holds numbers with units, such as "
+                f"{sample[0]!r}. Remove the units, or pass --categorical or --ignore."
             )
 
     def _where(self, cells: pl.Series, row: int) -> str:
-        return f"Column {cells.name!r} of {self.file.path} holds {cells[row][:60]!r} in data row {self._rows_before + row + 1:,}"
+        return (
+            f"Column {cells.name!r} of {self.file.path} holds {cells[row][:60]!r} in data row "
+            f"{self._rows_before + row + 1:,}"
+        )
+
+
+def _mostly_numbers(cells: pl.Series) -> bool:
+    return any(_numbers(cells, mark).count() * 2 > len(cells) for mark in ".,")
 
 
 def _blank(text: pl.Series, missing: list[str]) -> pl.Series:
@@ -192,7 +223,7 @@ def _has_leading_zeros(text: pl.Series, numbers: pl.Series) -> bool:
 
 def _evident_decimal(columns: list[pl.Series]) -> str | None:
     """The mark under which some column reads as numbers, while under the other it does not."""
-    for text, (mark, other) in itertools.product(columns, (",.", ".,")):
+    for text, (mark, other) in itertools.product(columns, ((",", "."), (".", ","))):
         sample = text.head(2000)
         if sample.str.contains(mark, literal=True).any():
             count = _numbers(sample, mark).count()
@@ -216,7 +247,7 @@ def _numbers(cells: pl.Series, decimal: str) -> pl.Series:
     )
     bare = cell.str.replace_all(_ORNAMENTS, "")
     digits = bare.str.replace_all(rf"[^-+\de{decimal}]", "").str.replace(",", ".", literal=True)
-    value = pl.when(bare.str.contains(_GROUPED[decimal])).then(
+    value: pl.Expr = pl.when(bare.str.contains(_GROUPED[decimal])).then(
         digits.cast(pl.Float64, strict=False)
     )
     value = pl.when(cell.str.ends_with("%")).then(value / 100).otherwise(value)
@@ -231,7 +262,8 @@ def _dates(cells: pl.Series, formats: tuple[str, ...]) -> pl.Series:
             options = {"format": pattern, "time_unit": "us", "time_zone": "UTC", "strict": False}
             year = left.head(1).str.to_datetime(**options).dt.year()[0]  # type: ignore[arg-type]
             if year is not None and year >= 1000:
-                values = values.fill_null(cells.str.to_datetime(**options))  # type: ignore[arg-type]
+                found = cells.str.to_datetime(**options)  # type: ignore[arg-type]
+                values = values.fill_null(found.zip_with(found.dt.year() >= 1000, values))
                 break
         else:
             break

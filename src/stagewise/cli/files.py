@@ -73,7 +73,8 @@ def open_text(path: Path, reading: Reading) -> Iterator[IO[str]]:
             yield text
     except UnicodeError:
         raise ValueError(
-            f"{path} is not {reading.encoding} text. Name its encoding with --encoding, such as cp1252 or utf-16."
+            f"{path} is not {reading.encoding} text. Name its encoding with --encoding, such as "
+            "cp1252 or utf-16."
         ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path} is not a whole gzip file: {error}") from None
@@ -100,11 +101,8 @@ def require_columns(
         if name not in names:
             by_lower = {each.lower(): each for each in names}
             close = difflib.get_close_matches(name.lower(), by_lower, 1)
-            hint = (
-                f"Did you mean {by_lower[close[0]]!r}?"
-                if close
-                else f"It has {', '.join(map(repr, names[:8]))[:200]}{', …' * (len(names) > 8)}.{advice}"
-            )
+            shown = ", ".join(map(repr, names[:8]))[:200] + ", …" * (len(names) > 8)
+            hint = f"Did you mean {by_lower[close[0]]!r}?" if close else f"It has {shown}.{advice}"
             raise ValueError(f"{path} has no column {name!r}. {hint}")
 
 
@@ -162,6 +160,8 @@ def _find_layout(path: Path, lines: list[str], reading: Reading, needed: Sequenc
     require_columns(
         needed, names, path, " If it has no header, pass --no-header and use column_1, column_2, …"
     )
+    if not needed and all(re.fullmatch(r"[-+.\deE]*", name) for name in names):
+        raise ValueError(f"{path} starts with numbers. If it has no header, pass --no-header.")
     names = [name or f"column_{at + 1}" for at, name in enumerate(names)]
     for name, count in Counter(names).items():
         if count > 1:
@@ -245,7 +245,8 @@ def _check_rows(
         ) from None
     if frame is None or len(frame) != n_rows:
         raise ValueError(
-            f"{path} has a stray {layout.quote} inside a cell, after line {first_line - 1:,}. Such a cell must be quoted, with the mark doubled."
+            f"{path} has a stray {layout.quote} inside a cell, after line {first_line - 1:,}. "
+            "Such a cell must be quoted, with the mark doubled."
         )
 
 

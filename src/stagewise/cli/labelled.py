@@ -12,6 +12,8 @@ from stagewise.cli.files import TableFile, require_columns
 from stagewise.cli.terminal import remark
 from stagewise.runtime.arrays import Array
 
+_NAMES_NOT_NUMBERS = r"(?i)^\s*(true|false|\d{16,})\s*$"  # as labels
+
 
 class Labelled(NamedTuple):
     X: Any
@@ -40,13 +42,22 @@ def read_labelled(
     batches = [batch for batch in file.batches if len(batch)]
     if not batches:
         raise ValueError(f"{file.path} has no rows.")
-    frame = interpret(pl.concat(batches), kinds)
+    frame = pl.concat(batches)
+    if (
+        target_kind is None
+        and frame[target].dtype == pl.String
+        and frame[target].str.contains(_NAMES_NOT_NUMBERS).any()
+    ):
+        kinds[target] = "category"
+    frame = interpret(frame, kinds)
     unlabelled = _is_missing(frame[target])
     if unlabelled.any():
         if not interpret.reading.skip_unlabelled:
             raise ValueError(
-                f"{unlabelled.sum():,} row(s) of {file.path} have no {target!r}, the first being data row "
-                f"{unlabelled.arg_true()[0] + 1:,}. Pass --skip-unlabelled to leave them out, or --na-values if it is a real label."
+                f"{unlabelled.sum():,} row(s) of {file.path} have no {target!r}, the first being "
+                "data row "
+                f"{unlabelled.arg_true()[0] + 1:,}. Pass --skip-unlabelled to leave them out, or "
+                "--na-values if it is a real label."
             )
         remark(f"Left out {unlabelled.sum():,} row(s) without a {target!r}.")
         frame = frame.filter(~unlabelled)

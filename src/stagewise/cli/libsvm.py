@@ -1,4 +1,8 @@
-"""Files in libsvm format. Feature `i` is column `i`, whether the file counts from 0 or from 1."""
+"""Files in libsvm format.
+
+For a model trained on such a file, feature `i` is column `i`, whether files count from 0 or 1.
+For any other, a file counts from 1 unless it has a feature 0, as in scikit-learn.
+"""
 
 import io
 from collections.abc import Iterator
@@ -18,26 +22,36 @@ _MOST_FEATURES = 2**24
 
 
 def libsvm_batches(
-    path: Path, reading: Reading, n_features: int | None
+    path: Path, reading: Reading, n_features: int, trained_on_libsvm: bool
 ) -> Iterator[tuple[Any, Array]]:
-    """Features from `n_features` on are left out: the model never saw them."""
+    first = (
+        0 if trained_on_libsvm else int(not any(0 in X.indices for X, _ in _parse(path, reading)))
+    )
+    for X, y in _parse(path, reading):
+        if not trained_on_libsvm and X.shape[1] - first > n_features:
+            raise ValueError(f"{path} has more than the model's {n_features} features.")
+        X.resize(len(y), first + n_features)  # further ones were never seen in training
+        yield X[:, first:], y
+
+
+def read_libsvm(path: Path, reading: Reading, *model: Any) -> tuple[Any, Array]:
+    """The whole file; for a model, given the further arguments of `libsvm_batches`."""
+    parts, targets = zip(
+        *(libsvm_batches(path, reading, *model) if model else _parse(path, reading)), strict=True
+    )
+    for part in parts:
+        part.resize(part.shape[0], max(each.shape[1] for each in parts))
+    return sparse.vstack(parts), np.concatenate(targets)
+
+
+def _parse(path: Path, reading: Reading) -> Iterator[tuple[Any, Array]]:
     with open_text(path, reading) as text:
         while chunk := text.read(_BATCH_CHARACTERS) + text.readline():
             try:
                 X, y = load_svmlight_file(io.BytesIO(chunk.encode()), zero_based=True)
             except (OverflowError, ValueError) as error:
                 raise ValueError(f"Cannot read {path} as libsvm: {error}") from None
-            if n_features is None and X.shape[1] > _MOST_FEATURES:
-                raise ValueError(
-                    f"{path} has {X.shape[1]:,} features, past the limit of {_MOST_FEATURES:,}."
-                )
-            X.resize(X.shape[0], n_features or X.shape[1])
+            if X.shape[1] > _MOST_FEATURES:
+                raise ValueError(f"{path} is past the limit of {_MOST_FEATURES:,} features.")
             if len(y):
                 yield X, y
-
-
-def read_libsvm(path: Path, reading: Reading, n_features: int | None = None) -> tuple[Any, Array]:
-    parts, targets = zip(*libsvm_batches(path, reading, n_features), strict=True)
-    for part in parts:
-        part.resize(part.shape[0], max(each.shape[1] for each in parts))
-    return sparse.vstack(parts), np.concatenate(targets)

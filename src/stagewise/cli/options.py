@@ -11,7 +11,10 @@ import typer
 Command = Callable[..., None]
 
 PARAMETERS = {
-    "loss": "log_loss, exponential; squared_error, absolute_error, huber, quantile, poisson, gamma, tweedie",
+    "loss": (
+        "log_loss, exponential; squared_error, absolute_error, huber, quantile, poisson, gamma, "
+        "tweedie"
+    ),
     "n_estimators": "Rounds. A number makes one plain run.",
     "learning_rate": "The share of each step that is taken.",
     "max_depth": "A number, or none.",

@@ -45,6 +45,10 @@ def _write_text(batches: Iterable[pl.DataFrame], file: IO[bytes], separator: str
 
 def _as_text(column: pl.Series) -> pl.Series:
     """A leading apostrophe tells a spreadsheet that a cell is text."""
+    if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary, pl.Object):
+        raise ValueError(
+            f"Column {column.name!r} cannot be written as text; write Parquet instead."
+        )
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
     column = column.cast(pl.String)

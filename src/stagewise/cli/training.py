@@ -28,6 +28,7 @@ from stagewise.cli.terminal import print_json, remark
 from stagewise.cli.using import read_for_model
 from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import hold_out
+from stagewise.data.table import DenseTable
 from stagewise.defaults.auto import FEWEST_ROWS
 from stagewise.diagnostics.metrics import Metric, measure
 from stagewise.estimators.live import LiveFit
@@ -86,7 +87,8 @@ def train(
         data, validation = _split(data, estimator, task)
         estimator.set_params(early_stopping=False)
         remark(
-            f"Holding out {len(validation.y):,} rows for the metrics; --validation-fraction 0 trains on all."
+            f"Holding out {len(validation.y):,} rows for the metrics; --validation-fraction 0 "
+            "trains on all."
         )
     follower, arguments = _Follower(), data._asdict()
     if validation:
@@ -126,7 +128,7 @@ def _read(path: Path, reading: Reading, roles: Roles) -> tuple[Labelled, dict[st
     if kind_of(path, reading) == "libsvm":
         if any(roles[1:]):
             raise ValueError(f"{path} is in libsvm format, which has no named columns to choose.")
-        return Labelled(*read_libsvm(path, reading)), {}, []
+        return Labelled(*read_libsvm(path, reading)), {"libsvm": True}, []
     if roles.target is None:
         raise ValueError("Name the column to predict with --target.")
     file = open_table(path, reading, [roles.target])
@@ -155,10 +157,13 @@ def _read(path: Path, reading: Reading, roles: Roles) -> tuple[Labelled, dict[st
         "target": roles.target,
         "weight": roles.weight,
         "offset": roles.offset,
-        "date_order": interpret.date_order,
         "na_values": reading.na_values,
     }
-    return data, notes, [name for name in categorical if name in data.X.columns]
+    return (
+        data,
+        notes | interpret.conventions,
+        [name for name in categorical if name in data.X.columns],
+    )
 
 
 def _task(choice: Choice, parameters: dict[str, Any], y: Array) -> str:
@@ -214,11 +219,11 @@ def _split(data: Labelled, estimator: Any, task: str) -> tuple[Labelled, Labelle
     groups = None if data.groups is None else data.groups.astype(str)
     fraction = 0.1 if estimator.validation_fraction == "auto" else estimator.validation_fraction
     rows = hold_out(
-        Dataset(None, target, groups=groups),
+        Dataset(DenseTable((target[:, None],)), target, groups=groups),
         estimator.validation_split,
         fraction,
         estimator.random_state,
-    )  # type: ignore[arg-type]
+    )
     return data.take(rows[0]), data.take(rows[1])
 
 

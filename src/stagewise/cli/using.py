@@ -114,7 +114,7 @@ def read_for_model(
     if kind_of(path, reading) == "libsvm":
         if kinds:
             raise ValueError(f"{path} is in libsvm format, but the model needs named columns.")
-        data = Labelled(*read_libsvm(path, reading, n_features))
+        data = Labelled(*read_libsvm(path, reading, n_features, "libsvm" in notes))
     else:
         if not notes.get("target"):
             raise ValueError("The model does not know its target's column: name it with --target.")
@@ -152,9 +152,10 @@ def _interpreter(
         kinds = {name: NUMBER for name in file.names if name != notes.get("target")}
         if len(kinds) != n_features:
             raise ValueError(
-                f"{path} has {len(kinds)} feature columns, but the model, which has no names for them, needs {n_features}."
+                f"{path} has {len(kinds)} feature columns, but the model, which has no names for "
+                f"them, needs {n_features}."
             )
-    return Interpreter(file, reading, notes.get("date_order")), kinds
+    return Interpreter(file, reading, notes), kinds
 
 
 def _scored_batches(
@@ -165,7 +166,10 @@ def _scored_batches(
         if kinds or keep:
             raise ValueError(f"{path} is in libsvm format, which has no named columns.")
         yield from (
-            _score(model, X, None) for X, _ in libsvm_batches(path, reading, model.n_features_in_)
+            _score(model, X, None)
+            for X, _ in libsvm_batches(
+                path, reading, model.n_features_in_, "libsvm" in model._notes
+            )
         )
         return
     interpret, kinds = _interpreter(path, reading, kinds, model._notes, model.n_features_in_)

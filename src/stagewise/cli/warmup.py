@@ -24,18 +24,22 @@ def warm_up() -> None:
 
 def _jobs() -> Iterator[tuple[Any, Any, Any]]:
     X = np.random.default_rng(0).normal(size=(2 * BLOCK_ROWS, 3))
-    y, short = X[:, 0] * X[:, 1], {"n_estimators": 2}
+    y = X[:, 0] * X[:, 1]
 
     def classes(count: int) -> Any:
         return np.argsort(np.argsort(y)) * count // len(y)
 
     # Small and large tables take different lanes, and so do these numbers of classes.
     for rows, count in itertools.product((slice(500), slice(None)), (2, 3, 4)):
-        yield GradientBoostingClassifier(**short), X[rows], classes(count)[rows]
+        yield GradientBoostingClassifier(n_estimators=2), X[rows], classes(count)[rows]
     for count in (2, 3):
-        yield AdaBoostClassifier(**short), X, classes(count)
+        yield AdaBoostClassifier(n_estimators=2), X, classes(count)
     for loss in ("squared_error", "absolute_error", "huber", "quantile", "poisson"):
-        yield GradientBoostingRegressor(loss=loss, monotonic_cst=[1, 0, 0], **short), X, np.abs(y)
+        yield (
+            GradientBoostingRegressor(loss=loss, monotonic_cst=[1, 0, 0], n_estimators=2),
+            X,
+            np.abs(y),
+        )
     frame = pl.DataFrame(
         {"a": X[:, 0], "b": X[:, 1].astype(np.float32), "c": classes(5).astype(str)}
     )

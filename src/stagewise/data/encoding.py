@@ -76,7 +76,7 @@ def encode(
     seed: int,
     team: Team,
 ) -> Encoded:
-    """Learn the features from `data`. Folds are consecutive rows if `in_order`.
+    """Learn the features from `data`. Folds keep groups whole, or else rows `in_order`.
 
     If `directly`, a training row gets the very values that it would get at prediction: the levels
     are simply sorted, once, by their mean target. AdaBoost's error bounds need that.
@@ -101,7 +101,11 @@ def encode(
     table = as_dense(data.table)
     derived = derive(*arrays, table, team)
     if by_fold:
-        places = np.arange(data.n_rows) / data.n_rows if in_order else random_places(data, seed)
+        places = (
+            np.arange(data.n_rows) / data.n_rows
+            if in_order and data.groups is None
+            else random_places(data, seed)
+        )
         folds = (places * _N_FOLDS).astype(np.intp)
         for number, (slots, outcome) in by_fold.items():
             derived[:, number] = _out_of_fold(slots, folds, outcome, data.counts)

@@ -30,7 +30,7 @@ class Field:
         if not (categorical or coded.declared):
             kinds = {kind_of(cell) for cell in {type(cell): cell for cell in coded.cells}.values()}
             if Kind.CATEGORY not in kinds and len(kinds) <= 1:
-                return cls(*kinds)
+                return cls(kinds.pop() if kinds else Kind.NUMBER)
         return cls(Kind.CATEGORY, tuple(filter(None, dict.fromkeys(map(level_name, coded.cells)))))
 
     def read(self, column: Numbers | Coded) -> Array:

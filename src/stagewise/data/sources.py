@@ -47,7 +47,8 @@ def open_source(X: Any, argument: str) -> Source:
     for size, unit in zip(source.shape, ("sample", "feature"), strict=True):
         if not size:
             raise ValueError(
-                f"{argument} has 0 {unit}(s) (shape={source.shape}) while a minimum of 1 is required."
+                f"{argument} has 0 {unit}(s) (shape={source.shape}) while a minimum of 1 is "
+                "required."
             )
     return source
 
@@ -63,7 +64,7 @@ def _open_records(records: Sequence[Mapping[Any, Any]]) -> Source:
 
 def _open_array(X: Any, argument: str) -> Source:
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
     options = {"ensure_all_finite": False, "ensure_min_samples": 0, "ensure_min_features": 0}
     array = check_array(X, accept_sparse="csr", dtype=None, input_name=argument, **options)
     if sparse.issparse(array):

@@ -14,13 +14,18 @@ from stagewise.defaults.plain import plan_plain, usual_choices
 from stagewise.defaults.request import Plan, Request
 from stagewise.defaults.trials import Trial
 
-FEWEST_ROWS = 100  # by weight; with fewer, nothing is sampled or held out
-_TRIAL_FRACTION, _MEMBER_FRACTION, _MOST_VALIDATION_ROWS = 0.2, 0.125, 50_000
-_MEMBERS_BY_ROWS = ((200_000, 4), (800_000, 2), (math.inf, 1))  # averaging gains less as rows grow
+FEWEST_ROWS = 100  # with fewer, nothing is sampled or held out
+_TRIAL_FRACTION = 0.2
+_MEMBERS_BY_ROWS = (
+    (2500, 8),
+    (200_000, 4),
+    (800_000, 2),
+    (math.inf, 1),
+)  # averaging gains less as rows grow
 
 
 def plan_auto(request: Request) -> Plan:
-    if request.data.total_count < FEWEST_ROWS or request.given["n_iter_no_change"] is None:
+    if request.data.n_rows < FEWEST_ROWS or request.given["n_iter_no_change"] is None:
         return _plan_without_trials(request)
     choices = _first_choices(request)
     settings = request.settings(**choices)
@@ -35,14 +40,14 @@ def plan_auto(request: Request) -> Plan:
     except TooFewRows:
         if request.in_order:
             raise
-        return _plan_without_trials(request)
+        return _plan_without_trials(
+            replace(request, given=request.given | {"n_iter_no_change": None})
+        )
     return Plan(schema, paired.features, average(request, paired.features, recruits))
 
 
 def _plan_without_trials(request: Request) -> Plan:
     n_rounds = round(min(max(20 * math.sqrt(request.data.total_count), 200), 1000))
-    if request.given["n_iter_no_change"] == "auto" and request.validation is None:
-        request = replace(request, given=request.given | {"n_iter_no_change": None})
     return plan_plain(request, n_estimators=n_rounds, learning_rate=0.05, cuts="centred")
 
 
@@ -54,7 +59,7 @@ def _first_choices(request: Request) -> dict[str, Any]:
         "subsample": 0.7,
         "max_features": min(3 / n_columns**0.65, 0.7) if n_columns > 2 else 1.0,
         "max_bins": int(min(max(data.total_count / 32, 32), most_bins)),
-        "validation_fraction": min(_MEMBER_FRACTION, _MOST_VALIDATION_ROWS / data.n_rows),
+        "validation_fraction": min(12 / math.sqrt(data.n_rows), 0.125),
     }
 
 

@@ -17,7 +17,14 @@ from stagewise.defaults.trials import Trial, thinned, try_out
 from stagewise.runtime.arrays import Array
 
 TRIAL_ROWS = 50_000
-_DEEP, _SHALLOW, _ROUNDS_THAT_WANT_DEPTH = 9, 4, 30
+_RANDOM = {"cuts": "random"}
+_DEEP, _SHALLOW, _L2_WHEN_DEEP = 10, 4, 0.2
+_ROUNDS_THAT_WANT_DEPTH = 30
+# A short run at a high rate is unfair to random thresholds, which learn slowly and gain most from
+# averaging, and flatters pairs, which learn fast. That counts for most where classes are nearly
+# separable: the loss then rests on a few rows, and on how smooth the boundary is near them.
+_HEAD_START, _HEAD_START_IF_SEPARABLE = 0.6, 2.0
+_CLEARLY = 0.95
 _SHARE_OF_MAX_TIME = 0.3
 
 
@@ -38,7 +45,7 @@ class Findings(NamedTuple):
             ((number * step + shift) % count + 0.5) / count
             for step, shift in ((1, 0), (1, 2), (3, 1))
         ]
-        changes: dict[str, Any] = {"cuts": "random"} if places[0] < self.random_cuts else {}
+        changes: dict[str, Any] = _RANDOM if places[0] < self.random_cuts else {}
         return changes | (self.depth if places[1] < self.other_depth else {}), places[
             2
         ] < self.with_pairs
@@ -57,32 +64,44 @@ def investigate(request: Request, problem: Problem, choices: dict[str, Any]) -> 
             [(own, request.settings(**choices | changes)) for own, changes in entries], request
         )
 
-    def share(challenger: Trial, holder: Trial) -> float:
+    def share(challenger: Trial, holder: Trial, head_start: float = 0.0) -> float:
         """From 0 to 1, as the challenger's lead grows beyond what chance would give."""
-        if not (challenger.loss > 0 and holder.loss > 0 and holder.first_loss > 0):
+        if not (challenger.loss > 0 and holder.loss > 0):
             return float(challenger.loss < holder.loss)
-        telling_rows = validation.total_count * min(holder.loss / holder.first_loss, 1)
-        return (
-            1 + math.tanh(math.log(holder.loss / challenger.loss) * math.sqrt(telling_rows))
-        ) / 2
+        telling_rows = validation.total_count * (
+            holder.unexplained if validation.has_classes else 0.5
+        )
+        lead = math.log(holder.loss / challenger.loss) * math.sqrt(telling_rows)
+        return (1 + math.tanh(lead + head_start)) / 2
 
-    centred, random = trials((problem, {}), (problem, {"cuts": "random"}))
-    holder, cuts = (random, {"cuts": "random"}) if random.loss < centred.loss else (centred, {})
+    centred, random = trials((problem, {}), (problem, _RANDOM))
+    head_start = _HEAD_START
+    if validation.has_classes:
+        head_start += _HEAD_START_IF_SEPARABLE * math.exp(-20 * centred.unexplained)
+    random_cuts = share(random, centred, head_start)
+    holder, cuts = (random, _RANDOM) if random_cuts > 0.5 else (centred, {})
+    depth: dict[str, Any] = {"max_depth": _SHALLOW}
+    if holder.n_rounds > _ROUNDS_THAT_WANT_DEPTH:
+        depth = {
+            "max_depth": _DEEP,
+            "l2_regularization": _L2_WHEN_DEEP * choices["l2_regularization"],
+        }
+    if choices["max_depth"] is None:  # the user's max_leaf_nodes bounds the trees
+        del depth["max_depth"]
     pairs = choose_pairs(request, problem, request.settings(**choices), holder.importances)
-    depth = (
-        {"max_depth": _DEEP if holder.n_rounds > _ROUNDS_THAT_WANT_DEPTH else _SHALLOW}
-        if choices["max_depth"]
-        else {}
-    )
-    paired_entries = [(with_pairs(problem, pairs, request.team), cuts)] if len(pairs) else []
-    other, *paired = trials((problem, cuts | depth), *paired_entries)
-    paired_share = share(paired[0], holder) if paired else 0.0
-    best = min(holder, other, *paired, key=lambda trial: trial.loss)
+    widened = with_pairs(problem, pairs, request.team)
+    other, *rest = trials((problem, cuts | depth), *[(widened, cuts)] * bool(len(pairs)))
+    paired = share(rest[0], holder, -head_start) if rest else 0.0
+    if paired > _CLEARLY:  # with pairs it is another table, so ask the other questions again
+        holder = rest[0]
+        other, recut = trials((widened, cuts | depth), (widened, {} if cuts else _RANDOM))
+        random_cuts = share(*((holder, recut) if cuts else (recut, holder)), head_start)
+    best = min(holder, other, *rest, key=lambda trial: trial.loss)
     return Findings(
-        share(random, centred),
+        random_cuts,
         share(other, holder),
-        paired_share,
+        paired,
         depth,
-        pairs if paired_share > 1 / 8 else pairs[:0],
+        pairs if paired > 1 / 8 else pairs[:0],
         best,
     )

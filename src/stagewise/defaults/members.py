@@ -26,7 +26,8 @@ def average(request: Request, features: Features, recruits: list[Recruit]) -> Av
     resumes = len(pasts) == sum(each.in_model for each in recruits)
     if request.earlier and not (resumes and features.same_as(request.earlier.features)):
         raise ValueError(
-            "With n_estimators='auto', warm_start can only resume the same fit. To add rounds, give n_estimators a number."
+            "With n_estimators='auto', warm_start can only resume the same fit. To add rounds, "
+            "give n_estimators a number."
         )
     size = max(request.team.size // len(recruits), 1)
     teams = [request.resources.enter_context(Team(size)) for _ in recruits]

@@ -10,47 +10,42 @@ from stagewise.boosting.settings import Settings
 from stagewise.boosting.training import Problem
 from stagewise.data.dataset import Dataset
 from stagewise.data.features import RECIPE, Operation, as_dense, derive
-from stagewise.data.table import DenseTable
 from stagewise.defaults.request import Request
 from stagewise.defaults.trials import thinned, try_out
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
 _COLUMNS, _SAMPLE_ROWS, _ROUNDS = 16, 3000, 20
-_MOST_PAIRS, _MOST_VALUES = 32, 10**8  # the second bounds their memory
+_LEAST_DENSITY = 0.05
+_MOST_PAIRS, _MOST_VALUES = 48, 10**8  # the second bounds their memory
 
 
 def choose_pairs(
     request: Request, problem: Problem, settings: Settings, importances: Array
 ) -> Array:
     """The pairs of the most important free columns that a short run finds most use for."""
-    if settings.interaction_cst is not None or not isinstance(problem.training.table, DenseTable):
-        return np.empty(0, RECIPE)
-    features = problem.features
-    importances = importances[: features.n_columns] * (np.array(settings.monotonic_cst or [0]) == 0)
-    columns = np.sort(
-        np.argsort(-importances, kind="stable")[: min(_COLUMNS, np.count_nonzero(importances))]
-    )
     sample = replace(problem, training=thinned(problem.training, _SAMPLE_ROWS), validation=None)
+    if settings.interaction_cst is not None or _is_mostly_zero(sample.training):
+        return np.empty(0, RECIPE)
+    free = np.array(settings.monotonic_cst or [0]) == 0
+    columns = _strongest(importances[: problem.features.n_columns] * free, _COLUMNS)
     candidates = _candidates(sample.training, columns)
     if not len(candidates):
         return candidates
     share = min(2.5 / math.sqrt(len(candidates)), 1.0)
     quick = replace(settings, max_depth=5, max_leaf_nodes=None, max_bins=32, max_features=share)
-    (trial,) = try_out(
-        [(with_pairs(sample, candidates, request.team), quick)],
-        request,
-        _ROUNDS,
-    )
-    count = min(_MOST_PAIRS, _MOST_VALUES // request.data.n_rows)
-    gains = trial.importances[-len(candidates) :]
-    return candidates[
-        np.sort(
-            np.argsort(-gains, kind="stable")[
-                : min(count, 4 * len(columns), np.count_nonzero(gains))
-            ]
-        )
-    ]
+    (trial,) = try_out([(with_pairs(sample, candidates, request.team), quick)], request, _ROUNDS)
+    count = min(_MOST_PAIRS, 4 * len(columns), _MOST_VALUES // request.data.n_rows)
+    return candidates[_strongest(trial.importances[-len(candidates) :], count)]
+
+
+def _strongest(gains: Array, count: int) -> Array:
+    return np.sort(np.argsort(-gains, kind="stable")[: min(count, int(np.count_nonzero(gains)))])
+
+
+def _is_mostly_zero(data: Dataset) -> bool:
+    """Pairs need a dense table. The rule reads values, so that the container changes nothing."""
+    return (data.table.matrix() != 0).sum() < _LEAST_DENSITY * data.n_rows * data.table.n_features
 
 
 def _candidates(data: Dataset, columns: Array) -> Array:

@@ -25,7 +25,7 @@ def usual_choices(request: Request) -> dict[str, Any]:
         "max_features": 1.0,
         "max_bins": 255,
         "multiclass": "shared",
-        "l2_regularization": 1.0,
+        "l2_regularization": _one_rows_hessian(request),
         "min_child_weight": 0.0,
         "max_delta_step": 3.0 if bounds_steps else None,
         "huber_delta": _huber_delta(request) if loss == "huber" else None,
@@ -55,13 +55,25 @@ def plan_plain(request: Request, **changes: Any) -> Plan:
     if earlier and not (schema == earlier.schema and problem.features.same_as(earlier.features)):
         schema, features = earlier.schema, earlier.features  # the earlier trees depend on them
         training, validation = (
-            each and request.extended(each, features) for each in (data, validation)
+            request.extended(data, features),
+            validation and request.extended(validation, features),
         )
         problem = replace(problem, training=training, validation=validation, features=features)
     return Plan(
         schema,
         problem.features,
         Training(problem, settings, request.team, earlier and earlier.result),
+    )
+
+
+def _one_rows_hessian(request: Request) -> float:
+    """1, except under a log link: there, that of a typical positive target, whatever its units."""
+    data, loss = request.data, request.given["loss"]
+    if loss not in ("poisson", "tweedie"):
+        return 1.0
+    weights = (data.target > 0) * (1.0 if data.counts is None else data.counts)
+    return float(
+        np.average(data.target, weights=weights) ** (2 - (request.given["tweedie_power"] or 1))
     )
 
 

@@ -25,6 +25,13 @@ class Trial(NamedTuple):
     importances: Array
 
     @property
+    def unexplained(self) -> float:
+        """The share of the first round's loss that is left."""
+        return (
+            min(self.loss / self.first_loss, 1.0) if self.first_loss > 0 and self.loss >= 0 else 1.0
+        )
+
+    @property
     def reach(self) -> float:
         """Rounds times rate: about the same at any small rate."""
         return self.n_rounds * RATE

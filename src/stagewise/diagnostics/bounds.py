@@ -39,7 +39,7 @@ def error_bounds(model: Any) -> ErrorBounds:
         raise ValueError(
             "error_bounds needs Stagewise's AdaBoostClassifier, or loss='exponential'."
         )
-    if "baselines" in result.records:
+    if result.model.n_rounds and "error" not in result.records:
         raise ValueError("error_bounds needs a single run: give n_estimators a number.")
     training_error, errors, alphas, rates, log_normalizers, log_losses = (
         result.records.get(name, np.empty(0)).copy() for name in ADABOOST_RECORDS

@@ -74,7 +74,7 @@ class Booster(BaseEstimator, ABC):
         sample_weight : array of shape (rows,), optional
             A weight counts as that many repeats of its row.
         groups : array of shape (rows,), optional
-            Rows of one group stay on one side of every internal split.
+            Rows of one group stay on one side of every random split. A splitter gets them too.
         offset : array of shape (rows,) or (rows, classes), optional
             Added to each row's score by the gradient boosters, such as the log of an exposure.
         X_val, y_val, sample_weight_val, offset_val : optional
@@ -163,7 +163,7 @@ class Booster(BaseEstimator, ABC):
         return dump_trees(self._server.fitted, self._server.forest("dump_trees"))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, for `stagewise.load`. A failure leaves an earlier file whole."""
+        """Write one file for `stagewise.load`. A failure leaves an earlier file whole."""
         persistence.save(self, path)
 
     def to_onnx(self) -> Any:
@@ -183,8 +183,10 @@ class Booster(BaseEstimator, ABC):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_model_file" in state:
-            vars(self).update(vars(persistence.from_bytes(state["_model_file"])))
-        vars(self).update({name: value for name, value in state.items() if name != "_model_file"})
+            self.__dict__.update(vars(persistence.from_bytes(state["_model_file"])))
+        self.__dict__.update(
+            {name: value for name, value in state.items() if name != "_model_file"}
+        )
 
     @abstractmethod
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Array: ...
@@ -250,7 +252,7 @@ class Booster(BaseEstimator, ABC):
         schema, result = fitted.schema, fitted.result
         self._fitted, self._ready = fitted, Server(fitted, type(self).__name__)
         self.n_features_in_ = len(schema.fields)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.names is not None:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         self.n_estimators_ = result.model.n_rounds

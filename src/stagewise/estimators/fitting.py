@@ -30,7 +30,7 @@ def given_settings(
     """The parameters as fields of `Settings`, with "auto" left in place."""
     stops, patience = parameters["early_stopping"], parameters["n_iter_no_change"]
     if isinstance(stops, str):
-        spare_rows = parameters["n_estimators"] == "auto" and data.total_count >= FEWEST_ROWS
+        spare_rows = parameters["n_estimators"] == "auto" and data.n_rows >= FEWEST_ROWS
         stops = has_validation or patience is not None or spare_rows
     seed = parameters["random_state"]
     if not isinstance(seed, numbers.Integral):

@@ -21,6 +21,12 @@ _HEAVIEST = 2.0**100
 
 def read_column(values: Any, argument: str, n_rows: int) -> Array:
     array = np.asarray(values)
+    if (
+        array.dtype.kind in "US"
+        and isinstance(values, list | tuple)
+        and any(map(is_missing, values))
+    ):
+        array = np.array(values, dtype=object)  # or NaN would become the text "nan"
     if array.ndim == 2 and array.shape[1] == 1 and argument.startswith("y"):
         array = column_or_1d(array, warn=True)
     if array.ndim != 1:

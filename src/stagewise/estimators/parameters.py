@@ -63,17 +63,30 @@ COMMON: dict[str, Choices] = {
     "categorical_features": (_LIST, None, "auto"),
     "early_stopping": (_BOOLEAN, "auto"),
     "validation_fraction": (_PROPER_SHARE, "auto"),
-    "validation_split": ("auto", "last", _having("a scikit-learn splitter", "split", "get_n_splits")),
-    "scoring": (Domain("'loss', a scorer's name", lambda v: isinstance(v, str)), _having("a function", "__call__")),
+    "validation_split": (
+        "auto",
+        "last",
+        _having("a scikit-learn splitter", "split", "get_n_splits"),
+    ),
+    "scoring": (
+        Domain("'loss', a scorer's name", lambda v: isinstance(v, str)),
+        _having("a function", "__call__"),
+    ),
     "n_iter_no_change": (_integers(1), None),
     "tol": (_NON_NEGATIVE, "auto"),
     "max_time": (_POSITIVE, None),
     "warm_start": (_BOOLEAN,),
-    "n_jobs": (Domain("a non-zero integer up to 1,024", lambda v: _is_a(numbers.Integral, v) and 0 != v <= 1024), None),
+    "n_jobs": (
+        Domain(
+            "a non-zero integer up to 1,024",
+            lambda v: _is_a(numbers.Integral, v) and 0 != v <= 1024,
+        ),
+        None,
+    ),
     "random_state": (_integers(0, 2**32 - 1), _having("a RandomState", "randint"), None),
     "verbose": (_BOOLEAN, _integers(0)),
     "class_weight": (_MAPPING, "balanced", None),
-}  # fmt: skip
+}
 ADABOOST: dict[str, Choices] = COMMON | {
     "estimator": (_having("a scikit-learn classifier", "fit", "predict", "get_params"), None),
     "n_estimators": (_integers(1),),

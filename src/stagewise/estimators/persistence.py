@@ -30,7 +30,10 @@ def to_bytes(estimator: Any, quietly: bool = False) -> bytes:
         except TypeError:
             objects.append(name)
     if objects and not quietly:
-        message = f"The file leaves out {', '.join(objects)}, not being plain data. Predictions are the same."
+        message = (
+            f"The file leaves out {', '.join(objects)}, not being plain data. Predictions are the "
+            "same."
+        )
         warnings.warn(message, stacklevel=3)
     (kind,) = (
         each.__name__

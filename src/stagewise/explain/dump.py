@@ -84,14 +84,8 @@ def tree_nodes(forest: Forest, index: int, describe: "Describer") -> Iterator[No
         else:
             threshold, feature, _, middle, _, missing_left = splits[at]
             children = (number + 1, number + 2 * (middle - first))
-            yield Node(
-                *common,
-                None,
-                None,
-                *children,
-                *describe(feature, threshold, missing_left),
-                gains[at],
-            )
+            test: Any = describe(feature, threshold, missing_left)
+            yield Node._make((*common, None, None, *children, *test, gains[at]))
             pending += [
                 (at + middle - first, middle, stop, depth + 1),
                 (at + 1, first, middle, depth + 1),
@@ -142,7 +136,10 @@ class Describer:
             Operation.PRODUCT: "×",
             Operation.RATIO: "/",
         }
-        return f"{_scaled(x, recipe['a'], recipe['c'])} {symbol[recipe['operation']]} {_scaled(y, recipe['b'], abs(recipe['d']))}"
+        return (
+            f"{_scaled(x, recipe['a'], recipe['c'])} {symbol[recipe['operation']]} "
+            f"{_scaled(y, recipe['b'], abs(recipe['d']))}"
+        )
 
 
 def _scaled(name: str, centre: float, scale: float) -> str:

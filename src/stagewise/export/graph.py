@@ -122,7 +122,7 @@ def _scores(add: Builder, features: str, forest: Forest) -> str:
     n_scores, width = len(forest.baseline), forest.values.shape[1]
     sizes = np.diff(forest.starts)
     trees, constant = np.flatnonzero(sizes), forest.baseline.copy()
-    for tree in np.flatnonzero(sizes == 0):
+    for tree in np.flatnonzero(sizes == 0).tolist():
         constant[tree * width % n_scores :][:width] += forest.tree(tree).values[0]
     shape = add("Concat", add("Shape", features, end=1), [n_scores], axis=0)
     scores = add("Expand", constant, shape)

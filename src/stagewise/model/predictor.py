@@ -7,6 +7,7 @@ trees directly. Both add the trees in order, so a row's result does not depend o
 import itertools
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -77,9 +78,11 @@ class Predictor:
             router(bins, np.array([stop - first + 1]), routes[first:stop], leaves, alone)()
             yield leaves[: table.n_rows]
 
-    def staged_scores(self, table: Table, n_jobs: int | None) -> Iterator[Array]:
+    def staged_scores(
+        self, table: Table, n_jobs: int | None, start: Array | None = None
+    ) -> Iterator[Array]:
         forest = self._forest
-        scores = np.tile(forest.baseline, (table.n_rows, 1))
+        scores = np.tile(forest.baseline, (table.n_rows, 1)) if start is None else start.copy()
         width = forest.values.shape[1]
         for index, leaves in enumerate(self.leaves(table, n_jobs)):
             first = index * width % self._n_scores
@@ -194,7 +197,7 @@ def _descend(
     cells: Array, splits: Array, routes: Array, starts: Array, count: int, cursors: Array
 ) -> None:
     """Walk one row down several trees side by side, so that their loads overlap, to ~leaf."""
-    finished = -1
+    finished: Any = -1
     for tree in range(count):
         cursors[tree] = 0 if starts[tree + 1] > starts[tree] else ~0
         finished &= np.int32(cursors[tree])

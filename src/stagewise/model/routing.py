@@ -45,7 +45,7 @@ def set_route(route: Record, split: Record, index: int, column: int, last_left_b
 
 @helper
 def lay_steps(routes: Array, steps: Array) -> None:
-    """Lay a large tree out for walking: the root is step 0, and split `i` leads to 2i + 1, 2i + 2."""
+    """Lay a large tree out to be walked from step 0. Split `i` leads to 2i + 1 and 2i + 2."""
     for at in range(2 * len(routes) + 1 if len(routes) >= _MOST_LEAVES_IN_A_SWEEP else 0):
         step, node = steps[at], routes[(at - 1) // 2].children[(at - 1) % 2] if at else 0
         route = routes[max(node, 0)]

@@ -52,7 +52,7 @@ def confusion(model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None
     image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.4, 0, 1))
     ax.figure.colorbar(image, ax=ax, label="share of the actual class", shrink=0.8)
     size = "medium" if len(shown) <= _MOST_ANNOTATED else "x-small"
-    slanted = (
+    slanted: dict[str, Any] = (
         {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         if max(map(len, names)) > 3
         else {}

@@ -85,7 +85,8 @@ def _pictures(model: Any, X: Any, y: Any, offset: Any, strongest: Array) -> Iter
     if result.settings.n_classes:
         yield _draw(
             "What is mistaken for what",
-            "Each row is an actual class, and each column a predicted one. Correct predictions lie on the diagonal.",
+            "Each row is an actual class, and each column a predicted one. Correct predictions "
+            "lie on the diagonal.",
             plot.confusion,
             model,
             X,
@@ -95,7 +96,8 @@ def _pictures(model: Any, X: Any, y: Any, offset: Any, strongest: Array) -> Iter
         )
         yield _draw(
             "Can the probabilities be trusted?",
-            "On the dotted line, things given an 80% chance happen 80% of the time. Below it the model is too confident.",
+            "On the dotted line, things given an 80% chance happen 80% of the time. Below it the "
+            "model is too confident.",
             plot.calibration,
             model,
             X,
@@ -105,7 +107,8 @@ def _pictures(model: Any, X: Any, y: Any, offset: Any, strongest: Array) -> Iter
         )
         yield _draw(
             "How clear the decisions are",
-            "A margin is the true class's lead over the runner-up. Rows left of zero are wrong; more rounds should push the curve to the right.",
+            "A margin is the true class's lead over the runner-up. Rows left of zero are wrong; "
+            "more rounds should push the curve to the right.",
             plot.margins,
             model,
             X,
@@ -124,7 +127,8 @@ def _pictures(model: Any, X: Any, y: Any, offset: Any, strongest: Array) -> Iter
         )
     yield _draw(
         "How training went",
-        "Each round adds trees that correct the earlier ones. The validation loss, if any, is on rows that those trees never saw.",
+        "Each round adds trees that correct the earlier ones. The validation loss, if any, is on "
+        "rows that those trees never saw.",
         plot.learning_curves,
         model,
     )
@@ -146,7 +150,8 @@ def _pictures(model: Any, X: Any, y: Any, offset: Any, strongest: Array) -> Iter
     for column in strongest.tolist():
         yield _draw(
             "The effect of one column",
-            "The average prediction if every row had this value, with the other columns left as they are.",
+            "The average prediction if every row had this value, with the other columns left as "
+            "they are.",
             plot.effect,
             model,
             X,
@@ -155,7 +160,8 @@ def _pictures(model: Any, X: Any, y: Any, offset: Any, strongest: Array) -> Iter
     if isinstance(result.model, Forest) and result.model.n_trees:
         yield _draw(
             "The first tree",
-            "A row answers each question in turn, and its score changes by the amount where it ends. Only the top levels are shown.",
+            "A row answers each question in turn, and its score changes by the amount where it "
+            "ends. Only the top levels are shown.",
             plot.tree,
             model,
             size=(11.0, 5.0),

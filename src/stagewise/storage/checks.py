@@ -105,7 +105,7 @@ def _check_history(result: Result) -> None:
             and len(records.get("wide_untils", range(n_members))) == n_members,
             "the list of members",
         )
-    elif result.settings.loss == "exponential" and n_rounds:
+    elif (result.settings.stop_when_perfect and n_rounds) or records.keys() & ADABOOST_RECORDS:
         require(
             all(len(records[name]) == n_rounds for name in ADABOOST_RECORDS), "a record of rounds"
         )

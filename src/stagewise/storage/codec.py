@@ -67,7 +67,7 @@ def encode(fitted: Fitted) -> tuple[dict[str, Any], dict[str, Array]]:
     arrays |= {name: getattr(forest, name) for name in _FOREST_FLOATS}
     arrays |= {} if classes.dtype == object else {"classes": classes}
     for prefix, columns in (("split", forest.splits), ("recipe", features.recipes)):
-        arrays |= {f"{prefix}.{name}": columns[name] for name in columns.dtype.names}
+        arrays |= {f"{prefix}.{name}": columns[name] for name in columns.dtype.names or ()}
     for prefix, named in (("history", result.history), ("record", result.records)):
         arrays |= {f"{prefix}.{name}": values for name, values in named.items()}
     return header, arrays

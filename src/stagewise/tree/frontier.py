@@ -39,7 +39,7 @@ def _add_node(tree: Sapling, key: int, depth: int, priority: float, terms: Recor
     node = tree.nodes[index]
     node.key, node.depth, node.priority, node.left, node.slot = key, depth, priority, 0, NO_SLOT
     node.splittable = _can_split(tree.sums[index], depth, terms)
-    node.committed = node.blurred = False
+    node.committed = node.blurred = node.first_blurred = False
     tree.state[0].n_nodes += 1
     return node
 
@@ -77,8 +77,9 @@ def _adopt_split(tree: Sapling, work: Work, number: int, terms: Record) -> None:
                 winner = panel
         best = candidates[winner]
         if 0 <= best.score < _CLEAR_GAIN * best.noise and not node.blurred:
-            node.blurred = True
-            state.blurred_rows += node.n_rows
+            node.blurred = node.first_blurred = True
+            if index == 0 or not terms.max_leaves:  # otherwise it counts once it is in the tree
+                state.blurred_rows += node.n_rows
         node.splittable = best.gain > (-np.inf if terms.class_weights else _LEAST_GAIN * best.noise)
         node.gain, node.priority = best.gain, min(best.gain, node.priority)
         node.feature, node.bin, node.missing = best.feature, best.bin, best.missing
@@ -114,6 +115,8 @@ def _commit_best_first(tree: Sapling, terms: Record) -> int:
         node.committed = True
         state.n_queued, state.n_leaves = state.n_queued - 1, state.n_leaves + 1
         for child in range(node.left, node.left + 2):
+            if tree.nodes[child].first_blurred and state.n_leaves < terms.max_leaves:
+                state.blurred_rows += tree.nodes[child].n_rows
             if tree.nodes[child].splittable:
                 _enqueue(tree, child)
     return -1

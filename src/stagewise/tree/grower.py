@@ -17,7 +17,7 @@ from stagewise.runtime.team import Job, Team, in_turn
 from stagewise.tree import frontier, histogram, leaves, partition, planning, search, sizing
 from stagewise.tree.nodes import MOST_EXPANDED, allocate_sapling, allocate_work
 from stagewise.tree.panels import has_missing, lay_out
-from stagewise.tree.rules import MAX_LEAVES, Constraints, TreeRules
+from stagewise.tree.rules import MAX_LEAVES, Constraints, Cuts, TreeRules
 from stagewise.tree.shape import allocate_shape, flatten
 from stagewise.tree.statistics import (
     BLOCK_ROWS,
@@ -54,7 +54,15 @@ class Grower:
     ) -> None:
         self._bins, self._statistics, self._width, self._team = bins, statistics, width, team
         self._constraints = constraints
-        self._table = table = lay_out(bins, binning.n_edges + 1, constraints.directions, team)
+        # Wide lanes cost little on a small table, and make its splits exact where that is asked.
+        self._may_be_narrow = bins.n_rows > (BLOCK_ROWS if rules.cuts == Cuts.LOWEST else 256)
+        self._table = table = lay_out(
+            bins,
+            binning.n_edges + 1,
+            constraints.directions,
+            rules.n_drawn(len(binning.features)) / max(len(binning.features), 1),
+            team,
+        )
         self._terms = rules.terms(bins.n_rows, len(table.features), width, statistics)
         terms, most_leaves = self._terms[0], rules.most_leaves(bins.n_rows)
         sizing.size_work(table, bins.n_rows, team.size, terms)
@@ -100,7 +108,7 @@ class Grower:
 
     def grow(self, number: int, first_score: int = 0, narrow: bool = False) -> bool:
         """Grow the fit's tree `number`. Return whether narrow lanes may have hidden its splits."""
-        key = (first_score, narrow and self._bins.n_rows > BLOCK_ROWS)
+        key = (first_score, narrow and self._may_be_narrow)
         start, step, finish = self._calls.get(key) or self._bind(*key)
         self._number[0] = number
         start()

@@ -18,6 +18,7 @@ from stagewise.tree.panels import DENSE_FEATURES, Panels, stride_of
 from stagewise.tree.partition import RowSets, gather_rows
 from stagewise.tree.statistics import BLOCK_ROWS, Quantised, plane_of
 
+MOST_DIRECT_ROWS = 16_384
 _ROWS_AHEAD = 24
 
 
@@ -38,7 +39,7 @@ def allocate_scratch(table: Panels, n_lanes: int, statistics: Quantised, n_threa
     return Scratch(
         aligned_zeros(shape, statistics.values.dtype),
         aligned_zeros(shape, np.float64),
-        aligned_zeros((n_threads, round_up(BLOCK_ROWS + _ROWS_AHEAD, 16)), np.uint32),
+        aligned_zeros((n_threads, round_up(MOST_DIRECT_ROWS + _ROWS_AHEAD, 16)), np.uint32),
         aligned_zeros((n_threads, n_cells), np.uint8),
     )
 

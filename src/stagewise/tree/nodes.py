@@ -28,6 +28,7 @@ NODE = record_type(
     splittable=np.bool_,  # worth a search; after the search, has a split
     committed=np.bool_,  # its split is part of the tree
     blurred=np.bool_,  # its gain, or an ancestor's, was lost in rounding
+    first_blurred=np.bool_,  # and no ancestor's was
 )
 # Search `node`, after taking the histogram in slot `less` from its own.
 REQUEST = record_type(node=np.int64, less=np.int64)

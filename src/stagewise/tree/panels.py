@@ -22,6 +22,7 @@ BYTE_STRIDE = 264
 DENSE_FEATURES = 16
 _SPARSE_CELLS = 8192
 _ENTRY_COST, _SPARSE_ROW_COST = 3.0, 24.0  # in updates of a dense panel
+_SAMPLING_GAIN = 4
 _FEWEST_ENTRIES_PER_ROW = 10
 _SAMPLE_ROWS = 2048
 _ROWS_PER_TASK = 2048
@@ -57,11 +58,14 @@ def stride_of(bins: Array, stride: int) -> int:
     return BYTE_STRIDE if isinstance(bins[0], np.uint8) else stride
 
 
-def lay_out(table: Bins, n_bins: Array, directions: Array, team: Team) -> Panels:
+def lay_out(
+    table: Bins, n_bins: Array, directions: Array, searched_share: float, team: Team
+) -> Panels:
     """Arrange the features that can be split. `n_bins` counts the bin of missing values."""
     varies = (n_bins > 2) | has_missing(table)
     common_bins, densities = _commonest_bins(table)
-    saving = (1 - _ENTRY_COST * densities) * varies
+    # A sparse panel sums all of its features, however few a node may search.
+    saving = (min(_SAMPLING_GAIN * searched_share, 1) - _ENTRY_COST * densities) * varies
     is_sparse = varies & (isinstance(table, SparseBins) | (saving > 0.25))
     if isinstance(table, DenseBins) and saving[is_sparse].sum() < _SPARSE_ROW_COST:
         is_sparse[:] = False

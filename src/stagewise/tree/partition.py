@@ -77,7 +77,7 @@ def split_rows(
     start, stop = bounds[expanded[position], 0], bounds[expanded[position], 1]
     rows, right_rows = sets.order[start:stop], sets.spare[start:stop]
     column = columns[column_of[node.feature]]
-    lowest = np.int64(node.missing == MISSING_RIGHT)  # bin 0 less 1 wraps around, and goes right
+    lowest = int(node.missing == MISSING_RIGHT)  # bin 0 less 1 wraps around, and goes right
     span, in_eights, n_left = node.bin - lowest, len(rows) & ~7, 0
     for position in range(0, in_eights, 8):
         eight = load(rows, position, 8)

@@ -53,6 +53,10 @@ class TreeRules:
         least = self.min_samples_leaf if self.min_samples_leaf > 1 else 0
         return replace(self, min_samples_leaf=1, min_hessian=max(self.min_hessian, least))
 
+    def n_drawn(self, n_features: int) -> int:
+        share = isinstance(self.max_features, float)
+        return max(min(int(self.max_features * (n_features if share else 1) + 1e-9), n_features), 1)
+
     def most_leaves(self, n_rows: int) -> int:
         return min(self.max_leaves or MAX_LEAVES, 2 ** min(self.max_depth or 64, 64), n_rows)
 
@@ -66,9 +70,7 @@ class TreeRules:
         terms["first_residual"], terms["n_lanes"] = 1 + counted, 1 + counted + n_residuals
         terms["max_depth"] = min(self.max_depth or MAX_LEAVES, MAX_LEAVES)
         terms["max_leaves"] = min(self.max_leaves or 0, n_rows)
-        share = isinstance(self.max_features, float)
-        drawn = int(self.max_features * n_features + 1e-9) if share else self.max_features
-        terms["max_features"], terms["cuts"] = max(min(drawn, n_features), 1), self.cuts
+        terms["max_features"], terms["cuts"] = self.n_drawn(n_features), self.cuts
         terms["seed"], terms["subsample"] = self.seed, self.subsample
         terms["unit_min_hessian"], terms["unit_l2"] = self.min_hessian, self.l2
         terms["unit_min_count"] = self.min_samples_leaf

@@ -57,7 +57,7 @@ def _add_column(
 
 
 @helper
-def _take_seen(seen: Array, feature: Record, into: Array) -> int:
+def _take_seen(seen: Array, feature: Record, into: Array) -> np.int64:
     """List and unmark the bins that hold a row, along with the missing and the common bin."""
     seen[0] = seen[max(feature.common_bin, 0)] = 1
     count = np.uint64(0)

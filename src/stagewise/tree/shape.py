@@ -34,13 +34,16 @@ class Shape(NamedTuple):
 
 
 def allocate_shape(most_leaves: int, n_sums: int, n_values: int) -> Shape:
-    kinds = (ROUTE, SPLIT, np.float64, np.bool_)
     return Shape(
-        np.ones(1, np.int64),
-        *(np.zeros(most_leaves, kind) for kind in kinds),
-        *(aligned_zeros((most_leaves, n_sums), np.float64) for _ in range(2)),
-        np.zeros(most_leaves),
-        aligned_zeros((most_leaves, n_values), np.float64),
+        n_leaves=np.ones(1, np.int64),
+        routes=np.zeros(most_leaves, ROUTE),
+        splits=np.zeros(most_leaves, SPLIT),
+        gains=np.zeros(most_leaves),
+        unseen=np.zeros(most_leaves, np.bool_),
+        residuals=aligned_zeros((most_leaves, n_sums), np.float64),
+        hessians=aligned_zeros((most_leaves, n_sums), np.float64),
+        covers=np.zeros(most_leaves),
+        values=aligned_zeros((most_leaves, n_values), np.float64),
     )
 
 

@@ -3,23 +3,26 @@
 import numpy as np
 
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
+from stagewise.tree.histogram import MOST_DIRECT_ROWS
 from stagewise.tree.nodes import MOST_EXPANDED
 from stagewise.tree.panels import Panels
-from stagewise.tree.statistics import BLOCK_ROWS
 
 _KEPT_BYTES = 2**29  # for histograms that wait for their node's turn
 _STEP_BYTES_PER_THREAD = 2**19  # of histograms, so that a step's stay in the cache
 _ROWS_PER_SLICE, _MOST_SLICES_PER_THREAD = 32_768, 4  # more slices balance better, but cost merges
 _FEATURE_COST = 64  # of passing over a feature, in bins
-_DIRECT_ROWS_PER_BIN = 0.6  # up to here, a pass over the rows costs less than one over the bins
+_ROWS_PER_BIN = 1.6  # that cost as much to add as a bin does to cumulate, subtract and score
+_DIRECT_COST, _SMALLER_SHARE = 3.0, 0.3
 
 
 def size_work(table: Panels, n_rows: int, n_threads: int, terms: Record) -> None:
     entries_per_row = max((len(table.bins) + len(table.cells)) / n_rows, 1)
     rows_per_pass = (table.features["n_bins"] + _FEATURE_COST).sum() / entries_per_row
     searched_share = 1 if len(table.cells) else terms["max_features"] / max(len(table.features), 1)
-    direct_rows = _DIRECT_ROWS_PER_BIN * rows_per_pass / searched_share
-    terms["direct_rows"] = min(direct_rows, BLOCK_ROWS)
+    # For two siblings of n rows: directly, n·share·cost; by histogram, the smaller and the bins.
+    saved_per_row = _DIRECT_COST * searched_share - _SMALLER_SHARE
+    direct_rows = _ROWS_PER_BIN * rows_per_pass / max(saved_per_row, 1e-9)
+    terms["direct_rows"] = min(direct_rows, MOST_DIRECT_ROWS)
     terms["slice_rows"] = max(6 * rows_per_pass, 1024)
     terms["n_threads"], terms["n_panels"] = n_threads, len(table.panels)
     per_thread = min(max(n_rows // (n_threads * _ROWS_PER_SLICE), 1), _MOST_SLICES_PER_THREAD)

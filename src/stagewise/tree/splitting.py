@@ -103,7 +103,7 @@ def _score_splits(
     terms: Record,
     scores: Array,
 ) -> Vector:
-    """Fill that range of `scores`, with -∞ for a split that is not allowed. Return the lanes' maxima."""
+    """Fill that range of `scores`, with -∞ where not allowed. Return the lanes' maxima."""
     skip, total, first = 1.0 - missing_left, totals[0], terms.first_residual
     missing, least = left[0, start], terms.min_hessian
     least_left = max(least, missing + 1) if missing_left else least
@@ -184,7 +184,7 @@ def consider_feature(
             position += 8
         while scores[position] < top - slack:
             position += 1
-        bin_ = np.int64(bins[position])
+        bin_ = int(bins[position])
         if hessians[position] == totals[0]:
             bin_ = feature.n_bins - 1  # missing against present, whatever the value
         elif terms.cuts != Cuts.LOWEST:

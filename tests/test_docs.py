@@ -1,0 +1,49 @@
+"""The examples and the guide run, and the reference lists what exists."""
+
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib as mpl
+import pytest
+
+from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
+from stagewise.cli.options import PARAMETERS
+
+ROOT = Path(__file__).parents[1]
+ESTIMATORS = (AdaBoostClassifier(), GradientBoostingClassifier(), GradientBoostingRegressor())
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    mpl.use("agg")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("quickstart", r"test error [0-3]\.\d%"),
+        ("tune_with_optuna", r"[1-9]\d* trials pruned"),
+        ("prediction_intervals", r"coverage (7[89]|8[01])\.\d% when widened"),
+        ("shap_plots", "wrote waterfall.png"),
+    ],
+)
+def test_examples(name, printed, capsys):
+    runpy.run_path(ROOT / "examples" / f"{name}.py")
+    assert re.search(printed, capsys.readouterr().out)
+
+
+def test_the_guide():
+    guide, names = (ROOT / "docs/guide.md").read_text(encoding="utf-8"), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)), names)
+    assert names["served"] == pytest.approx(names["model"].predict_proba(names["X_test"]))
+    assert Path("report.html").exists()
+
+
+def test_every_parameter_is_documented_and_on_the_command_line():
+    reference = (ROOT / "docs/parameters.md").read_text(encoding="utf-8")
+    parameters = {name for estimator in ESTIMATORS for name in estimator.get_params()}
+    assert {name for name in parameters if f"| `{name}` |" not in reference} == set()
+    others = {"algorithm", "categorical_features", "estimator", "verbose", "warm_start"}
+    assert parameters - set(PARAMETERS) == others

@@ -24,11 +24,11 @@ REAL = (
 )  # fmt: skip
 
 
-def fit(library, make_table, table_arguments, leaves):
+def fit(library, make_table, table_arguments, leaves, rounds=100):
     warnings.simplefilter("ignore")
     table = make_table(*table_arguments)
     weights = {} if table.weights is None else {"sample_weight": table.weights}
-    shape = Shape(table.n_classes, leaves=leaves, depth=None if leaves else 6)
+    shape = Shape(table.n_classes, rounds, leaves=leaves, depth=None if leaves else 6)
     rows = slice(None, None, max(len(table.y) // 20_000, 1))
     LIBRARIES[library](shape._replace(rounds=2)).fit(
         table.X[rows].copy(), table.y[rows]
@@ -41,7 +41,9 @@ def fit(library, make_table, table_arguments, leaves):
 
 
 def main():
-    options = measure.arguments(__doc__)
+    options = measure.arguments(
+        __doc__, rounds="in place of 100", chart="a PNG file to draw the ratios in"
+    )
     cases = dict(GENERATED)
     if options.data:
         cases |= {name: (tables.read_numeric, (options.data, name), None) for name in REAL}
@@ -50,11 +52,28 @@ def main():
             (options.data, "protein_casp"),
             255,
         )
+    ratios, rounds = {}, int(options.rounds or 100)
     for case, recipe in cases.items():
         if re.search(options.only, case):
             able = TAKE_SPARSE if recipe[0] is tables.generated_sparse else LIBRARIES
             libraries = measure.chosen(able, options.libraries)
-            measure.report(case, {name: measure.isolated(fit, name, *recipe) for name in libraries})
+            results = {name: measure.isolated(fit, name, *recipe, rounds) for name in libraries}
+            ratios[case] = measure.report(case, results)
+    if options.chart:
+        draw(ratios, options.chart)
+
+
+def draw(ratios, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 1 + 0.25 * len(ratios)), layout="constrained")
+    ax = figure.subplots()
+    ax.bar_label(ax.barh(list(ratios), list(ratios.values())), fmt="%.1f×", padding=3)
+    ax.axvline(1, color="black", linewidth=0.8)
+    ax.invert_yaxis()
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_xlabel("the fastest peer's fit time over Stagewise's")
+    figure.savefig(path, dpi=110)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def chosen(names, pattern):
     return [name for name in names if name == "stagewise" or re.search(pattern, name)]
 
 
-def seconds(work, budget=1.5):
+def seconds(work, budget=1.0):
     """The median time of as many calls as fit in the budget, and at least one."""
     times = []
     while sum(times) < budget:
@@ -58,15 +58,14 @@ def isolated(function, *arguments):
 
 
 def report(case, results):
-    """`results` maps a library to its seconds and a dict of further figures."""
+    """`results` maps a library to its seconds and a dict of further figures. Return our lead."""
     ours = results["stagewise"][0]
     print(f"\n{case}")
     for library, (taken, figures) in results.items():
         further = "".join(f"  {name} {value:<9.5g}" for name, value in figures.items())
         print(f"  {library:<20}{taken:>11.4g} s {taken / ours:>7.2f}×{further}")
     others = {name: taken for name, (taken, _) in results.items() if name != "stagewise"}
-    if others:
-        fastest = min(others, key=others.get)
-        print(
-            f"  => {others[fastest] / ours:.2f}× as fast as the fastest peer, {fastest}", flush=True
-        )
+    fastest = min(others, key=others.get, default="stagewise")
+    lead = results[fastest][0] / ours
+    print(f"  => {lead:.2f}× as fast as the fastest peer, {fastest}", flush=True)
+    return lead

@@ -48,7 +48,7 @@ def kind_of(path: Path, reading: Reading) -> str:
     rows = [line for line in lines if line and not line.startswith("#")]
     if not rows:
         raise ValueError(f"{path} is empty.")
-    if any(line.lower().startswith("@relation") for line in lines):
+    if ".arff" in path.suffixes:
         raise ValueError(f"{path} is an ARFF file; convert it to CSV or Parquet.")
     return (
         "libsvm"

@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs only when it runs."""
 
 import inspect
+import io
 import os
 import sys
 import warnings
@@ -137,6 +138,8 @@ def warmup() -> None:
 
 def main() -> None:
     warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is escaped
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="stagewise", standalone_mode=False))
     except BrokenPipeError:

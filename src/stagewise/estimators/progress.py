@@ -11,10 +11,16 @@ from stagewise.boosting.run import RoundState
 def progress_bar(n_rounds: int) -> Iterator[Callback]:
     """A callback that draws on standard error."""
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+    from rich.progress import (
+        BarColumn,
+        MofNCompleteColumn,
+        Progress,
+        TextColumn,
+        TimeRemainingColumn,
+    )
 
     columns = (
-        *Progress.get_default_columns()[:2],
+        BarColumn(bar_width=12),
         MofNCompleteColumn(),
         TextColumn("{task.fields[losses]}"),
         TimeRemainingColumn(),

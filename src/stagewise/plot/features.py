@@ -45,6 +45,8 @@ def effect(model: Any, X: Any, feature: int | str, *, ax: Axes | None = None) ->
 
     ax, name = axes(ax), literal(schema.labels[column], 48)
     meaning = "mean probability" if server.settings.n_classes else "mean prediction"
+    if server.settings.n_classes == 2:
+        meaning += f" of {literal(names.pop(), 20)}"
     if field.kind == Kind.CATEGORY:
         lines = [ax.plot(curves[:, at], range(len(grid)), "o")[0] for at in shown]
         ax.set_yticks(

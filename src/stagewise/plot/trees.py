@@ -68,7 +68,7 @@ def tree(model: Any, index: int = 0, max_depth: int = 3, *, ax: Axes | None = No
 
 def _caption(node: Node, classes: Any, inner: bool) -> str:
     if node.value is None:
-        return textwrap.fill(literal(node.condition, 84), 30) + " …" * (not inner)
+        return textwrap.fill(literal(node.condition, 78), 26) + " …" * (not inner)
     if len(node.value) == 1 or not len(classes):
         return f"{', '.join(f'{each:+.3g}' for each in node.value[:4])}\nweight {node.cover:,.0f}"
     best = int(np.argmax(node.value))

@@ -35,7 +35,23 @@ def default_model(library, table, categories):
     return model, {"cat_features": categories or None}
 
 
-def fit_all(library, folder, names):
+def onnx_gap(model, table):
+    """The largest difference under onnxruntime, on test rows with gaps and new categories."""
+    import onnxruntime
+
+    X = table.X_test[:200].copy()
+    text = [name for name in X if X[name].dtype.kind not in "biuf"]
+    X = X.astype({name: object if name in text else float for name in X})
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.05)
+    X.loc[X.index[::7], text] = "never seen"
+    feeds = {name: (X[[name]].fillna("") if name in text else X[[name]]).to_numpy() for name in X}
+    served = onnxruntime.InferenceSession(model.to_onnx().SerializeToString()).run(None, feeds)[-1]
+    return np.abs(served - table.predict(model, X)).max() / (
+        1 if table.n_classes else table.y.std()
+    )
+
+
+def fit_all(library, folder, names, onnx=False):
     """Seconds and test loss on each table, after untimed fits that load compiled code."""
     warnings.simplefilter("ignore")
     results = {}
@@ -59,7 +75,9 @@ def fit_all(library, folder, names):
         start = time.perf_counter()
         model.fit(table.X, table.y, **arguments)
         results[name] = time.perf_counter() - start, table.test_loss(model)
-    return pd.DataFrame(results, index=["seconds", "loss"]).T.loc[list(names)]
+        results[name] += (onnx_gap(model, table) if onnx else np.nan,)
+    frame = pd.DataFrame(results, index=["seconds", "loss", "ONNX gap"]).T
+    return frame.loc[list(names)].dropna(axis=1)
 
 
 def geometric_mean(values):
@@ -67,12 +85,14 @@ def geometric_mean(values):
 
 
 def main():
-    options = measure.arguments(__doc__, race="yes, to time the peers too")
+    options = measure.arguments(
+        __doc__, race="yes, to time the peers too", onnx="yes, to check the export"
+    )
     published = pd.read_csv(options.data / "peer_defaults.tsv", sep="\t").set_index(
         ["peer", "dataset"]
     )
     names = [name for name in published.loc["lightgbm"].index if re.search(options.only, name)]
-    results = measure.isolated(fit_all, "stagewise", options.data, names)
+    results = measure.isolated(fit_all, "stagewise", options.data, names, options.onnx)
     for peer, column in (("stagewise", "ours"), ("chimeraboost", "chimeraboost's")):
         losses = results.loss if peer == "stagewise" else published.loc[peer].test_loss
         results[f"{column} / CatBoost's"] = losses / published.loc["catboost"].test_loss

@@ -9,7 +9,7 @@ from stagewise import GradientBoostingRegressor
 X, y = make_friedman1(15_000, random_state=0)
 y += np.random.default_rng(0).normal(0, 1 + 4 * X[:, 0])  # noise that grows with one column
 X, X_new, y, y_new = train_test_split(X, y, train_size=5000, random_state=0)
-X_spare, X_new, y_spare, y_new = train_test_split(X_new, y_new, train_size=1000, random_state=0)
+X_spare, X_new, y_spare, y_new = train_test_split(X_new, y_new, train_size=4000, random_state=0)
 
 model = GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.9]).fit(X, y)
 low, high = model.predict(X_new).T

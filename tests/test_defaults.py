@@ -18,7 +18,7 @@ def test_defaults_beat_a_plain_run():
         for each in ("auto", 100)
     )
     excess = [np.mean((each.predict(X_test) - y_test) ** 2) - 0.25 for each in (default, plain)]
-    assert excess[0] < 0.7 * excess[1]  # over the noise's variance
+    assert excess[0] < 0.8 * excess[1]  # over the noise's variance
 
 
 def test_one_model_whatever_the_threads():

@@ -115,6 +115,7 @@ def test_several_quantiles_cover_and_never_cross():
     X, y = regression(4000)
     model = GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.49, 0.5, 0.9]).fit(X, y)
     X, y = regression(4000, seed=1)
+    assert model.score(X, y) > 0.5
     predicted = model.predict(X)
     assert (np.diff(predicted, axis=1) >= 0).all()
     assert_allclose((y[:, None] <= predicted).mean(axis=0), [0.1, 0.49, 0.5, 0.9], atol=0.05)

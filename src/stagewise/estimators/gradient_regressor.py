@@ -114,6 +114,23 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         stages = self._server.staged_scores(X, offset, self.n_jobs)
         return (regression_values(scores, self._server.settings) for scores in stages)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²; or, for a list of quantiles, the mean share of their pinball loss explained."""
+        quantile = self._server.settings.quantile
+        if not isinstance(quantile, tuple):
+            return super().score(X, y, sample_weight)
+        from sklearn.metrics import d2_pinball_score
+
+        pairs = zip(quantile, self.predict(X).T, strict=True)
+        return float(
+            np.mean(
+                [
+                    d2_pinball_score(y, own, sample_weight=sample_weight, alpha=each)
+                    for each, own in pairs
+                ]
+            )
+        )
+
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Array:
         values = inputs.read_values(y, argument, n_rows)
         positive = self.loss == "gamma" or (self.loss == "tweedie" and self.tweedie_power == 2)

@@ -81,13 +81,13 @@ def split_rows(
     span, in_eights, n_left = node.bin - lowest, len(rows) & ~7, 0
     for position in range(0, in_eights, 8):
         eight = load(rows, position, 8)
-        left = np.int64(lane_bits(span >= gather(column, rows, position) - lowest))
-        store_selected(right_rows, position - n_left, eight, 255 - left)
-        store_selected(rows, n_left, eight, left)
-        n_left += count_bits(left)
+        goes_left = np.int64(lane_bits(span >= gather(column, rows, position) - lowest))
+        store_selected(right_rows, position - n_left, eight, 255 - goes_left)
+        store_selected(rows, n_left, eight, goes_left)
+        n_left += count_bits(goes_left)
     for position in range(in_eights, len(rows)):
         rows[n_left] = right_rows[position - n_left] = row = rows[position]
-        n_left += np.uint32(column[row] - lowest) <= span
+        n_left += int(np.uint32(column[row] - lowest) <= span)
     moved = rows[n_left:]
     for position in range(len(moved)):
         moved[position] = right_rows[position]
@@ -99,7 +99,7 @@ def split_rows(
 def count_rows(bounds: Array, node: int) -> int:
     count = 0
     for shard in range(len(bounds)):
-        count += np.int64(bounds[shard, node, 1] - bounds[shard, node, 0])
+        count += int(bounds[shard, node, 1] - bounds[shard, node, 0])
     return count
 
 

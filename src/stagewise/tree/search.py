@@ -10,9 +10,9 @@ import numpy as np
 
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.runtime.jit import helper
-from stagewise.runtime.scalars import lowest_bit
+from stagewise.runtime.scalars import first_at_least, lowest_bit
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.vectors import add_to, lane_bits, load
+from stagewise.runtime.vectors import Width, add_to, lane_bits, load
 from stagewise.tree.histogram import Scratch, add_sparse, combine, cumulate, restore_common
 from stagewise.tree.nodes import NO_SLOT, Sapling, Work
 from stagewise.tree.panels import Panels
@@ -72,6 +72,28 @@ def _take_seen(seen: Array, feature: Record, into: Array) -> np.int64:
     return np.int64(count)
 
 
+@helper
+def _cumulate_seen(
+    feature: Record,
+    cell: int,
+    width: Width,
+    totals: Array,
+    sums: Array,
+    seen: Array,
+    listed: Array,
+    left: Array,
+) -> np.int64:
+    """Fill `listed` and `left` for the bins that hold a row. Return how many, or 0 for no split."""
+    count = _take_seen(seen[cell:], feature, listed)
+    bins, sparse = listed[:count], feature.common_bin >= 0
+    if sparse and count == 1 + (feature.common_bin > 0) and not sums[0, cell * len(width)]:
+        return np.int64(0)  # every row is in the common bin
+    cumulate(sums, cell, bins, width, left, 0)
+    if sparse:
+        restore_common(left, first_at_least(bins, feature.common_bin), len(bins), totals, 1.0)
+    return count
+
+
 @Task
 def search(
     index: int,
@@ -95,7 +117,7 @@ def search(
     means, sums, seen = desk.means[worker], scratch.sums[worker], scratch.seen[worker]
     whole = start_search(totals, node.n_rows, terms, means, best)
 
-    direct = node.slot == NO_SLOT
+    direct, listed = node.slot == NO_SLOT, desk.bins[worker]
     left = desk.left[worker] if direct else histograms[node.slot]
     rows = scratch.rows[worker, : node.n_rows * direct]
     gather_rows(sets, request.node, 0, len(rows), rows)
@@ -113,22 +135,10 @@ def search(
             if not panel.sparse:
                 column = table.bins[panel.offset + position - panel.first :]
                 _add_column(column, panel.stop - panel.first, rows, statistics, sums, seen)
-            start, bins = (
-                0,
-                desk.bins[worker, : _take_seen(seen[cell:], feature, desk.bins[worker])],
+            count = _cumulate_seen(
+                feature, cell, statistics.width, totals, sums, seen, listed, left
             )
-            if (
-                panel.sparse
-                and len(bins) == 1 + (feature.common_bin > 0)
-                and not sums[0, cell * len(statistics.width)]
-            ):
-                continue  # every row is in the common bin
-            cumulate(sums, cell, bins, statistics.width, left, 0)
-            if panel.sparse:
-                common = 0
-                while bins[common] < feature.common_bin:
-                    common += 1
-                restore_common(left, common, len(bins), totals, 1.0)
+            start, bins, allowed = 0, listed[:count], allowed and count > 0
         if allowed:
             scores = desk.scores[worker]
             consider_feature(

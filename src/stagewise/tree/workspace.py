@@ -1,0 +1,65 @@
+"""Everything that growing a tree needs, allocated once for a whole fit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stagewise.data.binning import Binning
+from stagewise.data.bins import Bins
+from stagewise.runtime.arrays import Array, aligned_zeros, round_up
+from stagewise.runtime.team import Team
+from stagewise.tree.leaves import allocate_shares
+from stagewise.tree.nodes import Sapling, Work, allocate_sapling, allocate_work
+from stagewise.tree.panels import Panels, lay_out
+from stagewise.tree.partition import RowSets, allocate_row_sets
+from stagewise.tree.rules import TreeRules
+from stagewise.tree.shape import Shape, allocate_shape
+from stagewise.tree.sizing import allocate_histograms, size_work
+from stagewise.tree.statistics import Statistics
+
+
+class Workspace(NamedTuple):
+    table: Panels
+    terms: Array
+    sets: RowSets
+    totals: Array  # of the root, by shard
+    histograms: Array
+    tree: Sapling
+    work: Work
+    shape: Shape
+    shares: Array  # of the leaves' sums, by thread
+
+
+def allocate_workspace(
+    bins: Bins,
+    binning: Binning,
+    rules: TreeRules,
+    directions: Array,
+    statistics: Statistics,
+    width: int,
+    team: Team,
+) -> Workspace:
+    n_rows, n_features = bins.n_rows, max(len(binning.features), 1)
+    searched_share = rules.n_drawn(n_features) / n_features
+    table = lay_out(bins, binning.n_edges + 1, directions, searched_share, team)
+    all_terms = rules.terms(n_rows, len(table.features), width, statistics)
+    terms, most_leaves = all_terms[0], rules.most_leaves(n_rows)
+    size_work(table, n_rows, team.size, terms)
+    histograms, n_slots = allocate_histograms(table, most_leaves, terms)
+
+    n_lanes = int(terms["n_lanes"])
+    n_nodes = 2 * most_leaves + 4 * int(terms["max_leaves"]) + 2  # with room to expand ahead
+    sets = allocate_row_sets(n_rows, n_nodes, team.size)
+    terms["n_shards"] = len(sets.bounds)
+    shape = allocate_shape(most_leaves, max(width, 2) if len(statistics.labels) else width, width)
+    return Workspace(
+        table=table,
+        terms=all_terms,
+        sets=sets,
+        totals=aligned_zeros((len(sets.bounds), round_up(n_lanes, 16)), np.float64),
+        histograms=histograms,
+        tree=allocate_sapling(n_nodes, n_lanes, n_slots),
+        work=allocate_work(len(table.features), len(table.panels), n_lanes, int(terms["n_slices"])),
+        shape=shape,
+        shares=allocate_shares(team.size, shape),
+    )

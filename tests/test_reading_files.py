@@ -23,7 +23,8 @@ def read(tmp_path):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         reading = Reading(**options)
         file = files.open_table(tmp_path / name, reading, [target])
-        return Interpreter(file, reading)(pl.concat(file.batches), dict.fromkeys(file.names))
+        interpret, kinds = Interpreter(file, reading), dict.fromkeys(file.names)
+        return interpret(pl.concat(interpret.batches(kinds), how="vertical_relaxed"), kinds)
 
     return read
 
@@ -102,7 +103,7 @@ def test_a_file_without_evidence_follows_the_training_file(tmp_path):
     interpret = Interpreter(
         file, Reading(), {"separator": ";", "decimal": ",", "date_order": "mdy"}
     )
-    number, day = interpret(next(file.batches), {"n": "number", "day": "time"}).row(0)
+    number, day = interpret(next(file.batches()), {"n": "number", "day": "time"}).row(0)
     assert (number, day.month) == (2500, 1)
 
 
@@ -119,6 +120,11 @@ def test_libsvm_counts_from_one_for_a_model_fitted_on_an_array(tmp_path):
     ]
     with pytest.raises(ValueError, match="more than the model's 2"):
         read_libsvm(tmp_path / "t.svm", Reading(), 2, False)
+
+
+def test_a_late_marker_among_parsed_numbers(read, monkeypatch):
+    monkeypatch.setattr(files, "_BATCH_CHARACTERS", 100)
+    assert read("x,y\n" + "1.25,a\n" * 200 + "?,b\n")["x"].to_list() == [1.25] * 200 + [None]
 
 
 def test_batches_end_between_rows(read, monkeypatch):

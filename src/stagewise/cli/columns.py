@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,9 +59,23 @@ class Interpreter:
         """The named columns, each as its kind, or as what it seems to be where that is None."""
         columns = {name: frame[name] for name in kinds}
         if self.file.separator is not None:
-            columns = self._from_text(columns, kinds)
+            texts = {name: column for name, column in columns.items() if column.dtype == pl.String}
+            parsed = (column for name, column in columns.items() if name not in texts)
+            if self.decimal is None and any((column != column.floor()).any() for column in parsed):
+                self.decimal = "."
+            columns |= self._from_text(texts, {name: kinds[name] for name in texts})
         self._rows_before += len(frame)
         return pl.DataFrame(columns)
+
+    def batches(self, kinds: Mapping[str, str | None]) -> Iterator[pl.DataFrame]:
+        """The file's rows. Where numbers can only be plain, they come already parsed."""
+        usual = self.file.separator == "," and self.decimal != "," and not self.reading.na_values
+        numeric = {
+            name
+            for name, kind in kinds.items()
+            if kind == NUMBER or (kind is None and name in self.file.fractional)
+        }
+        return filter(len, self.file.batches(numeric if usual else ()))
 
     @property
     def conventions(self) -> dict[str, Any]:

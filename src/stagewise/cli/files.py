@@ -4,16 +4,18 @@ import codecs
 import contextlib
 import csv
 import difflib
+import functools
 import gzip
 import io
 import itertools
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from stagewise.cli.options import Reading
@@ -29,8 +31,9 @@ _LIBSVM_LINE = re.compile(r"[-+.\deE]+(\s+(qid|\d+):\S+)+\s*(#.*)?")
 class TableFile(NamedTuple):
     path: Path
     names: list[str]
-    batches: Iterator[pl.DataFrame]
+    batches: Callable[..., Iterator[pl.DataFrame]]  # optionally of the columns known to be numeric
     separator: str | None  # None for Parquet, whose columns have types
+    fractional: list[str]  # columns whose first rows hold numbers like 1.5
 
 
 def kind_of(path: Path, reading: Reading) -> str:
@@ -87,11 +90,17 @@ def open_table(path: Path, reading: Reading, needed: Sequence[str]) -> TableFile
             scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
             names = scan.collect_schema().names()
         require_columns(needed, names, path)
-        return TableFile(path, names, _parquet_batches(path, scan, len(names)), None)
+        return TableFile(path, names, lambda *_: _parquet_batches(path, scan, len(names)), None, [])
     with open_text(path, reading) as text:
         lines = list(itertools.islice(text, _LINES_TO_SEARCH))
     layout = _find_layout(path, lines, reading, needed)
-    return TableFile(path, layout.names, _text_batches(path, reading, layout), layout.separator)
+    return TableFile(
+        path,
+        layout.names,
+        functools.partial(_text_batches, path, reading, layout),
+        layout.separator,
+        _fractional(lines, layout),
+    )
 
 
 def require_columns(
@@ -169,40 +178,40 @@ def _find_layout(path: Path, lines: list[str], reading: Reading, needed: Sequenc
     return layout._replace(names=names)
 
 
-def _text_batches(path: Path, reading: Reading, layout: _Layout) -> Iterator[pl.DataFrame]:
-    line, n_blank, quote = layout.n_lines_before + 1, 0, layout.quote
-    heading = (layout.separator.join(map(str, range(len(layout.names)))) + "\n").encode()
+def _fractional(lines: list[str], layout: _Layout) -> list[str]:
+    rows = (
+        line.split(layout.separator)
+        for line in lines[layout.n_lines_before :]
+        if layout.quote not in line
+    )
+    columns = zip(*(row for row in rows if len(row) == len(layout.names)), strict=True)
+    return [
+        name
+        for name, cells in zip(layout.names, columns, strict=False)
+        if all(re.fullmatch(r"[-+.\deE]*\s*", cell) for cell in cells)
+        and any(re.search(r"\.0*[1-9]", cell) for cell in cells)
+    ]
+
+
+def _text_batches(
+    path: Path, reading: Reading, layout: _Layout, numeric: Collection[str] = ()
+) -> Iterator[pl.DataFrame]:
+    """The `numeric` columns are parsed at once, which is faster, for as long as that succeeds."""
+    line, n_blank = layout.n_lines_before + 1, 0
     with open_text(path, reading) as text:
-        for _ in range(layout.n_lines_before):
-            text.readline()
-        while chunk := text.read(_BATCH_CHARACTERS) + text.readline():
-            while (
-                quote in chunk
-                and chunk.count(quote) % 2
-                and len(chunk) < _LONGEST_ROW
-                and (more := _to_next_quote(text, quote))
-            ):
-                chunk += more
-            data = chunk.encode()
-            try:
-                frame = pl.read_csv(
-                    heading + data,
-                    infer_schema=False,
-                    separator=layout.separator,
-                    quote_char=quote,
-                    new_columns=layout.names,
-                )
-            except pl.exceptions.PolarsError:
-                frame = None
-            n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
+        for data in _whole_rows(text, layout):
+            frame = _parse(data, layout, numeric)
+            if frame is None and numeric:
+                frame, numeric = _parse(data, layout, ()), ()
+            n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) + (
+                not data.endswith(b"\n")
+            )
             # Polars pads a short row and can run past a stray quote, so look closer when in doubt.
             if frame is None or len(frame) != n_lines or frame[:, -1].null_count():
-                _check_rows(path, chunk, line, layout, frame)
+                _check_rows(path, data.decode(), line, layout, frame)
             assert frame is not None
-            if frame[:, 0].str.strip_chars().fill_null("").eq("").any():
-                blank = frame.select(
-                    pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
-                ).to_series()
+            if frame[:, :1].select(_all_blank(frame[:, :1])).to_series().any():
+                blank = frame.select(_all_blank(frame)).to_series()
                 frame, n_blank = frame.filter(~blank), n_blank + int(blank.sum())
             line += n_lines
             yield frame
@@ -210,13 +219,48 @@ def _text_batches(path: Path, reading: Reading, layout: _Layout) -> Iterator[pl.
         remark(f"Skipped {n_blank:,} blank row(s) of {path}.")
 
 
-def _to_next_quote(text: IO[str], quote: str) -> str:
-    lines = []
-    for line in text:
-        lines.append(line)
-        if line.count(quote) % 2 or len(lines) > 100_000:
-            break
-    return "".join(lines)
+def _whole_rows(text: Any, layout: _Layout) -> Iterator[bytes]:
+    """The rows as UTF-8, in pieces that end outside quotes. UTF-8 itself needs no decoding."""
+    text.readline()
+    as_is = text.encoding == "utf-8-sig" and text.newlines in ("\n", "\r\n")
+    stream, quote = text.buffer if as_is else text, layout.quote.encode()
+    stream.seek(0)
+    lines = (line if as_is else line.encode() for line in iter(stream.readline, stream.read(0)))
+    for _ in range(layout.n_lines_before):
+        next(lines)
+    while piece := stream.read(_BATCH_CHARACTERS):
+        parts, size = [piece if as_is else piece.encode(), next(lines, b"")], 0
+        n_quotes = sum(part.count(quote) for part in parts if quote in part)
+        while n_quotes % 2 and size < _LONGEST_ROW and (line := next(lines, b"")):
+            parts.append(line)
+            n_quotes, size = n_quotes + line.count(quote), size + len(line)
+        data = b"".join(parts).removeprefix(codecs.BOM_UTF8)
+        yield data.replace(b"\r\n", b"\n") if b"\r" in data else data
+
+
+def _parse(data: bytes, layout: _Layout, numeric: Collection[str]) -> pl.DataFrame | None:
+    heading = (layout.separator.join(map(str, range(len(layout.names)))) + "\n").encode()
+    schema = {
+        str(at): pl.Float64 if name in numeric else pl.String
+        for at, name in enumerate(layout.names)
+    }
+    try:
+        frame = pl.read_csv(
+            heading + data, schema=schema, separator=layout.separator, quote_char=layout.quote
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    frame.columns = layout.names
+    return frame
+
+
+def _all_blank(frame: pl.DataFrame) -> pl.Expr:
+    return pl.all_horizontal(
+        pl.nth(at).str.strip_chars().fill_null("") == ""
+        if dtype == pl.String
+        else pl.nth(at).is_null()
+        for at, dtype in enumerate(frame.dtypes)
+    )
 
 
 def _check_rows(

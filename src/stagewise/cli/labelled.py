@@ -39,10 +39,10 @@ def read_labelled(
     extras = {target: target_kind, weight: NUMBER, offset: NUMBER, group: "category"}
     kinds = {name: kind for name, kind in (extras | dict(features)).items() if name is not None}
     require_columns(kinds, file.names, file.path)
-    batches = [batch for batch in file.batches if len(batch)]
+    batches = list(interpret.batches(kinds))
     if not batches:
         raise ValueError(f"{file.path} has no rows.")
-    frame = pl.concat(batches)
+    frame = pl.concat(batches, how="vertical_relaxed")
     if (
         target_kind is None
         and frame[target].dtype == pl.String

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.datasets import load_svmlight_file
 
 from stagewise.cli.files import open_text
 from stagewise.cli.options import Reading
@@ -45,6 +44,8 @@ def read_libsvm(path: Path, reading: Reading, *model: Any) -> tuple[Any, Array]:
 
 
 def _parse(path: Path, reading: Reading) -> Iterator[tuple[Any, Array]]:
+    from sklearn.datasets import load_svmlight_file
+
     with open_text(path, reading) as text:
         while chunk := text.read(_BATCH_CHARACTERS) + text.readline():
             try:

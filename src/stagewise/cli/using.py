@@ -177,8 +177,11 @@ def _scored_batches(
     if taken := set(keep) & set(_output_names(model)):
         raise ValueError(f"Cannot keep {taken.pop()!r}: the output has a column of that name.")
     n_rows = 0
-    for batch in filter(len, interpret.file.batches):
-        typed = interpret(batch, kinds | ({offset: NUMBER} if offset else {}))
+    needed = kinds | ({offset: NUMBER} if offset else {})
+    for batch in interpret.batches(
+        {name: kind for name, kind in needed.items() if name not in keep}
+    ):
+        typed = interpret(batch, needed)
         X = pl.DataFrame([typed[name] for name in kinds])
         scored = _score(model, X, typed[offset].to_numpy() if offset else None)
         n_rows += len(batch)

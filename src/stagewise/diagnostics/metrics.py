@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import metrics
 
 from stagewise.boosting.settings import Settings
 from stagewise.estimators import inputs
@@ -67,7 +66,9 @@ def _classification(labels: Array, predicted: Array, weights: Array | None) -> l
         ),
     ]
     if len(prior) == 2 and prior.all():
-        area = float(metrics.roc_auc_score(labels, predicted[:, 1], sample_weight=weights))
+        from sklearn.metrics import roc_auc_score
+
+        area = float(roc_auc_score(labels, predicted[:, 1], sample_weight=weights))
         found.append(
             Metric(
                 "roc_auc",

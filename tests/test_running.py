@@ -4,6 +4,7 @@ import _thread
 import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -101,6 +102,15 @@ def test_a_row_alone_equals_its_value_in_a_batch(n_classes, parameters):
     assert_array_equal(alone, model.predict_proba(sparse.csr_array(X[:300])))
 
 
+@pytest.fixture
+def interruptible():
+    """A process started in the background ignores Ctrl-C."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_stops_a_fit_and_its_threads():
     X, y = regression(50_000)
     model = GradientBoostingRegressor(n_estimators=2, n_jobs=3).fit(X, y)
@@ -108,7 +118,7 @@ def test_ctrl_c_stops_a_fit_and_its_threads():
     timer = threading.Timer(0.2, _thread.interrupt_main)
     timer.start()
     with pytest.raises(KeyboardInterrupt):
-        model.set_params(n_estimators=10**6).fit(X, y)
+        model.set_params(n_estimators=20_000).fit(X, y)
     timer.join()
     assert threading.active_count() == threads
     busy = time.process_time()

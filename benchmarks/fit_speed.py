@@ -42,7 +42,10 @@ def fit(library, make_table, table_arguments, leaves, rounds=100):
 
 def main():
     options = measure.arguments(
-        __doc__, rounds="in place of 100", chart="a PNG file to draw the ratios in"
+        __doc__,
+        rounds="in place of 100",
+        limit="seconds after which a library is stopped",
+        chart="a PNG file to draw the ratios in",
     )
     cases = dict(GENERATED)
     if options.data:
@@ -53,11 +56,15 @@ def main():
             255,
         )
     ratios, rounds = {}, int(options.rounds or 100)
+    limit = options.limit and float(options.limit)
     for case, recipe in cases.items():
         if re.search(options.only, case):
             able = TAKE_SPARSE if recipe[0] is tables.generated_sparse else LIBRARIES
             libraries = measure.chosen(able, options.libraries)
-            results = {name: measure.isolated(fit, name, *recipe, rounds) for name in libraries}
+            results = {
+                name: measure.isolated(fit, name, *recipe, rounds, limit=limit)
+                for name in libraries
+            }
             ratios[case] = measure.report(case, results)
     if options.chart:
         draw(ratios, options.chart)

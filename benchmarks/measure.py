@@ -6,7 +6,6 @@ import os
 import re
 import statistics
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from peers import THREADS
@@ -50,17 +49,26 @@ def with_peak(work):
     return work(), _megabytes("VmHWM") - before
 
 
-def isolated(function, *arguments):
-    """Call in a new process, so that no library meets another's threads or memory."""
+def isolated(function, *arguments, limit=None):
+    """Call in a new process, so that no library meets another's threads or memory.
+
+    Past `limit` seconds, the process is killed and the result is None.
+    """
     os.environ["OMP_NUM_THREADS"] = str(THREADS)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        try:
+            return pool.apply_async(function, arguments).get(limit)
+        except multiprocessing.TimeoutError:
+            return None
 
 
 def report(case, results):
     """`results` maps a library to its seconds and a dict of further figures. Return our lead."""
     ours = results["stagewise"][0]
     print(f"\n{case}")
+    for library in [name for name, result in results.items() if result is None]:
+        print(f"  {library:<20}stopped at the time limit")
+        del results[library]
     for library, (taken, figures) in results.items():
         further = "".join(f"  {name} {value:<9.5g}" for name, value in figures.items())
         print(f"  {library:<20}{taken:>11.4g} s {taken / ours:>7.2f}×{further}")

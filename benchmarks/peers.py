@@ -26,6 +26,7 @@ def stagewise(shape, **changes):
         "max_bins": 255,
         "l2_regularization": 1,
         "min_child_weight": 1,
+        "max_delta_step": None,
         "subsample": 1.0,
         "max_features": 1.0,
         "n_jobs": THREADS,

@@ -11,7 +11,7 @@ from stagewise.runtime.scalars import first_at_least
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team
 
-ROW_BLOCK = 256  # columns are padded so that kernels can read whole blocks
+ROW_BLOCK = 512  # columns are padded so that kernels can read whole blocks
 _CHUNK_BYTES = 2**25
 
 

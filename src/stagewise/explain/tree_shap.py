@@ -59,7 +59,7 @@ def tree_shap(
     n_jobs: int | None,
 ) -> Array:
     """The values as (players, scores, rows). `players` has one for each split."""
-    binning, routes, _ = predictor.binned
+    binning, routes = predictor.binned
     depths, shares = np.zeros(len(routes), np.int64), np.empty((len(routes), 2))
     _measure(forest.starts.copy(), routes, forest.covers.copy(), depths, shares)
     n_levels = int(depths.max(initial=0)) + 2

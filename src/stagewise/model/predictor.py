@@ -15,14 +15,16 @@ from stagewise.data.binning import Binning
 from stagewise.data.bins import ROW_BLOCK
 from stagewise.data.table import DenseTable, Table
 from stagewise.model.forest import Forest
-from stagewise.model.routing import ROUTE, STEP, lay_steps, route_block, router, set_route
+from stagewise.model.routing import ROUTE, lay_tree, router, set_route
+from stagewise.model.sieve import GATE, MOST_SIFTED_SPLITS, Sieve, allocate_sieve, answer, sift
 from stagewise.model.softmax import write_softmax
+from stagewise.model.walk import STEP, walk
 from stagewise.runtime.arrays import Array, aligned_zeros, round_up
 from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.scalars import stack_words
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team, thread_count
-from stagewise.runtime.vectors import add_to, load
+from stagewise.runtime.vectors import add_to, gather, load
 
 FEW_ROWS = 24
 _TREES_AT_ONCE = 16
@@ -56,20 +58,22 @@ class Predictor:
     def predict(self, table: Table, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
         if table.n_rows <= FEW_ROWS and isinstance(table, DenseTable):
             return self.predict_few(table.matrix(), softmax_scale)
-        binning, routes, steps = self.binned
+        binning, (questions, gates, steps) = self.binned[0], self._laid_out
         with self.team_for(table, n_jobs) as team:
             scores, result = self._outputs(team.size * ROW_BLOCK, table.n_rows, softmax_scale)
-            trees = (routes, steps, self._starts, self._values, self._baseline)
+            trees = (questions, gates, steps, self._starts, self._values, self._baseline)
+            sieve = allocate_sieve(len(questions), len(gates), team.size)
+            sums = aligned_zeros((team.size, ROW_BLOCK), np.float64)
             leaves = aligned_zeros((team.size, ROW_BLOCK), np.uint32)
             for chunk in binning.apply(table, team).chunks(np.arange(len(binning.features)), team):
-                outputs = (leaves, scores, result[chunk.start :][: chunk.n_rows])
+                outputs = (sieve, leaves, sums, scores, result[chunk.start :][: chunk.n_rows])
                 n_blocks = -(-chunk.n_rows // ROW_BLOCK)
                 team.run(_predict_block, n_blocks, chunk.columns, *trees, softmax_scale, *outputs)
         return result
 
     def leaves(self, table: Table, n_jobs: int | None) -> Iterator[Array]:
         """The leaf of every row, tree by tree. Each array is overwritten by the next."""
-        binning, routes, _ = self.binned
+        binning, routes = self.binned
         leaves = np.empty(round_up(table.n_rows, ROW_BLOCK), np.uint32)
         with self.team_for(table, n_jobs) as team:
             bins = binning.apply(table, team)
@@ -100,7 +104,7 @@ class Predictor:
         return Team(min(thread_count(n_jobs), useful) if useful > 1 else 1)
 
     @cached_property
-    def binned(self) -> tuple[Binning, Array, Array]:
+    def binned(self) -> tuple[Binning, Array]:
         """The binning whose edges are the thresholds, and the splits in its terms."""
         splits = self._splits.copy()
         features, splits["feature"] = np.unique(splits["feature"], return_inverse=True)
@@ -111,10 +115,18 @@ class Predictor:
             thresholds = splits["threshold"][group]
             edges.append(np.union1d(thresholds, [np.inf]))
             split_bins[group] = np.searchsorted(edges[-1], thresholds) + 1
-        routes = self._routes(splits, split_bins)
-        steps = np.empty(2 * len(routes) + self._forest.n_trees, STEP)
-        _lay_all_steps(routes, self._starts, steps)
-        return Binning(edges, features.astype(np.int64)), routes, steps
+        return Binning(edges, features.astype(np.int64)), self._routes(splits, split_bins)
+
+    @cached_property
+    def _laid_out(self) -> tuple[Array, Array, Array]:
+        """The distinct questions that the splits ask, and every tree's gates or steps."""
+        routes, starts = self.binned[1], self._starts
+        gates, steps = np.zeros(len(routes), GATE), np.empty(2 * len(routes) + len(starts), STEP)
+        _lay_trees(routes, starts, gates, steps)
+        asked = (routes["column"].astype(np.int64) << 16 | routes["span"]) << 1 | routes["lowest"]
+        _, askers, questions = np.unique(asked, return_index=True, return_inverse=True)
+        gates["question"] = questions[gates["question"] + np.repeat(starts[:-1], np.diff(starts))]
+        return routes[askers], gates, steps
 
     def _routes(self, splits: Array, split_bins: Array) -> Array:
         routes = np.zeros(len(splits), ROUTE)
@@ -130,9 +142,10 @@ def _set_routes(splits: Array, split_bins: Array, starts: Array, routes: Array) 
 
 
 @kernel
-def _lay_all_steps(routes: Array, starts: Array, steps: Array) -> None:
+def _lay_trees(routes: Array, starts: Array, gates: Array, steps: Array) -> None:
     for tree in range(len(starts) - 1):
-        lay_steps(routes[starts[tree] : starts[tree + 1]], steps[2 * starts[tree] + tree :])
+        first = starts[tree]
+        lay_tree(routes[first : starts[tree + 1]], gates[first:], steps[2 * first + tree :])
 
 
 @helper
@@ -143,16 +156,13 @@ def _start_from(baseline: Array, scores: Array) -> None:
 
 
 @helper
-def _add_leaves(values: Array, leaves: Array, column: int, scores: Array) -> None:
-    """Add each row's leaf: a vector to all of its scores, or one value to the given column."""
+def _add_vectors(values: Array, leaves: Array, scores: Array) -> None:
     width = values.shape[1]
-    if width == 1:
-        own, out = values.reshape(-1), scores[:, column]
+    for k in range(0, width - 7, 8):
         for row in range(len(leaves)):
-            out[row] += own[leaves[row]]
-    for k in range(0, width - 3, 4):
-        for row in range(len(leaves)):
-            add_to(scores, row * width + k, load(values, leaves[row] * width + k, 4))
+            add_to(scores, row * width + k, load(values, leaves[row] * width + k, 8))
+    for row in range(len(leaves) if width % 8 else 0):
+        add_to(scores, (row + 1) * width - 4, load(values, (leaves[row] + 1) * width - 4, 4))
 
 
 @helper
@@ -218,22 +228,39 @@ def _predict_block(
     block: int,
     worker: int,
     columns: Array,
-    routes: Array,
+    questions: Array,
+    gates: Array,
     steps: Array,
     starts: Array,
     values: Array,
     baseline: Array,
     softmax_scale: float,
+    sieve: Sieve,
     all_leaves: Array,
+    all_sums: Array,
     all_scores: Array,
     result: Array,
 ) -> None:
     leaves, scores = all_leaves[worker], all_scores[worker * ROW_BLOCK :][:ROW_BLOCK]
+    start, sums, lone = block * ROW_BLOCK, all_sums[worker], values.shape[1] == 1
+    answer(columns, start, questions, sieve.answers[worker])
     _start_from(baseline, scores)
-    for tree in range(len(starts) - 1):
-        first, stop = starts[tree], starts[tree + 1]
-        route_block(
-            columns, block * ROW_BLOCK, routes[first:stop], steps[2 * first + tree :], leaves
-        )
-        _add_leaves(values[first + tree :], leaves, tree % len(baseline), scores)
-    _finish(scores, softmax_scale, result[block * ROW_BLOCK :][:ROW_BLOCK])
+    n_turns = len(baseline) if lone else 1
+    for turn in range(n_turns):
+        for row in range(ROW_BLOCK):
+            sums[row] = baseline[turn]
+        for tree in range(turn, len(starts) - 1, n_turns):
+            first, stop = starts[tree], starts[tree + 1]
+            if stop - first > MOST_SIFTED_SPLITS:
+                walk(columns, start, steps[2 * first + tree :], leaves)
+            else:
+                sift(gates[first:stop], sieve, worker, leaves)
+            own = values[first + tree :]
+            if lone:
+                for row in range(0, ROW_BLOCK, 8):
+                    add_to(sums, row, gather(own, leaves, row))
+            else:
+                _add_vectors(own, leaves, scores)
+        for row in range(ROW_BLOCK if lone else 0):
+            scores[row, turn] = sums[row]
+    _finish(scores, softmax_scale, result[start:][:ROW_BLOCK])

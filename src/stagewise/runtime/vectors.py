@@ -1,9 +1,9 @@
 """Short vectors for compiled code, which LLVM maps to the host's registers.
 
-A vector has arithmetic, comparisons, `&`, `|` and indexing; a scalar operand is repeated across the
-lanes. Loads and stores address a contiguous array by flat index, and check nothing. A width is
-an integer literal, or a tuple of that length when it is chosen at run time: the length is part
-of the tuple's type, so each width compiles and caches on its own.
+A vector has arithmetic, comparisons, `&`, `|`, `^` and indexing; a scalar operand is repeated
+across the lanes. Loads and stores address a contiguous array by flat index, and check nothing. A
+width is an integer literal, or a tuple of that length when it is chosen at run time: the length is
+part of the tuple's type, so each width compiles and caches on its own.
 """
 
 import operator
@@ -284,6 +284,7 @@ _define(operator.sub, _binary("fsub", "sub"))
 _define(operator.mul, _binary("fmul", "mul"))
 _define(operator.truediv, _binary("fdiv", "sdiv"))
 _define(operator.or_, _binary("or_", "or_"))
+_define(operator.xor, _binary("xor", "xor"))
 _define(operator.and_, _binary("and_", "and_"))
 _define(operator.eq, _binary("fcmp_ordered", "icmp", "=="))
 _define(operator.gt, _binary("fcmp_ordered", "icmp", ">"))

@@ -19,7 +19,7 @@ from stagewise.tree.partition import RowSets, gather_rows
 from stagewise.tree.statistics import BLOCK_ROWS, Quantised, plane_of
 
 MOST_DIRECT_ROWS = 16_384
-_ROWS_AHEAD = 24
+_ROWS_AHEAD = 64
 
 
 class Scratch(NamedTuple):

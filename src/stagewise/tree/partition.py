@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stagewise.data.bins import ROW_BLOCK
 from stagewise.runtime.arrays import Array, aligned_zeros, round_up
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import count_bits, mix
@@ -30,7 +31,7 @@ def allocate_row_sets(n_rows: int, n_nodes: int, n_threads: int) -> RowSets:
     per_thread = min(max(n_rows // (n_threads * _USUAL_SHARD_ROWS), 1), 4)
     n_shards = max(min(n_threads * per_thread, n_rows // _FEWEST_SHARD_ROWS), 1)
     starts = np.minimum(np.arange(n_shards + 1) * round_up(-(-n_rows // n_shards), 16), n_rows)
-    order, spare = aligned_zeros((2, round_up(n_rows, 256)), np.uint32)
+    order, spare = aligned_zeros((2, round_up(n_rows, ROW_BLOCK)), np.uint32)
     return RowSets(starts, order, spare, aligned_zeros((n_shards, n_nodes, 2), np.uint32))
 
 

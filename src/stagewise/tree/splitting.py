@@ -3,6 +3,8 @@
 Position 0 of the sums is the bin of missing values. Ties go to the lowest feature and bin.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from stagewise.runtime.arrays import Array, Record
@@ -23,6 +25,16 @@ from stagewise.tree.nodes import MISSING_LEFT, MISSING_UNSEEN
 from stagewise.tree.rules import Criterion, Cuts
 
 _RAMP = np.arange(8.0)
+
+
+class _Scoring(NamedTuple):
+    """What the loop over splits branches on."""
+
+    criterion: int
+    first_residual: int
+    n_lanes: int
+    direction: int
+    skip: int  # 1 takes the missing values out of the left side
 
 
 @helper
@@ -47,40 +59,38 @@ def start_search(totals: Array, n_rows: int, terms: Record, means: Array, best: 
 
 
 @helper
+def _on_left(left: Array, lane: int, at: int, start: int, how: _Scoring) -> Vector:
+    sums = load(left, lane * left.shape[1] + at, 8)
+    return sums - left[lane, start] if how.skip else sums
+
+
+@helper
 def _squares(
-    left: Array,
-    at: int,
-    start: int,
-    skip: float,
-    hessians: Vector,
-    total: float,
-    means: Array,
-    direction: int,
-    terms: Record,
+    left: Array, at: int, start: int, how: _Scoring, total: float, means: Array, l2: float
 ) -> Vector:
     """Σ G²/(H + λ) over both children, less the constant Σ G²/(H + 2λ) of their union.
 
     Measuring G from the node's mean cancels that constant before anything is squared. What is
     left has the sign of the left child's step less the right's.
     """
-    on_left, both = hessians + terms.l2, total + 2 * terms.l2
-    squares = excess = splat(0.0, 8)
-    for lane in range(terms.first_residual, terms.n_lanes):
-        sums = load(left, lane * left.shape[1] + at, 8) - skip * left[lane, start]
-        excess = sums - means[lane] * on_left
+    hessians = _on_left(left, 0, at, start, how)
+    on_left, both = hessians + l2, total + 2 * l2
+    excess = _on_left(left, how.first_residual, at, start, how)
+    excess = excess - means[np.uint64(how.first_residual)] * on_left
+    squares = excess * excess
+    for lane in range(how.first_residual + 1, how.n_lanes):
+        excess = _on_left(left, lane, at, start, how) - means[np.uint64(lane)] * on_left
         squares = squares + excess * excess
-    score = squares * both / (on_left * (total - hessians + terms.l2))
-    return where(excess * direction > 0, -np.inf, score) if direction else score
+    score = squares * both / (on_left * (total - hessians + l2))
+    return where(excess * how.direction > 0, -np.inf, score) if how.direction else score
 
 
 @helper
-def _correct_weight(
-    left: Array, at: int, start: int, skip: float, totals: Array, terms: Record
-) -> Vector:
+def _correct_weight(left: Array, at: int, start: int, how: _Scoring, totals: Array) -> Vector:
     """The heaviest class on each side. Two classes share one signed lane, hence the magnitude."""
     on_left = on_right = splat(0.0, 8)
-    for lane in range(terms.first_residual, terms.n_lanes):
-        sums = load(left, lane * left.shape[1] + at, 8) - skip * left[lane, start]
+    for lane in range(how.first_residual, how.n_lanes):
+        sums = _on_left(left, lane, at, start, how)
         on_left = larger(on_left, magnitude(sums))
         on_right = larger(on_right, magnitude(totals[lane] - sums))
     return on_left + on_right
@@ -96,37 +106,34 @@ def _score_splits(
     left: Array,
     start: int,
     positions: tuple[int, int],
-    direction: int,
-    missing_left: bool,
+    how: _Scoring,
     totals: Array,
     means: Array,
     terms: Record,
     scores: Array,
 ) -> Vector:
     """Fill that range of `scores`, with -∞ where not allowed. Return the lanes' maxima."""
-    skip, total, first = 1.0 - missing_left, totals[0], terms.first_residual
-    missing, least = left[0, start], terms.min_hessian
-    least_left = max(least, missing + 1) if missing_left else least
-    top = splat(-np.inf, 8)
+    total, least, l2 = totals[0], terms.min_hessian, terms.l2
+    least_left = least if how.skip else max(least, left[0, start] + 1)
+    top, remaining = splat(-np.inf, 8), (positions[1] - positions[0]) - load(_RAMP, 0, 8)
     for position in range(positions[0], positions[1], 8):
         at = start + position
-        hessians = load(left, at, 8) - skip * missing
-        valid = (hessians >= least_left) & (total - least >= hessians)
-        valid = valid & (positions[1] - position > load(_RAMP, 0, 8))
-        if first == 2:
-            counts = load(left, left.shape[1] + at, 8) - skip * left[1, start]
+        hessians = _on_left(left, 0, at, start, how)
+        valid = (hessians >= least_left) & (total - least >= hessians) & (remaining > 0)
+        if how.first_residual == 2:
+            counts = _on_left(left, 1, at, start, how)
             valid = valid & (counts >= terms.min_count) & (totals[1] - terms.min_count >= counts)
-        if terms.criterion == Criterion.SQUARES:
-            score = _squares(left, at, start, skip, hessians, total, means, direction, terms)
-        elif terms.criterion == Criterion.ERROR:
-            score = _correct_weight(left, at, start, skip, totals, terms)
+        if how.criterion == Criterion.SQUARES:
+            score = _squares(left, at, start, how, total, means, l2)
+        elif how.criterion == Criterion.ERROR:
+            score = _correct_weight(left, at, start, how, totals)
         else:
-            signed = load(left, first * left.shape[1] + at, 8) - skip * left[first, start]
-            loss = _exponential_loss(total - hessians, totals[first] - signed)
+            signed = _on_left(left, how.first_residual, at, start, how)
+            loss = _exponential_loss(total - hessians, totals[how.first_residual] - signed)
             score = 0.0 - loss - _exponential_loss(hessians, signed)
         score = where(valid, score, splat(-np.inf, 8))
         store(scores, position, score)
-        top = larger(score, top)
+        top, remaining = larger(score, top), remaining - 8
     return top
 
 
@@ -168,9 +175,13 @@ def consider_feature(
         positions = (position, min(position + 1, len(bins)))
     for missing in range(MISSING_LEFT, MISSING_LEFT - 1 - any_missing, -1):
         missing_left = missing == MISSING_LEFT
-        tops = _score_splits(
-            left, start, positions, feature.direction, missing_left, totals, means, terms, scores
-        )
+        lanes = (terms.criterion, terms.first_residual, terms.n_lanes)
+        how = _Scoring(*lanes, feature.direction, int(not missing_left))
+        if how.criterion == how.direction == how.skip == 0 and how.n_lanes == 2:
+            usual = _Scoring(0, 1, 2, 0, 0)  # as constants, which compile the branches away
+            tops = _score_splits(left, start, positions, usual, totals, means, terms, scores)
+        else:
+            tops = _score_splits(left, start, positions, how, totals, means, terms, scores)
         if not lane_bits((tops >= best.score - best.slack) & (tops > -np.inf)):
             continue
         top = tops[0]

@@ -56,15 +56,13 @@ def main():
             255,
         )
     ratios, rounds = {}, int(options.rounds or 100)
-    limit = options.limit and float(options.limit)
     for case, recipe in cases.items():
         if re.search(options.only, case):
             able = TAKE_SPARSE if recipe[0] is tables.generated_sparse else LIBRARIES
             libraries = measure.chosen(able, options.libraries)
-            results = {
-                name: measure.isolated(fit, name, *recipe, rounds, limit=limit)
-                for name in libraries
-            }
+            results = measure.best_of(
+                options.repeats, libraries, fit, *recipe, rounds, limit=options.limit
+            )
             ratios[case] = measure.report(case, results)
     if options.chart:
         draw(ratios, options.chart)

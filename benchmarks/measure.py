@@ -6,6 +6,7 @@ import os
 import re
 import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from peers import THREADS
@@ -18,6 +19,7 @@ def arguments(description, **extra):
     )
     parser.add_argument("--only", default="", help="regular expression for the cases to run")
     parser.add_argument("--libraries", default="", help="regular expression for the peers to run")
+    parser.add_argument("--repeats", help="how often each library is timed; the best counts")
     for name, meaning in extra.items():
         parser.add_argument(f"--{name}", help=meaning)
     return parser.parse_args()
@@ -37,7 +39,7 @@ def seconds(work, budget=1.0):
     return statistics.median(times)
 
 
-def _megabytes(field):
+def megabytes(field):
     status = Path("/proc/self/status").read_text()
     return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
 
@@ -45,8 +47,8 @@ def _megabytes(field):
 def with_peak(work):
     """The result of `work`, and how many MB it added to the process at its peak."""
     Path("/proc/self/clear_refs").write_text("5")
-    before = _megabytes("VmRSS")
-    return work(), _megabytes("VmHWM") - before
+    before = megabytes("VmRSS")
+    return work(), megabytes("VmHWM") - before
 
 
 def isolated(function, *arguments, limit=None):
@@ -55,11 +57,26 @@ def isolated(function, *arguments, limit=None):
     Past `limit` seconds, the process is killed and the result is None.
     """
     os.environ["OMP_NUM_THREADS"] = str(THREADS)
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         try:
-            return pool.apply_async(function, arguments).get(limit)
-        except multiprocessing.TimeoutError:
+            return pool.submit(function, *arguments).result(limit)
+        except TimeoutError:
+            for child in multiprocessing.active_children():
+                child.kill()
             return None
+
+
+def best_of(repeats, libraries, function, *arguments, limit=None):
+    """Each library's fastest result of `function(library, *arguments)`, taking turns."""
+    results = {name: [] for name in libraries}
+    for _ in range(int(repeats or 1)):
+        for name, own in results.items():
+            if None not in own:
+                own.append(isolated(function, name, *arguments, limit=limit and float(limit)))
+    return {
+        name: min(filter(None, own), key=lambda result: result[0], default=None)
+        for name, own in results.items()
+    }
 
 
 def report(case, results):

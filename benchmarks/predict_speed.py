@@ -34,9 +34,7 @@ def main():
     for case, shape in CASES.items():
         if re.search(options.only, case):
             libraries = measure.chosen(LIBRARIES, options.libraries)
-            times = {
-                name: measure.isolated(predict, name, shape, "each" in case) for name in libraries
-            }
+            times = measure.best_of(options.repeats, libraries, predict, shape, "each" in case)
             measure.report(f"batch, {case}", {name: (each[0], {}) for name, each in times.items()})
             if case == "depth 6":
                 measure.report("one row", {name: (each[1], {}) for name, each in times.items()})

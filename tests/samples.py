@@ -78,7 +78,7 @@ def customers(n_rows=600, seed=0):
         + frame.plan.map({"basic": -1, "plus": 1, "pro": 0, "größe": 0.5})
         + frame.zip.astype(int) % 2
         - frame.active
-        + (frame.joined.dt.dayofweek > 4)
+        + (frame.joined.dt.day_of_week > 4)
         + random.normal(0, 0.3, n_rows)
     )  # fmt: skip
     frame.loc[::11, "spend"] = np.nan

@@ -58,9 +58,9 @@ class TreeLearner:
         statistics = Statistics(
             weights, weights, weights, np.ones((1, 3, 1)), training.counts, training.target
         )
-        rules, width = settings.tree_rules, settings.n_scores
+        table, rules = (training.bins, training.data.spread, binning), settings.tree_rules
         self._grower = grower = Grower(
-            training.bins, binning, rules, constraints, statistics, width, training.team
+            *table, rules, constraints, statistics, settings.n_scores, training.team
         )
         others = [validation.adder(grower.shape, 0)] if validation else []
         self._add_tree = in_turn(training.adder(grower.shape, 0, grower.leaves), *others)
@@ -103,7 +103,8 @@ class AdaBoost:
         if data.offset is not None:  # what is left to fit are the weights exp(-y·offset)
             margins = np.c_[-data.offset, data.offset] if n_classes == 2 else data.offset
             logs = -margins[np.arange(data.n_rows), data.target] / (n_classes - 1)
-            weights = np.exp(logs - logs.max()) * (1.0 if data.weights is None else data.weights)
+            top = data.cohort.largest(logs.max(initial=-np.inf))
+            weights = np.exp(logs - top) * (1.0 if data.weights is None else data.weights)
             data = replace(data, weights=weights)
         return prior_scores(data, n_classes)
 

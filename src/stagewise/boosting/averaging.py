@@ -85,7 +85,7 @@ class Averaging:
 
         started = time.monotonic()
         self._team.map(run, self._members)
-        quick = time.monotonic() - started < _SECONDS_AHEAD / 2
+        quick = self._team.size > 1 and time.monotonic() - started < _SECONDS_AHEAD / 2
         self._rounds_ahead = min(self._rounds_ahead * (1 + quick), _MOST_ROUNDS_AHEAD)
 
 

@@ -6,8 +6,10 @@ import numpy as np
 
 from stagewise.boosting.derivatives import Derivatives
 from stagewise.boosting.losses import Call, Objective
-from stagewise.boosting.rows import Rows
+from stagewise.boosting.rows import BLOCK, Rows, padded
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.summation import add_terms, take_sum
+from stagewise.runtime.tasks import Task
 
 
 @runtime_checkable
@@ -43,6 +45,8 @@ class CustomObjective(Objective):
         weights = 1.0 if data.weights is None else data.weights
         scores = (rows.scores[:, 0] if rows.scores.shape[1] == 1 else rows.scores).view()
         y.flags.writeable = scores.flags.writeable = False
+        losses = padded(np.zeros(len(y)))
+        add_losses = rows.team.bind(_add_losses, rows.n_blocks, losses, into.losses)
 
         def evaluate() -> None:
             gradients, hessians = (
@@ -52,15 +56,26 @@ class CustomObjective(Objective):
                 raise ValueError("The custom loss gave a negative Hessian.")
             np.multiply(gradients.T, -weights, out=into.residuals[:, : len(y)])
             np.multiply(hessians.T, weights, out=into.hessians[:, : len(y)])
-            into.losses[0] = np.sum(_checked(self._loss.loss(y, scores), y.shape) * weights)
+            losses[:] = _checked(self._loss.loss(y, scores), y.shape) * weights
+            add_losses()
             into.largest[:, 0, 0] = np.maximum(
                 into.residuals.max(axis=1), -into.residuals.min(axis=1)
             )
             into.largest[:, 1:, 0] = into.hessians.max(axis=1, keepdims=True)
-            if not np.isfinite(into.largest[:, :, 0]).all():
+
+        def evaluate_if_finite() -> None:
+            if len(y):
+                evaluate()
+            if rows.cohort.any(not np.isfinite(into.largest).all()):
+                take_sum(into.losses, rows.cohort)
                 raise NotFinite("The custom loss gave a derivative that is NaN or infinite.")
 
-        return evaluate
+        return evaluate_if_finite
+
+
+@Task
+def _add_losses(block: int, worker: int, losses: Array, places: Array) -> None:
+    add_terms(losses[block * BLOCK :][:BLOCK], places[worker])
 
 
 def _checked(values: Array, shape: tuple[int, ...]) -> Array:

@@ -9,7 +9,8 @@ from stagewise.boosting.rows import BLOCK, Rows, weights_at
 from stagewise.runtime.arrays import Array, aligned_zeros
 from stagewise.runtime.elementary import exp, log
 from stagewise.runtime.jit import helper
-from stagewise.runtime.reductions import LANES, larger, largest, total
+from stagewise.runtime.reductions import LANES, larger, largest
+from stagewise.runtime.summation import add_terms, allocate_places
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import Vector, load, magnitude, splat, store, where
 
@@ -24,7 +25,7 @@ class Derivatives(NamedTuple):
     scores: Array
     residuals: Array
     hessians: Array
-    losses: Array  # summed by block
+    losses: Array  # the places of their sum
     largest: Array  # (score, 3, block): |residual|, Hessian, and the Hessian again
     scratch: Array  # (thread, 2, BLOCK)
 
@@ -37,7 +38,7 @@ def allocate_derivatives(rows: Rows) -> Derivatives:
         rows.padded_scores,
         aligned_zeros(shape, np.float64),
         aligned_zeros(shape, np.float64),
-        np.zeros(rows.n_blocks),
+        allocate_places(rows.team.size),
         np.zeros((shape[0], 3, rows.n_blocks)),
         aligned_zeros((rows.team.size, 2, BLOCK), np.float64),
     )
@@ -64,17 +65,17 @@ def pointwise(formula: Formula) -> Task:
 
     def evaluate(block: int, worker: int, into: Derivatives, parameters: Array) -> None:
         n_rows, zero = len(into.target), splat(0.0, LANES)
-        losses = zero
+        start, losses = block * BLOCK, into.scratch[worker, 0, : n_rows - block * BLOCK]
         for k in range(len(into.scores)):
             tops = (zero, zero)
-            for row in range(block * BLOCK, min(block * BLOCK + BLOCK, n_rows), LANES):
+            for row in range(start, start + len(losses), LANES):
                 at, y = k * into.scores.shape[1] + row, zero + load(into.target, row, LANES)
                 loss, residual, hessian = compiled(y, load(into.scores, at, LANES), parameters[k])
                 weight = weights_at(into.weights, row, n_rows)
-                losses = losses + weight * loss
+                store(losses, row - start, weight * loss)
                 tops = _keep(into, at, weight * residual, weight * hessian, tops)
             _note_largest(into, k, block, tops)
-        into.losses[block] = total(losses)
+            add_terms(losses, into.losses[worker])
 
     # Numba names a cache entry and a symbol after the function, so each closure needs its own.
     evaluate.__qualname__ = f"pointwise.{formula.__name__}"
@@ -99,12 +100,11 @@ def softmax_deviance(block: int, worker: int, into: Derivatives, _: Array) -> No
             store(sums, row, power + load(sums, row, LANES) if k else power)
     for row in range(min(BLOCK, n_rows - start)):
         highest[row] -= into.scores[into.target[start + row], start + row]
-    losses = zero
     for row in rows:
         loss = load(highest, row, LANES) + log(load(sums, row, LANES))
-        losses = losses + weights_at(into.weights, start + row, n_rows) * loss
+        store(highest, row, weights_at(into.weights, start + row, n_rows) * loss)
         store(sums, row, 1.0 / load(sums, row, LANES))
-    into.losses[block] = total(losses)
+    add_terms(highest[: n_rows - start], into.losses[worker])
     for k in range(n_classes):
         tops = (zero, zero)
         for row in rows:

@@ -11,7 +11,8 @@ import numpy as np
 from stagewise.boosting.rows import BLOCK, Rows, padded, weights_at
 from stagewise.runtime.arrays import Array, aligned_zeros
 from stagewise.runtime.elementary import exp
-from stagewise.runtime.reductions import LANES, first_lanes, larger, largest, total
+from stagewise.runtime.reductions import LANES, first_lanes, larger, largest
+from stagewise.runtime.summation import add_terms, allocate_places, take_sum
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import load, splat, store, where
 
@@ -24,18 +25,20 @@ class ExponentialLoss:
     def __init__(self, rows: Rows) -> None:
         self._total_weight, bind = rows.data.total_weight, rows.team.bind
         self.weights = aligned_zeros((1, rows.padded_scores.shape[1]), np.float64)
-        self._tops, self._wrong, self._sums = np.zeros((3, rows.n_blocks))
-        self._top, logs = np.zeros(1), self.weights[0, : rows.data.n_rows]
+        self._cohort, self._top, self._tops = rows.cohort, np.zeros(1), np.zeros(rows.n_blocks)
+        self._wrong, self._sums = allocate_places(rows.team.size), allocate_places(rows.team.size)
+        logs, scratch = self.weights[0, : rows.data.n_rows], np.zeros((rows.team.size, BLOCK))
         inputs = (rows.target, rows.weights, padded(np.log(rows.weights)), rows.padded_scores)
-        self._take_logs = bind(_take_logs, rows.n_blocks, *inputs, logs, self._tops, self._wrong)
+        outputs = (logs, self._tops, scratch, self._wrong)
+        self._take_logs = bind(_take_logs, rows.n_blocks, *inputs, *outputs)
         self._exponentiate = bind(_exponentiate, rows.n_blocks, self._top, logs, self._sums)
 
     def refresh(self) -> None:
         self._take_logs()
-        self._top[0] = top = float(self._tops.max())
+        self._top[0] = top = float(self._cohort.largest(self._tops.max(initial=-np.inf)))
         self._exponentiate()
-        self.log_mean = top + math.log(self._sums.sum() / self._total_weight)
-        self.error = float(self._wrong.sum()) / self._total_weight
+        self.log_mean = top + math.log(take_sum(self._sums, self._cohort) / self._total_weight)
+        self.error = take_sum(self._wrong, self._cohort) / self._total_weight
 
     @property
     def mean(self) -> float:
@@ -52,12 +55,13 @@ def _take_logs(
     scores: Array,
     logs: Array,
     tops: Array,
+    scratch: Array,
     wrong_weights: Array,
 ) -> None:
     """The loss is exp(-y f) for two classes, and exp(-f_y / (K - 1)) for more."""
     (n_scores, stride), zero = scores.shape, splat(0.0, LANES)
-    top, wrong = splat(-np.inf, LANES), zero
-    for row in range(block * BLOCK, min(block * BLOCK + BLOCK, len(target)), LANES):
+    top, start, wrong = splat(-np.inf, LANES), block * BLOCK, scratch[worker]
+    for row in range(start, min(start + BLOCK, len(target)), LANES):
         labels, best = zero + load(target, row, LANES), load(scores, row, LANES)
         if n_scores == 1:
             own, predicted = where(labels > 0, best, 0.0 - best), where(best > 0, 1.0, zero)
@@ -72,15 +76,15 @@ def _take_logs(
         log = where(first_lanes(len(target) - row), log, splat(-np.inf, LANES))
         store(logs, row, log)
         top = larger(log, top)
-        wrong = wrong + where(predicted == labels, 0.0, weights_at(weights, row, len(target)))
-    tops[block], wrong_weights[block] = largest(top), total(wrong)
+        weight = weights_at(weights, row, len(target))
+        store(wrong, row - start, where(predicted == labels, 0.0, weight))
+    tops[block] = largest(top)
+    add_terms(wrong[: len(target) - start], wrong_weights[worker])
 
 
 @Task
 def _exponentiate(block: int, worker: int, top: Array, logs: Array, sums: Array) -> None:
-    running = splat(0.0, LANES)
-    for row in range(block * BLOCK, min(block * BLOCK + BLOCK, len(logs)), LANES):
-        weights = exp(load(logs, row, LANES) - top[0])
-        store(logs, row, weights)
-        running = running + weights
-    sums[block] = total(running)
+    own = logs[block * BLOCK :][:BLOCK]
+    for row in range(0, len(own), LANES):
+        store(own, row, exp(load(own, row, LANES) - top[0]))
+    add_terms(own, sums[worker])

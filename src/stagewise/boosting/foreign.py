@@ -28,8 +28,10 @@ class ForeignLearner:
             classes,
             settings,
         )
-        self._X = select_columns(training.data.table, columns)
-        self._validation_X = validation and select_columns(validation.data.table, columns)
+        self._X = select_columns(training.data.table.gathered(), columns)
+        self._validation_X = validation and select_columns(
+            validation.data.table.gathered(), columns
+        )
 
     def propose(self, n_rounds: int) -> Proposal:
         settings, labels = self._settings, self._training.data.target

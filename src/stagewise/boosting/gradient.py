@@ -15,6 +15,7 @@ from stagewise.boosting.run import Run
 from stagewise.boosting.settings import LOG_LINK_POWERS, Settings
 from stagewise.data.binning import Binning
 from stagewise.runtime.arrays import Array, aligned_zeros
+from stagewise.runtime.summation import take_sum
 from stagewise.runtime.team import in_turn
 from stagewise.tree.grower import Grower
 from stagewise.tree.rules import Constraints
@@ -47,11 +48,11 @@ class _Evaluation:
 
     def __init__(self, objective: Objective, rows: Rows) -> None:
         self.derivatives, self._total_weight = allocate_derivatives(rows), rows.data.total_weight
-        self._job = objective.evaluator(rows, self.derivatives)
+        self._job, self._cohort = objective.evaluator(rows, self.derivatives), rows.cohort
 
     def __call__(self) -> float:
         self._job()
-        return float(np.add.reduce(self.derivatives.losses)) / self._total_weight
+        return take_sum(self.derivatives.losses, self._cohort) / self._total_weight
 
 
 class GradientBoosting:
@@ -68,11 +69,10 @@ class GradientBoosting:
         self._evaluate = _Evaluation(objective, training)
         self._validate = validation and _Evaluation(objective, validation)
         self._by_weight = settings.criterion == "squared_error"
-        weights = training.weights
-        self._largest_weight = float(weights.max()) if len(weights) else 1.0
-        self._even = not len(weights) or self._largest_weight <= _UNEVEN_WEIGHTS * float(
-            np.median(weights)
-        )
+        weights, cohort = training.weights, training.cohort
+        self._largest_weight = float(cohort.largest(weights.max(initial=0))) or 1.0
+        n_light = cohort.total(np.count_nonzero(weights * _UNEVEN_WEIGHTS < self._largest_weight))
+        self._even = 2 * int(n_light) <= training.data.total_rows
         # A penalty makes nodes of tiny bounded residuals irrelevant, whatever rounding hides.
         penalised = settings.l2_regularization > 0 or objective.unit_hessian
         self._minds_blur = not (objective.bounded and penalised)
@@ -84,6 +84,7 @@ class GradientBoosting:
             rules = rules.counted_by_hessian()
         self._grower = grower = Grower(
             training.bins,
+            training.data.spread,
             binning,
             rules,
             constraints,

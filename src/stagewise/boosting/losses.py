@@ -44,7 +44,7 @@ class Objective:
 
 def centred_log_prior(data: Dataset, n_classes: int) -> Array:
     """ln(share of each class), less the mean. A class that is absent counts as half a row."""
-    weights = np.bincount(data.target, data.weights, n_classes)
+    weights = data.class_sums(data.weights, n_classes)
     logs = np.log(np.where(weights > 0, weights, min(0.5, weights[weights > 0].min())))
     return logs - logs.mean()
 
@@ -157,5 +157,5 @@ class Tweedie(Objective):
         return rows.team.bind(log_ratios, 1, shape, l2, self.parameters.item())
 
     def first_guess(self, data: Dataset, n_scores: int) -> Array:
-        shift = 0.0 if data.offset is None else data.offset.mean()
-        return np.log([np.average(data.target, weights=data.weights) or 1]) - shift
+        shift = 0.0 if data.offset is None else data.spread.mean(data.offset[:, 0], None)
+        return np.log([data.spread.mean(data.target, data.weights) or 1]) - shift

@@ -4,6 +4,7 @@ They come from repeated integer sums over the rows, so they are exact, shared am
 independent of the rows' order.
 """
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import nearest_integer
 from stagewise.runtime.tasks import Task
+from stagewise.runtime.team import in_turn
 from stagewise.tree.statistics import to_quanta
 
 _ROWS_PER_TASK = 4096
@@ -32,6 +34,7 @@ class _Errors(NamedTuple):
 class LeafErrors:
     def __init__(self, rows: Rows, leaves: Array) -> None:
         self._team, self._n_tasks = rows.team, -(-rows.data.n_rows // _ROWS_PER_TASK)
+        self._cohort = rows.cohort
         scale = 2.0 ** (61 - np.frexp(rows.data.total_weight)[1])
         own = leaves[: rows.data.n_rows]
         self._by_score = [
@@ -43,16 +46,23 @@ class LeafErrors:
         """Each leaf's least error with that share of the weight at or below it, digit by digit."""
         if n_leaves > self._histograms.shape[1]:
             self._histograms = np.zeros((self._team.size, 2 * n_leaves, 2**_DIGIT_BITS), np.int64)
-        prefixes, ranks, shift = (
-            np.zeros(n_leaves, np.uint64),
-            np.zeros(n_leaves, np.int64),
-            np.array([64 - _DIGIT_BITS]),
-        )
+        prefixes, ranks = np.zeros(n_leaves, np.uint64), np.zeros(n_leaves, np.int64)
+        shift, histograms = np.zeros(1, np.int64), self._histograms[:, :n_leaves]
         bind, search = self._team.bind, (shift, prefixes, self._histograms)
-        one_digit = bind(_count_digits, self._n_tasks, self._by_score[score], *search) + bind(
-            _pick_digits, 1, quantile, ranks, *search
-        )
-        for _ in range(64 // _DIGIT_BITS):
+        count = bind(_count_digits, self._n_tasks, self._by_score[score], *search)
+        pick = bind(_pick_digits, 1, quantile, ranks, *search)
+
+        def pick_from(totals: Array) -> Array:
+            histograms[0] = totals
+            pick()
+            return prefixes
+
+        def pick_together() -> None:
+            own, histograms[:] = histograms.sum(axis=0), 0
+            prefixes[:] = self._cohort.combine(own, operator.add, pick_from)
+
+        one_digit = in_turn(count, pick if self._cohort.alone else pick_together)
+        for shift[0] in range(64 - _DIGIT_BITS, -1, -_DIGIT_BITS):
             one_digit()
         return np.where(prefixes & _SIGN, prefixes ^ _SIGN, ~prefixes).view(np.float64)
 
@@ -66,7 +76,7 @@ class LeafErrors:
         for _ in range(_MOST_HUBER_STEPS):
             shares = np.zeros((self._team.size, n_leaves + 8, 2), np.int64)
             self._team.run(_sum_pulls, self._n_tasks, self._by_score[0], centres, delta, shares)
-            pulls, inliers = shares.sum(axis=0)[:n_leaves].T
+            pulls, inliers = self._cohort.total(shares.sum(axis=0)[:n_leaves]).T
             steps = delta * pulls / np.maximum(inliers, 1)
             moving = np.abs(steps) > 1e-12 * (delta + np.abs(centres))
             if not moving.any():
@@ -125,7 +135,6 @@ def _pick_digits(
         prefixes[leaf] |= np.uint64(digit) << np.uint64(shift[0])
         for digit in range(len(counts)):
             counts[digit] = 0
-    shift[0] -= _DIGIT_BITS
 
 
 @Task

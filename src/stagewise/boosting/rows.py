@@ -17,9 +17,7 @@ from stagewise.runtime.vectors import Vector, load, splat, where
 from stagewise.tree.shape import Shape
 from stagewise.tree.statistics import NO_WEIGHTS
 
-# Floating-point sums over rows are taken per block, and then over the blocks in order, so they do
-# not depend on which thread took which block.
-BLOCK = 512
+BLOCK = 512  # rows whose losses are evaluated together
 _ROWS_PER_UPDATE = 4096
 
 
@@ -32,7 +30,7 @@ def padded(values: Array) -> Array:
 
 class Rows:
     def __init__(self, data: Dataset, bins: Bins, n_scores: int, team: Team) -> None:
-        self.data, self.bins, self.team = data, bins, team
+        self.data, self.bins, self.team, self.cohort = data, bins, team, data.cohort
         self.target = padded(data.target)
         self.weights = NO_WEIGHTS if data.weights is None else padded(data.weights)
         self.counts = NO_WEIGHTS if data.counts is None else data.counts

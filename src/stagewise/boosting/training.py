@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -23,7 +24,9 @@ from stagewise.model.predictor import Predictor
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
-Scorer = Callable[[Dataset, Array], float]  # of validation rows and their (rows, scores) array
+Scorer = Callable[[Array, Array | None, Array], float]  # of targets, weights and scores
+
+_MOST_SCORED_ROWS, _MOST_SHOWN_ROWS = 2_000_000, 100_000  # of validation rows on a cluster
 
 
 class Method(Protocol):
@@ -77,11 +80,14 @@ class Training:
             for data in datasets
         ]
         self._validation = rows[1] if problem.validation else None
+        self._score, self._shown = _scoring(problem), problem.validation
+        if problem.validation and not problem.validation.cohort.alone:
+            self._shown = problem.validation.sample(_MOST_SHOWN_ROWS)
         self._method = self._choose_method(rows[0], binning)
         if earlier and earlier.model.n_rounds:
             self.run, predictor = Run.resume(earlier), predictor_for(earlier.model)
             for each in rows:
-                each.scores[:] = _replay(predictor, self.run.baseline, each.data, team.size)
+                _replay(predictor, self.run.baseline, each)
             self._method.refresh()
             self.history = self._comparable(earlier.states())
         else:
@@ -116,18 +122,18 @@ class Training:
         return Result(settings, model, history_arrays(self.history), records, stop)
 
     def held_out(self, n_rounds: int) -> list[tuple[Dataset, Array]]:
-        data, model = self._problem.validation, self.result(n_rounds, Stop.CHECKPOINT).model
+        data, model = self._shown, self.result(n_rounds, Stop.CHECKPOINT).model
         if data is None:
             return []
-        scores = predictor_for(model).predict(data.table, None)
+        scores = predictor_for(model).predict(data.table.gathered(), None)
         return [(data, scores if data.offset is None else scores + data.offset)]
 
     def _observe(self) -> RoundState:
-        n_rounds, scorer = len(self.run.stages), self._problem.scorer
+        n_rounds = len(self.run.stages)
         train_loss, loss = self._method.losses()
         if self._validation is None or loss is None:
             return RoundState(n_rounds, train_loss, None, None)
-        score = scorer(self._validation.data, self._validation.scores) if scorer else -loss
+        score = self._score(self._validation.scores) if self._score else -loss
         return RoundState(n_rounds, train_loss, loss, score)
 
     def _comparable(self, history: list[RoundState]) -> list[RoundState]:
@@ -143,6 +149,9 @@ class Training:
         if settings.loss != "exponential":
             return GradientBoosting(training, validation, binning, constraints, settings)
 
+        if settings.estimator is not None and not training.cohort.alone:
+            raise ValueError("estimator= needs every row in one process, and so takes no cluster.")
+
         def learner(weights: Array) -> Learner:
             if settings.estimator is None:
                 return TreeLearner(weights, training, validation, binning, constraints, settings)
@@ -152,12 +161,31 @@ class Training:
         return AdaBoost(learner, training, validation, settings)
 
 
-def _replay(predictor: Predictor | Committee, baseline: Array, data: Dataset, n_jobs: int) -> Array:
-    """The scores with every addition in the order of training, where an offset comes first."""
-    if data.offset is None or isinstance(predictor, Committee):
-        return predictor.predict(data.table, n_jobs)
-    start = baseline + data.offset
-    return deque(predictor.staged_scores(data.table, n_jobs, start), maxlen=1)[0]
+def _scoring(problem: Problem) -> Callable[[Array], float] | None:
+    """The user's scorer, as a function of this process's validation scores."""
+    data, scorer = problem.validation, problem.scorer
+    if data is None or scorer is None:
+        return None
+    if data.total_rows > _MOST_SCORED_ROWS and not data.cohort.alone:
+        raise ValueError(
+            f"On a cluster, scoring takes at most {_MOST_SCORED_ROWS:,} validation rows, not "
+            f"{data.total_rows:,}. Lower validation_fraction, or use scoring='loss'."
+        )
+    target, weights = map(data.spread.collect, (data.target, data.weights))
+    return lambda scores: data.cohort.decide(
+        partial(scorer, target, weights, data.spread.collect(scores))
+    )
+
+
+def _replay(predictor: Predictor | Committee, baseline: Array, rows: Rows) -> None:
+    """Set the scores with every addition in the order of training, where an offset comes first."""
+    offset, n_jobs = rows.data.offset, rows.team.size
+    for own, piece in rows.data.table.pieces():
+        if offset is None or isinstance(predictor, Committee):
+            rows.scores[own] = predictor.predict(piece, n_jobs)
+        else:
+            stages = predictor.staged_scores(piece, n_jobs, baseline + offset[own])
+            rows.scores[own] = deque(stages, maxlen=1)[0]
 
 
 def predictor_for(model: Forest | Committee) -> Predictor | Committee:

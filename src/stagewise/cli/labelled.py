@@ -1,6 +1,6 @@
 """Read a whole file of labelled rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from stagewise.cli.columns import NUMBER, Interpreter
-from stagewise.cli.files import TableFile, require_columns
+from stagewise.cli.files import require_columns
+from stagewise.cli.options import Reading
 from stagewise.cli.terminal import remark
 from stagewise.runtime.arrays import Array
 
@@ -21,9 +22,6 @@ class Labelled(NamedTuple):
     sample_weight: Array | None = None
     offset: Array | None = None
     groups: Array | None = None
-
-    def take(self, rows: Array) -> "Labelled":
-        return Labelled(*(None if each is None else each[rows] for each in self))  # type: ignore[arg-type]
 
 
 def read_labelled(
@@ -52,14 +50,8 @@ def read_labelled(
     frame = interpret(frame, kinds)
     unlabelled = _is_missing(frame[target])
     if unlabelled.any():
-        if not interpret.reading.skip_unlabelled:
-            raise ValueError(
-                f"{unlabelled.sum():,} row(s) of {file.path} have no {target!r}, the first being "
-                "data row "
-                f"{unlabelled.arg_true()[0] + 1:,}. Pass --skip-unlabelled to leave them out, or "
-                "--na-values if it is a real label."
-            )
-        remark(f"Left out {unlabelled.sum():,} row(s) without a {target!r}.")
+        where = f", the first being data row {unlabelled.arg_true()[0] + 1:,}"
+        account_for_unlabelled(int(unlabelled.sum()), file.path, target, where, interpret.reading)
         frame = frame.filter(~unlabelled)
     for name in filter(None, (weight, offset)):
         if _is_missing(frame[name]).any():
@@ -71,19 +63,30 @@ def read_labelled(
     return Labelled(pl.DataFrame([frame[name] for name in features]), y, *others)
 
 
+def account_for_unlabelled(
+    count: int, path: Path, target: str, where: str, reading: Reading
+) -> None:
+    if not reading.skip_unlabelled:
+        raise ValueError(
+            f"{count:,} row(s) of {path} have no {target!r}{where}. Pass --skip-unlabelled to "
+            "leave them out, or --na-values if it is a real label."
+        )
+    remark(f"Left out {count:,} row(s) without a {target!r}.")
+
+
 def whole_numbers_as_integers(y: Array) -> Array:
     whole = y.dtype.kind == "f" and (np.abs(y) < 2**53).all() and (y == np.rint(y)).all()
     return y.astype(np.int64) if whole else y
 
 
-def listed(values: Iterable[str], file: TableFile) -> list[str]:
+def listed(values: Iterable[str], columns: Sequence[str], path: Path) -> list[str]:
     """Columns from an option that may be repeated, or hold several with commas between."""
     names = [
         name
         for value in values
-        for name in ([value] if value in file.names else map(str.strip, value.split(",")))
+        for name in ([value] if value in columns else map(str.strip, value.split(",")))
     ]
-    require_columns(names, file.names, file.path)
+    require_columns(names, columns, path)
     return list(dict.fromkeys(names))
 
 

@@ -19,7 +19,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Data = Annotated[Path, typer.Argument(help="CSV or TSV (gzipped too), Parquet or libsvm.")]
+_FORMATS = "CSV or TSV (gzipped too), Parquet or libsvm."
+
+Data = Annotated[Path, typer.Argument(help=_FORMATS)]
 Model = Annotated[Path, typer.Argument(help="A file written by `train`, or by `save` in Python.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 KnownTarget = Annotated[
@@ -32,7 +34,9 @@ Columns = list[str] | None
 @spread("reading", inspect.signature(Reading).parameters.values(), Reading)
 @spread("parameters", parameter_options(), dict)
 def train(
-    data: Data,
+    data: Annotated[
+        str, typer.Argument(help=f"{_FORMATS} With --scheduler, a Parquet file, folder or glob.")
+    ],
     model: Annotated[Path, typer.Option(help="Where to save the model.")],
     reading: Reading,
     parameters: dict[str, str | None],
@@ -51,17 +55,18 @@ def train(
     categorical: Annotated[Columns, typer.Option(help="Columns to read as categories.")] = None,
     numeric: Annotated[Columns, typer.Option(help="Columns to read as numbers.")] = None,
     validation: Annotated[Path | None, typer.Option(help="A file of validation rows.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="The address of a Dask scheduler to train on.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Fit a model and save it. Ctrl-C saves the best model so far."""
     from stagewise.cli import training
+    from stagewise.cli.reading import Roles
 
-    roles = training.Roles(
-        target, weight, group, offset, ignore or [], categorical or [], numeric or []
-    )
-    training.train(
-        data, validation, model, reading, roles, training.Choice(task, algorithm, parameters), json
-    )
+    roles = Roles(target, weight, offset, group, ignore or [], categorical or [], numeric or [])
+    choice = training.Choice(task, algorithm, parameters)
+    training.train(data, scheduler, validation, model, reading, roles, choice, json)
 
 
 @app.command()

@@ -1,42 +1,20 @@
 """What the commands say about data, models and metrics."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from stagewise.cli.labelled import Labelled
+from stagewise.cli.reading import Lesson
 from stagewise.cli.terminal import print_table, remark
 from stagewise.diagnostics.metrics import Metric
 
 
-def column_kinds(X: Any, categorical: list[str]) -> dict[str, str]:
-    def kind(name: str, dtype: pl.DataType) -> str:
-        if name in categorical or not (
-            dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean
-        ):
-            return "category"
-        return (
-            "time"
-            if dtype in (pl.Date, pl.Datetime)
-            else "duration"
-            if dtype.is_temporal()
-            else "number"
-        )
-
-    return (
-        {name: kind(name, dtype) for name, dtype in X.schema.items()}
-        if isinstance(X, pl.DataFrame)
-        else {}
+def announce(source: str, lesson: Lesson, task: str) -> None:
+    kinds, target = lesson.kinds, lesson.notes.get("target")
+    remark(
+        f"Read {lesson.n_rows:,} rows and {lesson.data.X.shape[1]:,} feature columns from {source}."
     )
-
-
-def announce(
-    path: Path, data: Labelled, task: str, target: str | None, kinds: dict[str, str]
-) -> None:
-    remark(f"Read {len(data.y):,} rows and {data.X.shape[1]:,} feature columns from {path}.")
-    classes = f" into {len(set(data.y.tolist())):,} classes" if task == "classification" else ""
+    classes = f" into {len(lesson.labels):,} classes" if task == "classification" else ""
     remark(f"Task: {task}{f' of {target!r}' if target else ''}{classes} (--task overrides).")
     for kind in dict.fromkeys(kinds.values()):
         remark(f"  {kind}: {', '.join(name for name, own in kinds.items() if own == kind)}")

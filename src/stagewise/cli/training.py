@@ -13,39 +13,23 @@ import typer
 import stagewise
 from stagewise.boosting.run import RoundState
 from stagewise.cli import summaries
-from stagewise.cli.columns import CATEGORY, NUMBER, Interpreter
-from stagewise.cli.files import kind_of, open_table
+from stagewise.cli.columns import CATEGORY
 from stagewise.cli.labelled import (
-    Labelled,
-    listed,
     protect_inputs,
-    read_labelled,
     whole_numbers_as_integers,
 )
-from stagewise.cli.libsvm import read_libsvm
 from stagewise.cli.options import Reading
+from stagewise.cli.reading import Lesson, Roles, read_lesson
 from stagewise.cli.terminal import print_json, remark
 from stagewise.cli.using import read_for_model
-from stagewise.data.dataset import Dataset
-from stagewise.data.holdout import hold_out
-from stagewise.data.table import DenseTable
 from stagewise.defaults.auto import FEWEST_ROWS
 from stagewise.diagnostics.metrics import Metric, measure
 from stagewise.estimators.live import LiveFit
 from stagewise.estimators.parameters import check_parameters
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.extras import require_extra
 
 _MOST_NUMBERED_CLASSES = 30
-
-
-class Roles(NamedTuple):
-    target: str | None
-    weight: str | None
-    group: str | None
-    offset: str | None
-    ignore: list[str]
-    categorical: list[str]
-    numeric: list[str]
 
 
 class Choice(NamedTuple):
@@ -55,7 +39,8 @@ class Choice(NamedTuple):
 
 
 def train(
-    path: Path,
+    source: str,
+    scheduler: str | None,
     validation_path: Path | None,
     output: Path,
     reading: Reading,
@@ -63,33 +48,48 @@ def train(
     choice: Choice,
     as_json: bool,
 ) -> None:
-    protect_inputs(output, path, validation_path)
+    with contextlib.ExitStack() as resources:
+        if scheduler is None:
+            protect_inputs(output, Path(source), validation_path)
+            lesson = read_lesson(Path(source), reading, roles)
+        else:
+            require_extra("dask", "distributed")
+            from stagewise.cli.cluster import lesson_on_cluster, local_files
+
+            protect_inputs(output, *local_files(source), validation_path)
+            lesson = resources.enter_context(lesson_on_cluster(scheduler, source, reading, roles))
+        _fit(lesson, source, validation_path, output, reading, choice, as_json)
+
+
+def _fit(
+    lesson: Lesson,
+    source: str,
+    validation_path: Path | None,
+    output: Path,
+    reading: Reading,
+    choice: Choice,
+    as_json: bool,
+) -> None:
+    data, n_rows, labels, kinds, notes = lesson
     parameters = {
         name: _parse(text) for name, text in choice.parameters.items() if text is not None
     }
-    data, notes, categorical = _read(path, reading, roles)
-    task = _task(choice, parameters, data.y)
-    if task == "classification":
-        data = data._replace(y=whole_numbers_as_integers(data.y))
+    task = _task(choice, parameters, lesson)
+    if task == "classification" and whole_numbers_as_integers(labels) is not labels:
+        data = data._replace(y=data.y.astype(np.int64))
     holds_out = parameters.get("validation_fraction") != 0
     if not holds_out:
         parameters |= {"validation_fraction": "auto", "early_stopping": validation_path is not None}
-    estimator = _estimator(
-        task, choice.algorithm, parameters | {"categorical_features": categorical}, data.y
-    )
-    kinds = summaries.column_kinds(data.X, categorical)
-    summaries.announce(path, data, task, roles.target, kinds)
+    parameters["categorical_features"] = [name for name in kinds if kinds[name] == CATEGORY]
+    estimator = _estimator(task, choice.algorithm, parameters, labels)
+    summaries.announce(source, lesson, task)
 
     validation = None
     if validation_path:
-        validation = read_for_model(validation_path, reading, kinds, notes, data.y, data.X.shape[1])
-    elif holds_out and not _validates_itself(estimator) and len(data.y) >= FEWEST_ROWS:
-        data, validation = _split(data, estimator, task)
-        estimator.set_params(early_stopping=False)
-        remark(
-            f"Holding out {len(validation.y):,} rows for the metrics; --validation-fraction 0 "
-            "trains on all."
-        )
+        validation = read_for_model(validation_path, reading, kinds, notes, labels, data.X.shape[1])
+    elif holds_out and not _validates_itself(estimator) and n_rows >= FEWEST_ROWS:
+        estimator._holds_out = True
+        remark("Holding out some rows for the metrics; --validation-fraction 0 trains on all.")
     follower, arguments = _Follower(), data._asdict()
     if validation:
         arguments |= {
@@ -106,7 +106,7 @@ def train(
     metrics = follower.metrics(estimator)
     if as_json:
         print_json(
-            {"model": str(output), "rows": len(data.y), "metrics": summaries.by_name(metrics)}
+            {"model": str(output), "rows": n_rows, "metrics": summaries.by_name(metrics)}
             | summaries.facts(estimator)
         )
     else:
@@ -123,60 +123,17 @@ def _parse(text: str) -> Any:
     return text
 
 
-def _read(path: Path, reading: Reading, roles: Roles) -> tuple[Labelled, dict[str, Any], list[str]]:
-    """The rows; what later commands need to read a file alike; the columns marked as categories."""
-    if kind_of(path, reading) == "libsvm":
-        if any(roles[1:]):
-            raise ValueError(f"{path} is in libsvm format, which has no named columns to choose.")
-        return Labelled(*read_libsvm(path, reading)), {"libsvm": True}, []
-    if roles.target is None:
-        raise ValueError("Name the column to predict with --target.")
-    file = open_table(path, reading, [roles.target])
-    ignored, categorical, numeric = (listed(each, file) for each in roles[4:])
-    special = [name for name in roles[:4] if name is not None]
-    if len(set(special)) < len(special):
-        raise ValueError("--target, --weight, --group and --offset must name different columns.")
-    marked = dict.fromkeys(categorical, CATEGORY) | dict.fromkeys(numeric, NUMBER)
-    features = {name: marked.get(name) for name in file.names if name not in {*special, *ignored}}
-    if not features:
-        raise ValueError(f"{path} has no column left to learn from. If it has, pass --separator.")
-    interpret = Interpreter(file, reading)
-    data = read_labelled(
-        interpret,
-        features,
-        roles.target,
-        marked.get(roles.target),
-        roles.weight,
-        roles.offset,
-        roles.group,
-    )
-    if empty := [column.name for column in data.X if column.null_count() == len(column)]:
-        remark(f"Left out empty column(s): {', '.join(empty)}.")
-        data = data._replace(X=data.X[[name for name in features if name not in empty]])
-    notes = {
-        "target": roles.target,
-        "weight": roles.weight,
-        "offset": roles.offset,
-        "na_values": reading.na_values,
-    }
-    return (
-        data,
-        notes | interpret.conventions,
-        [name for name in categorical if name in data.X.columns],
-    )
-
-
-def _task(choice: Choice, parameters: dict[str, Any], y: Array) -> str:
+def _task(choice: Choice, parameters: dict[str, Any], lesson: Lesson) -> str:
     if choice.task != "auto":
         return choice.task
     if "loss" in parameters:
         return (
             "classification" if parameters["loss"] in ("log_loss", "exponential") else "regression"
         )
-    if y.dtype.kind not in "iuf" or choice.algorithm != "gradient":
+    values = lesson.labels
+    if values.dtype.kind not in "iuf" or choice.algorithm != "gradient":
         return "classification"
-    values = np.unique(y)
-    few = len(values) <= max(min(_MOST_NUMBERED_CLASSES, len(y) ** 0.5), 2)
+    few = len(values) <= max(min(_MOST_NUMBERED_CLASSES, lesson.n_rows**0.5), 2)
     return "classification" if few and (values == np.rint(values)).all() else "regression"
 
 
@@ -208,23 +165,6 @@ def _validates_itself(estimator: Any) -> bool:
     if estimator.early_stopping != "auto":
         return bool(estimator.early_stopping)
     return estimator.n_estimators == "auto" or estimator.n_iter_no_change is not None
-
-
-def _split(data: Labelled, estimator: Any, task: str) -> tuple[Labelled, Labelled]:
-    target = np.zeros(len(data.y))
-    if task == "classification":
-        target = np.unique(
-            data.y.astype(str) if data.y.dtype == object else data.y, return_inverse=True
-        )[1].astype(np.uint16)
-    groups = None if data.groups is None else data.groups.astype(str)
-    fraction = 0.1 if estimator.validation_fraction == "auto" else estimator.validation_fraction
-    rows = hold_out(
-        Dataset(DenseTable((target[:, None],)), target, groups=groups),
-        estimator.validation_split,
-        fraction,
-        estimator.random_state,
-    )
-    return data.take(rows[0]), data.take(rows[1])
 
 
 class _Follower:

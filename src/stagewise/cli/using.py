@@ -173,7 +173,7 @@ def _scored_batches(
         )
         return
     interpret, kinds = _interpreter(path, reading, kinds, model._notes, model.n_features_in_)
-    keep = listed(keep, interpret.file)
+    keep = listed(keep, interpret.file.names, path)
     if taken := set(keep) & set(_output_names(model)):
         raise ValueError(f"Cannot keep {taken.pop()!r}: the output has a column of that name.")
     n_rows = 0

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stagewise.data.bins import Bins, DenseBins, SparseBins, empty_columns
-from stagewise.data.table import DenseTable, SparseTable, Table, as_floats
+from stagewise.data.table import DenseTable, SparseTable, Table, as_dense, as_floats
 from stagewise.runtime.arrays import Array, Record, record_type
 from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.tasks import Task
@@ -41,10 +41,12 @@ class Binning:
     def apply(self, table: Table, team: Team) -> Bins:
         if isinstance(table, SparseTable):
             return self._apply_sparse(table, team)
-        return self._apply_dense(table, team)
-
-    def _apply_dense(self, table: DenseTable, team: Team) -> DenseBins:
         columns = empty_columns(len(self.features), table.n_rows, self.dtype)
+        for rows, piece in table.pieces():
+            self._fill(as_dense(piece), rows.start, columns, team)
+        return DenseBins(table.n_rows, columns)
+
+    def _fill(self, table: DenseTable, first_row: int, columns: Array, team: Team) -> None:
         bounds = np.searchsorted(self.features, table.part_starts)
         for index, part in enumerate(table.parts):
             own = slice(bounds[index], bounds[index + 1])
@@ -55,8 +57,8 @@ class Binning:
                 values = table.read(part, slice(start, start + step)).view()
                 values.flags.writeable = False  # one compiled variant, however the input came
                 n_tasks = -(-len(values) // _ROWS_PER_TASK)
-                team.run(_bin_rows, n_tasks, values, sources, *search, start, columns[own])
-        return DenseBins(table.n_rows, columns)
+                into = (first_row + start, columns[own])
+                team.run(_bin_rows, n_tasks, values, sources, *search, *into)
 
     def _apply_sparse(self, table: SparseTable, team: Team) -> SparseBins:
         whole = len(self.features) == table.n_features

@@ -6,12 +6,16 @@ from typing import Self
 
 import numpy as np
 
+from stagewise.data.spread import Spread
 from stagewise.data.table import Table
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.cohort import Cohort
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """It holds this process's rows. The totals are over a cluster's."""
+
     table: Table
     target: Array  # float64 values, or uint16 class numbers
     counts: Array | None = None  # how many rows each row stands for
@@ -24,19 +28,44 @@ class Dataset:
         return len(self.target)
 
     @property
+    def spread(self) -> Spread:
+        return self.table.spread
+
+    @property
+    def cohort(self) -> Cohort:
+        return self.spread.cohort
+
+    @property
+    def total_rows(self) -> int:
+        return self.spread.n_rows
+
+    @property
     def has_classes(self) -> bool:
         return self.target.dtype == np.uint16
 
     @cached_property
     def total_count(self) -> float:
-        return float(self.n_rows if self.counts is None else self.counts.sum())
+        return self.spread.sum(self.counts)
 
     @cached_property
     def total_weight(self) -> float:
-        return float(self.n_rows if self.weights is None else self.weights.sum())
+        return self.spread.sum(self.weights)
+
+    def class_sums(self, values: Array | None, n_classes: int = 0) -> Array:
+        """For each class up to the last that is present, or up to `n_classes`."""
+        n_classes = n_classes or self.cohort.largest(int(self.target.max(initial=0))) + 1
+        return self.spread.sums(self.target, values, n_classes)
 
     def take(self, rows: Array) -> Self:
         extras = (self.counts, self.weights, self.groups, self.offset)
         counts, weights, *others = (None if each is None else each[rows] for each in extras)
         weights = counts if self.weights is self.counts else weights
         return type(self)(self.table.take(rows), self.target[rows], counts, weights, *others)
+
+    def sample(self, most_rows: int) -> Self:
+        """Up to that many rows, without their groups, in the leader's memory."""
+        data = self.take(self.spread.sample(most_rows)) if self.total_rows > most_rows else self
+        by_row = (data.target, data.counts, data.weights, data.offset)
+        target, counts, weights, offset = map(data.spread.collect, by_row)
+        weights = counts if data.weights is data.counts else weights
+        return type(self)(data.table.gathered(), target, counts, weights, None, offset)

@@ -5,9 +5,13 @@ weight, in a sample of the rows, and a value that outweighs a bin gets one to it
 halfway between two values, and a feature's last edge is +∞.
 """
 
+import functools
+import itertools
+
 import numpy as np
 
-from stagewise.data.table import Column, Table
+from stagewise.data.spread import Spread
+from stagewise.data.table import Column, Piece, Table
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.team import Team
@@ -18,63 +22,98 @@ _FEWEST_SAMPLE_ROWS = 65_536
 # an ordinary bin: they would cost as much to search, and hold a row or two.
 _LIGHTEST_BIN = 1 / 64
 
+_Tallies = dict[int, tuple[Array, Array]]  # by feature: its distinct values, and their weights
+
 
 def choose_edges(
     table: Table, features: Array, counts: Array | None, max_bins: int, team: Team
 ) -> list[Array]:
     """The edges of the given features. `counts` says how many rows each row stands for."""
-    sample, weights = table, _as_whole_numbers(counts)
+    spread, weights = table.spread, _as_whole_numbers(counts, table.spread)
+    sample, sample_weights = table, weights
     sample_size = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_BIN * max_bins)
-    if table.n_rows > sample_size:
-        rows = _spread_sample(table.n_rows, sample_size)
-        sample = table.take(rows)
-        sample_weights = None if weights is None else weights[rows]
-    else:
-        sample_weights = weights
-    in_sample, in_table = _Tally(sample, sample_weights), _Tally(table, weights)
+    if sampled := spread.n_rows > sample_size:
+        rows = spread.sample(sample_size)
+        sample, sample_weights = table.take(rows), None if weights is None else weights[rows]
+    gathered, sample_weights = sample.gathered(), sample.spread.collect(sample_weights)
 
-    wanted = set(features.tolist())
+    def from_sample() -> dict[int, Array]:
+        """Features of few values are left out, since the sample may miss one of them."""
+        tally, wanted = _Tally(gathered, sample_weights, max_bins), set(features.tolist())
 
-    def strip_edges(strip: range) -> list[Array]:
-        edges = []
-        for feature, column in zip(strip, sample.columns(strip), strict=True):
-            if feature not in wanted:
-                continue
-            values, masses = in_sample(column, max_bins)
-            if len(values) <= max_bins and sample is not table:  # the sample may miss a value
-                (whole,) = table.columns(range(feature, feature + 1))
-                values, masses = in_table(whole, max_bins)
-            found = np.empty(min(len(values), max_bins) + 1)
-            edges.append(found[: _place_edges(values, masses, max_bins, found)])
-        return edges
+        def strip_edges(strip: range) -> list[tuple[int, Array]]:
+            columns = zip(strip, gathered.columns(strip), strict=True)
+            tallies = ((at, *tally(column)) for at, column in columns if at in wanted)
+            return [
+                (at, _edges(values, masses, max_bins))
+                for at, values, masses in tallies
+                if len(values) > max_bins or not sampled
+            ]
 
-    return [edges for strip in team.map(strip_edges, table.strips()) for edges in strip]
+        return dict(itertools.chain(*team.map(strip_edges, gathered.strips(team.size))))
+
+    def from_tallies(tallies: _Tallies) -> dict[int, Array]:
+        return {feature: _edges(*tally, max_bins) for feature, tally in tallies.items()}
+
+    edges = spread.cohort.decide(from_sample)
+    if rest := set(features.tolist()) - edges.keys():
+        tallies = _tally_every_row(table, rest, weights, max_bins, team)
+        edges |= spread.cohort.combine(tallies, _add_tallies, from_tallies)
+    return [edges[feature] for feature in features.tolist()]
 
 
-def _as_whole_numbers(counts: Array | None) -> Array | None:
+def _edges(values: Array, masses: Array, max_bins: int) -> Array:
+    found = np.empty(min(len(values), max_bins) + 1)
+    return found[: _place_edges(values, masses, max_bins, found)]
+
+
+def _as_whole_numbers(counts: Array | None, spread: Spread) -> Array | None:
     """Weights rescaled so that their sums are exact, in whatever order they are taken."""
     if counts is None:
         return None
-    return np.ceil(np.ldexp(counts, 50 - np.frexp(counts.sum())[1]))
+    return np.ceil(np.ldexp(counts, 50 - np.frexp(spread.sum(counts))[1]))
 
 
-def _spread_sample(n_rows: int, size: int) -> Array:
-    """One row at random from each of `size` equal stretches."""
-    bounds = np.arange(size + 1) * n_rows // size
-    return np.random.default_rng(0).integers(bounds[:-1], bounds[1:])
+def _tally_every_row(
+    table: Table, features: set[int], weights: Array | None, max_bins: int, team: Team
+) -> _Tallies:
+    def of_piece(rows: slice, piece: Piece) -> _Tallies:
+        few = max_bins if table.spread.cohort.alone else 0  # other pieces may have more values
+        tally = _Tally(piece, None if weights is None else weights[rows], few)
+
+        def of_strip(strip: range) -> list[tuple[int, tuple[Array, Array]]]:
+            return [
+                (at, tally(*piece.columns(range(at, at + 1)))) for at in strip if at in features
+            ]
+
+        return dict(itertools.chain(*team.map(of_strip, piece.strips(team.size))))
+
+    return functools.reduce(_add_tallies, itertools.starmap(of_piece, table.pieces()), {})
+
+
+def _add_tallies(first: _Tallies, second: _Tallies) -> _Tallies:
+    both = first | second
+    for feature in first.keys() & second.keys():
+        values, masses = map(np.concatenate, zip(first[feature], second[feature], strict=True))
+        values, slots = np.unique(values, return_inverse=True)
+        both[feature] = values, np.bincount(slots, masses, len(values)).astype(np.float64)
+    return both
 
 
 class _Tally:
-    """Finds the distinct values of a table's columns, in order, and the weight of each."""
+    """Finds the distinct values of a table's columns, in order, and the weight of each.
 
-    def __init__(self, table: Table, weights: Array | None) -> None:
-        self._n_rows, self._weights = table.n_rows, weights
+    A column of up to `few` values is not weighed, since weights would move none of its edges.
+    """
+
+    def __init__(self, table: Piece, weights: Array | None, few: int) -> None:
+        self._n_rows, self._weights, self._few = table.n_rows, weights, few
         self._total = float(table.n_rows if weights is None else weights.sum())
 
-    def __call__(self, column: Column, max_bins: int) -> tuple[Array, Array]:
+    def __call__(self, column: Column) -> tuple[Array, Array]:
         ordered = np.sort(column.values).astype(np.float64, copy=False)
         values, masses = self._merge(ordered, np.empty(0), self._n_rows - len(ordered))
-        if self._weights is None or len(values) <= max_bins:  # then weights move no edge
+        if self._weights is None or len(values) <= self._few:
             return values, masses
         weights = self._weights[column.rows][np.argsort(column.values)]
         return self._merge(ordered, weights, self._total - weights.sum())
@@ -83,7 +122,7 @@ class _Tally:
     def _merge(ordered: Array, weights: Array, absent: float) -> tuple[Array, Array]:
         values, masses = np.empty((2, len(ordered) + 1))
         count = _merge_equal(ordered, weights, float(absent), values, masses)
-        return values[:count], masses[:count]
+        return values[:count].copy(), masses[:count].copy()
 
 
 @kernel

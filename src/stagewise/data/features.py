@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from stagewise.data.table import DenseTable, Table
+from stagewise.data.table import DenseTable, Piece, Table, as_dense
 from stagewise.runtime.arrays import Array, Record, record_type
 from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.tasks import Task
@@ -72,10 +72,7 @@ class Features:
 
     def extend(self, table: Table, team: Team) -> Table:
         """The table with the derived features after its columns."""
-        if not len(self.recipes):
-            return table
-        table = as_dense(table)
-        return table.widened(derive(self.recipes, self.lookups, table, team))
+        return widen(table, self.recipes, self.lookups, team)
 
     def extend_few(self, rows: Array) -> Array:
         """`extend` for a small float array, in one compiled call."""
@@ -86,9 +83,14 @@ class Features:
         return extended
 
 
-def as_dense(table: Table) -> DenseTable:
-    """A model with derived features was fitted on dense data, so a dense copy is affordable."""
-    return table if isinstance(table, DenseTable) else DenseTable((table.csr.toarray(),))
+def widen(table: Table, recipes: Array, lookups: Array, team: Team) -> Table:
+    """The table with the recipes' values after its columns."""
+
+    def widened(piece: Piece, _: slice) -> Piece:
+        dense = as_dense(piece)
+        return dense.widened(derive(recipes, lookups, dense, team))
+
+    return table.changed(widened, table.n_features + len(recipes)) if len(recipes) else table
 
 
 def derive(recipes: Array, lookups: Array, table: DenseTable, team: Team) -> Array:

@@ -1,11 +1,15 @@
 """Set some rows aside for validation."""
 
+import operator
 from typing import Any
 
 import numpy as np
 
 from stagewise.data.dataset import Dataset
+from stagewise.data.spread import MOST_DISTINCT, Spread
 from stagewise.runtime.arrays import Array
+
+_MOST_PLACES = 65_521  # a larger class repeats its shuffle; a prime keeps clear of any cycle
 
 
 class TooFewRows(ValueError):
@@ -19,22 +23,23 @@ def hold_out(
 
     Under "auto", different folds hold out different rows. Of a splitter, the last split is used.
     """
+    n_rows, cohort = data.total_rows, data.cohort
     if not isinstance(split, str):
-        rows = np.zeros((data.n_rows, 1))
-        *_, (training, validation) = split.split(rows, data.target, data.groups)
+        if not cohort.alone:
+            raise ValueError(
+                "A splitter needs every label in one process. On a cluster, set "
+                "validation_split to 'auto' or 'last', or pass X_val."
+            )
+        *_, (training, validation) = split.split(np.zeros((n_rows, 1)), data.target, data.groups)
     else:
         if split == "last":
-            held = np.arange(data.n_rows) >= data.n_rows - max(round(fraction * data.n_rows), 1)
+            held = data.spread.numbers() >= n_rows - max(round(fraction * n_rows), 1)
         else:
-            places = random_places(data, seed)
-            held = np.floor(places / fraction) == fold
-            if not held.any():  # too few rows or groups for the fraction
-                held = places == places[np.abs(places - (fold + 0.5) * fraction).argmin()]
-            _keep_every_class_in_training(data, held)
+            held = _hold_at_random(data, fraction, seed, fold)
         training, validation = np.flatnonzero(~held), np.flatnonzero(held)
-    if not len(training) or not len(validation):
+    if not cohort.total(np.array([len(training), len(validation)])).all():
         raise TooFewRows(
-            f"Early stopping cannot hold out {fraction:.0%} of {data.n_rows} sample(s) and train "
+            f"Early stopping cannot hold out {fraction:.0%} of {n_rows} sample(s) and train "
             "on the rest. Pass X_val, or set early_stopping=False."
         )
     return training, validation
@@ -42,26 +47,53 @@ def hold_out(
 
 def random_places(data: Dataset, seed: int) -> Array:
     """A place in (0, 1) for each row, spread evenly within each class. A group shares one."""
-    random = np.random.default_rng(seed)
+    strata = data.target if data.has_classes else np.zeros(data.n_rows, np.uint16)
     if data.groups is None:
-        unit_of_row, first_rows = None, np.arange(data.n_rows)
-    else:
-        _, first_rows, unit_of_row = np.unique(data.groups, return_index=True, return_inverse=True)
-    strata = data.target[first_rows] if data.has_classes else np.zeros(len(first_rows), np.uint16)
-    order = random.permutation(len(strata))
-    order = order[np.argsort(strata[order], kind="stable")]
-    sizes = np.bincount(strata)
-    ranks = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    shifts = (np.arange(len(sizes)) + 0.5) / len(sizes)  # so that rounding evens out over classes
-    places = np.empty(len(order))
-    places[order] = (ranks + np.repeat(shifts, sizes)) / np.repeat(sizes, sizes)
-    return places if unit_of_row is None else places[unit_of_row]
+        return _shuffle(strata, data.spread, seed)
+    groups, firsts, group_of_row = np.unique(data.groups, return_index=True, return_inverse=True)
+    if len(groups) > MOST_DISTINCT and not data.cohort.alone:
+        raise ValueError(f"groups has more than the limit of {MOST_DISTINCT:,} on a cluster.")
+
+    def place_groups(parts: list[tuple[Array, Array, Array]]) -> tuple[Array, Array]:
+        """A group is in the class of its first row."""
+        names, numbers, classes = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(numbers)
+        names, first = np.unique(names[order], return_index=True)
+        return names, _shuffle(classes[order[first]], Spread.whole(len(names)), seed)
+
+    own = [(groups, data.spread.numbers()[firsts], strata[firsts])] if len(groups) else []
+    names, places = data.cohort.combine(own, operator.add, place_groups)
+    return places[np.searchsorted(names, groups)][group_of_row]
 
 
-def _keep_every_class_in_training(data: Dataset, held: Array) -> None:
-    if not data.has_classes:
-        return
-    in_training = np.bincount(data.target, ~held)
-    for label in np.flatnonzero((in_training == 0) & (np.bincount(data.target) > 0)):
-        row = np.argmax(data.target == label)
-        held[row if data.groups is None else data.groups == data.groups[row]] = False
+def _shuffle(strata: Array, spread: Spread, seed: int) -> Array:
+    """Deal each stratum's places to its rows, by their rank within it."""
+    n_strata = spread.cohort.largest(int(strata.max(initial=0))) + 1
+    counts = np.zeros((len(spread.sizes), n_strata), np.int64)
+    for partition, rows in spread.partitions():
+        counts[partition] = np.bincount(strata[rows], minlength=n_strata)
+    counts = spread.cohort.total(counts)
+    before, sizes = np.cumsum(counts, axis=0) - counts, np.minimum(counts.sum(axis=0), _MOST_PLACES)
+    random, places = np.random.default_rng(seed), np.empty(len(strata))
+    shifts = (np.arange(n_strata) + 0.5) / n_strata  # so that rounding evens out over classes
+    decks = np.concatenate(
+        [(random.permutation(n) + shift) / n for n, shift in zip(sizes, shifts, strict=True)]
+    )
+    for partition, rows in spread.partitions():
+        order, own = np.argsort(strata[rows], kind="stable"), counts[partition]
+        ranks = np.arange(len(order)) + np.repeat(before[partition] - np.cumsum(own) + own, own)
+        cards = np.repeat(np.cumsum(sizes) - sizes, own) + ranks % _MOST_PLACES
+        places[rows][order] = decks[cards]
+    return places
+
+
+def _hold_at_random(data: Dataset, fraction: float, seed: int, fold: int) -> Array:
+    places, cohort = random_places(data, seed), data.cohort
+    held = np.floor(places / fraction) == fold
+    if not cohort.any(held.any()):  # too few rows or groups for the fraction
+        nearness = -np.abs(places - (fold + 0.5) * fraction)
+        held = nearness == cohort.largest(nearness.max(initial=-np.inf))
+    if data.has_classes:  # every class stays in training, with the whole group of one of its rows
+        for label in np.flatnonzero(data.class_sums(1.0 - held) == 0):
+            held &= places != cohort.largest(places[data.target == label].max(initial=-1))
+    return held

@@ -11,7 +11,7 @@ import numpy as np
 
 from stagewise.data.cells import CellError, Kind, is_missing, kind_of, level_name, to_float
 from stagewise.data.sources import Coded, Numbers, Source
-from stagewise.data.table import DenseTable, SparseTable, Table
+from stagewise.data.table import DenseTable, Piece, SparseTable
 from stagewise.runtime.arrays import Array
 
 
@@ -83,7 +83,7 @@ class Schema:
     array_dtype: str | None = None  # "float32" or "float64", if the table was one numeric array
 
     @classmethod
-    def infer(cls, source: Source, categorical: Sequence[int]) -> tuple[Self, Table]:
+    def infer(cls, source: Source, categorical: Sequence[int]) -> tuple[Self, Piece]:
         """The schema of a table, and the table read by it."""
         names = None if source.names is None else tuple(source.names)
         dtype = None
@@ -95,7 +95,7 @@ class Schema:
             raise ValueError("categorical_features cannot mark the columns of a sparse matrix.")
         fields, parts = [], []
         for index in range(source.shape[1]):
-            with _naming(names, index):
+            with naming(names, index):
                 column = source.column(index)
                 fields.append(Field.infer(column, index in categorical))
                 parts.append(fields[-1].read(column)[:, None])
@@ -114,7 +114,7 @@ class Schema:
     def all_numbers(self) -> bool:
         return all(field.kind == Kind.NUMBER for field in self.fields)
 
-    def read(self, source: Source, argument: str, reader: str) -> Table:
+    def read(self, source: Source, argument: str, reader: str) -> Piece:
         """Match columns by name where both sides have names, and by position otherwise."""
         positions: Sequence[int] = range(len(self.fields))
         if self.names is not None and source.names is not None:
@@ -131,11 +131,11 @@ class Schema:
             return _table_of(source.matrix)
         parts = []
         for index, (field, position) in enumerate(zip(self.fields, positions, strict=True)):
-            with _naming(self.names, index):
+            with naming(self.names, index):
                 parts.append(field.read(source.column(position))[:, None])
         return DenseTable(tuple(parts))
 
-    def read_records(self, records: Sequence[Mapping[str, Any]]) -> Table:
+    def read_records(self, records: Sequence[Mapping[str, Any]]) -> Piece:
         """Read a list of dicts cell by cell. Every record needs every column; None is missing."""
         if self.names is None:
             raise ValueError("X is a list of dicts, but the model was fitted without column names.")
@@ -146,7 +146,7 @@ class Schema:
                     values.append(field.read_cell(record[name]))
             except (KeyError, TypeError):
                 self._require(record if isinstance(record, Mapping) else {}, "A record of X")
-                with _naming(self.names, len(values) % len(self.fields)):
+                with naming(self.names, len(values) % len(self.fields)):
                     raise
         return DenseTable((np.array(values).reshape(len(records), -1),))
 
@@ -157,7 +157,7 @@ class Schema:
             raise ValueError(f"{argument} is missing column(s) that the model needs: {listed}.")
 
 
-def _table_of(matrix: Any) -> Table:
+def _table_of(matrix: Any) -> Piece:
     return DenseTable((matrix,)) if isinstance(matrix, np.ndarray) else SparseTable(matrix)
 
 
@@ -177,7 +177,7 @@ def _as_number(name: str) -> float | None:
 
 
 @contextlib.contextmanager
-def _naming(names: Sequence[str] | None, index: int) -> Iterator[None]:
+def naming(names: Sequence[str] | None, index: int) -> Iterator[None]:
     try:
         yield
     except CellError as error:

@@ -33,6 +33,20 @@ class Source(NamedTuple):
     matrix: Any = None  # the whole of it, if it is one numeric array or a CSR array
 
 
+class Arguments(NamedTuple):
+    """A table and what goes with its rows, as `fit` takes them."""
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    offset: Any = None
+    groups: Any = None
+
+
+def is_dask(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__")
+
+
 def is_records(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
 

@@ -1,12 +1,13 @@
-"""Numeric tables, dense or sparse, that are read in place a piece at a time."""
+"""Numeric tables, dense, sparse or streamed, that are read in place a piece at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from stagewise.data.spread import Spread
 from stagewise.runtime.arrays import Array
 
 _STRIP = 16  # columns of a row-major array that share a cache line
@@ -25,8 +26,29 @@ class Column(NamedTuple):
     rows: Array | slice  # which of the rows asked for these are
 
 
+# Makes a piece of a table into another, given which of this process's rows it has.
+Change: TypeAlias = "Callable[[Piece, slice], Piece]"
+
+
+class _InMemory:
+    """A table that is its own only piece."""
+
+    @cached_property
+    def spread(self: Any) -> Spread:
+        return Spread.whole(self.n_rows)
+
+    def pieces(self: Any) -> "Iterator[tuple[slice, Piece]]":
+        yield slice(0, self.n_rows), self
+
+    def changed(self: Any, change: Change, n_features: int) -> "Table":
+        return change(self, slice(0, self.n_rows))
+
+    def gathered(self: Any) -> "Piece":
+        return self
+
+
 @dataclass(frozen=True)
-class DenseTable:
+class DenseTable(_InMemory):
     """Two-dimensional arrays side by side, optionally narrowed to some of their rows."""
 
     parts: tuple[Array, ...]
@@ -50,10 +72,11 @@ class DenseTable:
     def read(self, part: Array, rows: slice) -> Array:
         return as_floats(part[rows] if self.rows is None else part[self.rows[rows]])
 
-    def strips(self) -> Iterator[range]:
+    def strips(self, n_threads: int) -> Iterator[range]:
         """Runs of features that are cheap to read together."""
+        size = min(_STRIP, -(-self.n_features // n_threads))
         for first, stop in zip(self.part_starts, self.part_starts[1:], strict=False):
-            yield from (range(at, min(at + _STRIP, stop)) for at in range(first, stop, _STRIP))
+            yield from (range(at, min(at + size, stop)) for at in range(first, stop, size))
 
     def columns(self, features: range) -> Iterator[Column]:
         """The columns of one strip, or of a part of it."""
@@ -80,7 +103,7 @@ class DenseTable:
 
 
 @dataclass(frozen=True)
-class SparseTable:
+class SparseTable(_InMemory):
     """A SciPy CSR array without duplicate entries. An absent entry is zero."""
 
     csr: Any
@@ -100,7 +123,7 @@ class SparseTable:
     def take(self, rows: Array) -> Self:
         return type(self)(self.csr[rows])
 
-    def strips(self) -> Iterator[range]:
+    def strips(self, n_threads: int) -> Iterator[range]:
         yield range(self.n_features)  # short columns hold the GIL, so threads would only contend
 
     def columns(self, features: range) -> Iterator[Column]:
@@ -112,4 +135,48 @@ class SparseTable:
         return self.csr
 
 
-Table: TypeAlias = DenseTable | SparseTable
+Piece: TypeAlias = DenseTable | SparseTable
+
+
+def as_dense(table: Piece) -> DenseTable:
+    """A model with derived features was fitted on dense data, so a dense copy is affordable."""
+    return table if isinstance(table, DenseTable) else DenseTable((table.csr.toarray(),))
+
+
+@dataclass(frozen=True)
+class StreamedTable:
+    """This process's rows of a table on a cluster. Each pass reads its dense pieces afresh."""
+
+    spread: Spread
+    n_features: int
+    pieces: Callable[[], Iterator[tuple[slice, Piece]]]
+
+    @property
+    def n_rows(self) -> int:
+        return self.spread.n_held
+
+    def take(self, rows: Array) -> Self:
+        """`rows` ascend."""
+
+        def pieces() -> Iterator[tuple[slice, Piece]]:
+            for own, piece in self.pieces():
+                start, stop = np.searchsorted(rows, [own.start, own.stop]).tolist()
+                if stop > start:
+                    yield slice(start, stop), piece.take(rows[start:stop] - own.start)
+
+        return type(self)(self.spread.take(rows), self.n_features, pieces)
+
+    def changed(self, change: Change, n_features: int) -> Self:
+        def pieces() -> Iterator[tuple[slice, Piece]]:
+            return ((rows, change(piece, rows)) for rows, piece in self.pieces())
+
+        return type(self)(self.spread, n_features, pieces)
+
+    def gathered(self) -> DenseTable:
+        """On the leader, all rows; elsewhere, none. It is for samples."""
+        nothing = np.empty((0, self.n_features), np.float32)
+        own = np.concatenate([nothing, *(piece.matrix() for _, piece in self.pieces())])
+        return DenseTable((self.spread.collect(own),))
+
+
+Table: TypeAlias = Piece | StreamedTable

@@ -25,7 +25,7 @@ _MEMBERS_BY_ROWS = (
 
 
 def plan_auto(request: Request) -> Plan:
-    if request.data.n_rows < FEWEST_ROWS or request.given["n_iter_no_change"] is None:
+    if request.data.total_rows < FEWEST_ROWS or request.given["n_iter_no_change"] is None:
         return _plan_without_trials(request)
     choices = _first_choices(request)
     settings = request.settings(**choices)
@@ -59,7 +59,7 @@ def _first_choices(request: Request) -> dict[str, Any]:
         "subsample": 0.7,
         "max_features": min(3 / n_columns**0.65, 0.7) if n_columns > 2 else 1.0,
         "max_bins": int(min(max(data.total_count / 32, 32), most_bins)),
-        "validation_fraction": min(12 / math.sqrt(data.n_rows), 0.125),
+        "validation_fraction": min(12 / math.sqrt(data.total_rows), 0.125),
     }
 
 
@@ -78,7 +78,7 @@ def _validated(
 
 def _pace(request: Request, best: Trial, settings: Settings) -> dict[str, Any]:
     """A rate that grows with the distance to go, so that the rounds grow only as its root."""
-    n_rows = request.data.n_rows
+    n_rows = request.data.total_rows
     reach = best.reach * math.sqrt(max(n_rows / TRIAL_ROWS, 1))
     rate = min(max(0.027 * math.sqrt(reach), 0.02), 0.2)
     most_rounds = min(max(3000 * math.sqrt(100_000 / n_rows), 1000), 3000)
@@ -102,7 +102,9 @@ def _recruit(
     """Members hold out different rows. Under the user's own split they train on every row, so as
     to include the latest, and one more run on the split tells them when to stop."""
     fraction = request.settings(**choices).validation_fraction
-    count = next(count for most_rows, count in _MEMBERS_BY_ROWS if request.data.n_rows <= most_rows)
+    count = next(
+        count for most_rows, count in _MEMBERS_BY_ROWS if request.data.total_rows <= most_rows
+    )
     while count > 1 and (request.validation or (count * fraction > 1 and not request.in_order)):
         count //= 2
     recruits = []

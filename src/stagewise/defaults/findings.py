@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from stagewise.boosting.training import Problem
 from stagewise.defaults.pairs import choose_pairs, with_pairs
 from stagewise.defaults.request import Request
-from stagewise.defaults.trials import Trial, thinned, try_out
+from stagewise.defaults.trials import Trial, try_out
 from stagewise.runtime.arrays import Array
 
 TRIAL_ROWS = 50_000
@@ -53,10 +53,17 @@ class Findings(NamedTuple):
 
 def investigate(request: Request, problem: Problem, choices: dict[str, Any]) -> Findings:
     assert problem.validation is not None
-    validation, now = thinned(problem.validation, TRIAL_ROWS // 2), time.monotonic()
-    problem = replace(
-        problem, training=thinned(problem.training, TRIAL_ROWS), validation=validation
+    training, validation = (
+        problem.training.sample(TRIAL_ROWS),
+        problem.validation.sample(TRIAL_ROWS // 2),
     )
+    sample = replace(problem, training=training, validation=validation)
+    return request.data.cohort.decide(lambda: _ask(request, sample, choices))
+
+
+def _ask(request: Request, problem: Problem, choices: dict[str, Any]) -> Findings:
+    validation, now = problem.validation, time.monotonic()
+    assert validation is not None
     request = replace(request, deadline=now + _SHARE_OF_MAX_TIME * (request.deadline - now))
 
     def trials(*entries: tuple[Problem, dict[str, Any]]) -> list[Trial]:

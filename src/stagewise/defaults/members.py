@@ -29,7 +29,10 @@ def average(request: Request, features: Features, recruits: list[Recruit]) -> Av
             "With n_estimators='auto', warm_start can only resume the same fit. To add rounds, "
             "give n_estimators a number."
         )
-    size = max(request.team.size // len(recruits), 1)
+    # On a cluster the members take turns, so that every process meets the others in one order.
+    cohort = request.data.cohort
+    side_by_side = request.team if cohort.alone else Team(1)
+    size = max(request.team.size // len(recruits), 1) if cohort.leads else request.team.size
     teams = [request.resources.enter_context(Team(size)) for _ in recruits]
 
     def start(number: int) -> Member:
@@ -38,4 +41,4 @@ def average(request: Request, features: Features, recruits: list[Recruit]) -> Av
         weight = problem.validation.total_weight if problem.validation else 0.0
         return Member(Training(problem, own, teams[number], pasts.get(number)), weight, in_model)
 
-    return Averaging(request.team.map(start, range(len(recruits))), settings, request.team, earlier)
+    return Averaging(side_by_side.map(start, range(len(recruits))), settings, side_by_side, earlier)

@@ -9,9 +9,10 @@ import numpy as np
 from stagewise.boosting.settings import Settings
 from stagewise.boosting.training import Problem
 from stagewise.data.dataset import Dataset
-from stagewise.data.features import RECIPE, Operation, as_dense, derive
+from stagewise.data.features import RECIPE, Operation, widen
+from stagewise.data.table import as_dense
 from stagewise.defaults.request import Request
-from stagewise.defaults.trials import thinned, try_out
+from stagewise.defaults.trials import try_out
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
@@ -24,7 +25,7 @@ def choose_pairs(
     request: Request, problem: Problem, settings: Settings, importances: Array
 ) -> Array:
     """The pairs of the most important free columns that a short run finds most use for."""
-    sample = replace(problem, training=thinned(problem.training, _SAMPLE_ROWS), validation=None)
+    sample = replace(problem, training=problem.training.sample(_SAMPLE_ROWS), validation=None)
     if settings.interaction_cst is not None or _is_mostly_zero(sample.training):
         return np.empty(0, RECIPE)
     free = np.array(settings.monotonic_cst or [0]) == 0
@@ -35,7 +36,7 @@ def choose_pairs(
     share = min(2.5 / math.sqrt(len(candidates)), 1.0)
     quick = replace(settings, max_depth=5, max_leaf_nodes=None, max_bins=32, max_features=share)
     (trial,) = try_out([(with_pairs(sample, candidates, request.team), quick)], request, _ROUNDS)
-    count = min(_MOST_PAIRS, 4 * len(columns), _MOST_VALUES // request.data.n_rows)
+    count = min(_MOST_PAIRS, 4 * len(columns), _MOST_VALUES // request.data.total_rows)
     return candidates[_strongest(trial.importances[-len(candidates) :], count)]
 
 
@@ -45,12 +46,14 @@ def _strongest(gains: Array, count: int) -> Array:
 
 def _is_mostly_zero(data: Dataset) -> bool:
     """Pairs need a dense table. The rule reads values, so that the container changes nothing."""
-    return (data.table.matrix() != 0).sum() < _LEAST_DENSITY * data.n_rows * data.table.n_features
+    return (
+        data.table.gathered().matrix() != 0
+    ).sum() < _LEAST_DENSITY * data.n_rows * data.table.n_features
 
 
 def _candidates(data: Dataset, columns: Array) -> Array:
     """Differences, sums and products of standardised columns, and ratios of positive ones."""
-    table, described = as_dense(data.table), []
+    table, described = as_dense(data.table.gathered()), []
     for column in columns.tolist():
         values = table.column(column).astype(np.float64)
         finite = np.isfinite(values)
@@ -79,10 +82,7 @@ def with_pairs(problem: Problem, pairs: Array, team: Team) -> Problem:
         return problem
 
     def widened(data: Dataset) -> Dataset:
-        table = as_dense(data.table)
-        return replace(
-            data, table=table.widened(derive(pairs, problem.features.lookups, table, team))
-        )
+        return replace(data, table=widen(data.table, pairs, problem.features.lookups, team))
 
     validation = problem.validation and widened(problem.validation)
     return replace(

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from stagewise.boosting.training import Training
+from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import hold_out
 from stagewise.defaults.request import Plan, Request
 
 _HUBER_DEVIATIONS = 1.345 / 0.6745  # in median absolute deviations: 95% efficient on normal noise
+_HUBER_ROWS = 50_000
 
 
 def usual_choices(request: Request) -> dict[str, Any]:
@@ -46,7 +48,7 @@ def plan_plain(request: Request, **changes: Any) -> Plan:
         }
     settings = request.settings(**choices)
     data, validation = request.data, request.validation
-    if validation is None and settings.n_iter_no_change:
+    if validation is None and (settings.n_iter_no_change or request.holds_out):
         fraction = settings.validation_fraction
         data, validation = map(
             data.take, hold_out(data, request.validation_split, fraction, settings.random_state)
@@ -72,18 +74,19 @@ def _one_rows_hessian(request: Request) -> float:
     if loss not in ("poisson", "tweedie"):
         return 1.0
     weights = (data.target > 0) * (1.0 if data.counts is None else data.counts)
-    return float(
-        np.average(data.target, weights=weights) ** (2 - (request.given["tweedie_power"] or 1))
-    )
+    return data.spread.mean(data.target, weights) ** (2 - (request.given["tweedie_power"] or 1))
 
 
 def _huber_delta(request: Request) -> float:
-    data = request.data
+    sample = request.data.sample(_HUBER_ROWS)
+    return request.data.cohort.decide(lambda: _HUBER_DEVIATIONS * _usual_deviation(sample))
+
+
+def _usual_deviation(data: Dataset) -> float:
     errors = data.target if data.offset is None else data.target - data.offset[:, 0]
 
     def median(values: Any) -> Any:
         return np.quantile(values, 0.5, weights=data.counts, method="inverted_cdf")
 
     deviations = np.abs(errors - median(errors))
-    spread = median(deviations) or np.average(deviations, weights=data.counts) or 1.0
-    return float(_HUBER_DEVIATIONS * spread)
+    return float(median(deviations) or np.average(deviations, weights=data.counts) or 1.0)

@@ -31,6 +31,7 @@ class Request:
     validation: Dataset | None
     classes: Array
     validation_split: Any
+    holds_out: bool  # even without early stopping, for the sake of metrics
     make_scorer: Callable[[Settings], Scorer | None]
     earlier: Fitted | None  # the fit that a warm start continues
     deadline: float

@@ -9,7 +9,6 @@ import numpy as np
 from stagewise.boosting.loop import Watch, boost
 from stagewise.boosting.settings import Settings
 from stagewise.boosting.training import Problem, Training
-from stagewise.data.dataset import Dataset
 from stagewise.defaults.request import Request
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
@@ -35,14 +34,6 @@ class Trial(NamedTuple):
     def reach(self) -> float:
         """Rounds times rate: about the same at any small rate."""
         return self.n_rounds * RATE
-
-
-def thinned(data: Dataset, most_rows: int) -> Dataset:
-    if data.n_rows <= most_rows:
-        return data
-    return data.take(
-        np.sort(np.random.default_rng(0).choice(data.n_rows, most_rows, replace=False))
-    )
 
 
 def try_out(

@@ -1,13 +1,13 @@
 """What the three estimators share: the stages of `fit`, and the way to a prediction."""
 
 import contextlib
+import copy
 import functools
 import math
 import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,14 +17,16 @@ from sklearn.exceptions import NotFittedError
 from stagewise.boosting.loop import Callback, Watch, boost
 from stagewise.boosting.run import Fitted, Result
 from stagewise.data.dataset import Dataset
+from stagewise.data.partitions import infer_table, read_table
 from stagewise.data.schema import Schema
-from stagewise.data.sources import open_source
+from stagewise.data.sources import Arguments, Source, is_dask
 from stagewise.data.table import Table
 from stagewise.defaults.auto import plan_auto
 from stagewise.defaults.plain import plan_plain
 from stagewise.defaults.request import Plan, Request
 from stagewise.estimators import inputs, persistence
 from stagewise.estimators.fitting import check_continuation, chosen_parameters, given_settings
+from stagewise.estimators.lazy import by_partition
 from stagewise.estimators.live import LiveFit
 from stagewise.estimators.parameters import Choices, check_parameters
 from stagewise.estimators.progress import progress_bar
@@ -50,6 +52,7 @@ _FITTED_STATE = (
 
 class Booster(BaseEstimator, ABC):
     _allowed: ClassVar[Mapping[str, Choices]]
+    _holds_out = False  # the command line wants validation rows even without early stopping
 
     def fit(
         self,
@@ -70,6 +73,7 @@ class Booster(BaseEstimator, ABC):
         Parameters
         ----------
         X : array, sparse matrix or data frame of shape (rows, features)
+            A Dask array or data frame is fitted on the active `distributed.Client`.
         y : array of shape (rows,)
         sample_weight : array of shape (rows,), optional
             A weight counts as that many repeats of its row.
@@ -82,15 +86,34 @@ class Booster(BaseEstimator, ABC):
         callbacks : sequence of callables
             Each gets a `RoundState` after every round, and may return True to stop.
         """
-        started, parameters = time.monotonic(), self.get_params(deep=False)
-        check_parameters(parameters, self._allowed)
+        deadline = time.monotonic()
+        check_parameters(self.get_params(deep=False), self._allowed)
+        deadline += self.max_time or math.inf
         if not all(map(callable, callbacks if isinstance(callbacks, Sequence) else [None])):
             raise ValueError("callbacks must be a list of callables.")
+        training = Arguments(X, y, sample_weight, offset, groups)
+        validation = Arguments(X_val, y_val, sample_weight_val, offset_val)
+        if not is_dask(X):
+            return self._fit(training, validation, callbacks, deadline)
+        require_extra("dask", "distributed")
+        from stagewise.distributed.fitting import on_cluster
+
+        with on_cluster(self._follow, training, validation) as (training, validation):
+            return self._fit(training, validation, callbacks, deadline)
+
+    def _follow(self, training: Arguments, validation: Arguments, n_threads: int) -> None:
+        """A worker's part in a fit. The leader shows the progress, and ends it when it is time."""
+        follower = copy.copy(self).set_params(verbose=False, n_jobs=self.n_jobs or n_threads)
+        follower._fit(training, validation, (), math.inf)
+
+    def _fit(
+        self, rows: Arguments, held_out: Arguments, callbacks: Sequence[Callback], deadline: float
+    ) -> Self:
+        parameters = self.get_params(deep=False)
         earlier = self._fitted if self.warm_start and hasattr(self, "_fitted") else None
 
-        schema, table = self._read_training_table(X, earlier)
-        data = self._read_rows(table, y, sample_weight, offset, "", groups)
-        validation = self._read_validation(schema, X_val, y_val, sample_weight_val, offset_val)
+        schema, table = self._read_training_table(rows.X, earlier)
+        data, validation = self._read_rows(table, rows, ""), self._read_validation(schema, held_out)
         data, validation, classes = self._encode(data, validation)
         given = given_settings(
             parameters, schema, data, len(classes), validation is not None, earlier
@@ -113,9 +136,10 @@ class Booster(BaseEstimator, ABC):
                 validation,
                 classes,
                 self.validation_split,
+                self._holds_out,
                 functools.partial(make_scorer, self.scoring, classes),
                 earlier,
-                started + (self.max_time or math.inf),
+                deadline,
                 resources.enter_context(Team(n_threads)),
                 resources,
             )
@@ -125,6 +149,7 @@ class Booster(BaseEstimator, ABC):
         self._adopt(Fitted(plan.schema, plan.features, classes, result), parameters)
         return self
 
+    @by_partition
     def apply(self, X: Any) -> Array:
         """The leaf of each row in each tree, numbered from left to right.
 
@@ -144,6 +169,7 @@ class Booster(BaseEstimator, ABC):
         """The mean score of the training rows, to which `shap_values` add."""
         return expected_value(self._server.fitted)
 
+    @by_partition
     def shap_values(self, X: Any) -> Array:
         """Exact path-dependent TreeSHAP, by the columns of `X`.
 
@@ -205,38 +231,34 @@ class Booster(BaseEstimator, ABC):
         """Warn about a result, if need be."""
 
     def _read_training_table(self, X: Any, earlier: Fitted | None) -> tuple[Schema, Table]:
-        source = open_source(X, "X")
-        if earlier:
-            return earlier.schema, earlier.schema.read(source, "X", type(self).__name__)
-        marked = inputs.feature_positions(
-            self.categorical_features, source.names, source.shape[1], "categorical_features"
-        )
-        return Schema.infer(source, marked)
+        def mark(source: Source) -> list[int]:
+            columns = (source.names, source.shape[1], "categorical_features")
+            return inputs.feature_positions(self.categorical_features, *columns)
 
-    def _read_rows(
-        self, table: Table, y: Any, weights: Any, offset: Any, suffix: str, groups: Any = None
-    ) -> Dataset:
-        if y is None:
+        if earlier:
+            return earlier.schema, read_table(X, earlier.schema, "X", type(self).__name__)
+        return infer_table(X, mark)
+
+    def _read_rows(self, table: Table, given: Arguments, suffix: str) -> Dataset:
+        if given.y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        data = Dataset(table, self._read_target(y, f"y{suffix}", table.n_rows))
-        data = replace(
-            data,
-            groups=inputs.read_groups(groups, table.n_rows),
-            offset=inputs.read_offset(offset, f"offset{suffix}", table.n_rows),
+        data = Dataset(
+            table,
+            self._read_target(given.y, f"y{suffix}", table.n_rows),
+            groups=inputs.read_groups(given.groups, table.n_rows),
+            offset=inputs.read_offset(given.offset, f"offset{suffix}", table.n_rows),
         )
-        return inputs.weigh_rows(data, weights, f"sample_weight{suffix}")
+        return inputs.weigh_rows(data, given.sample_weight, f"sample_weight{suffix}")
 
-    def _read_validation(
-        self, schema: Schema, X: Any, y: Any, weights: Any, offset: Any
-    ) -> Dataset | None:
-        if all(each is None for each in (X, y, weights, offset)):
+    def _read_validation(self, schema: Schema, given: Arguments) -> Dataset | None:
+        if all(each is None for each in given):
             return None
-        if X is None or y is None:
+        if given.X is None or given.y is None:
             raise ValueError("X_val and y_val must be given together.")
-        table = schema.read(open_source(X, "X_val"), "X_val", type(self).__name__)
-        return self._read_rows(table, y, weights, offset, "_val")
+        table = read_table(given.X, schema, "X_val", type(self).__name__)
+        return self._read_rows(table, given, "_val")
 
     def _watch(self, callbacks: Sequence[Callback], plan: Plan, request: Request) -> Watch:
         for callback in callbacks:

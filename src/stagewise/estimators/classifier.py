@@ -10,21 +10,25 @@ from stagewise.boosting.run import Fitted
 from stagewise.data.dataset import Dataset
 from stagewise.estimators import inputs
 from stagewise.estimators.base import Booster
+from stagewise.estimators.lazy import by_partition
 from stagewise.estimators.scoring import decision_scores, likeliest
 from stagewise.model.softmax import probabilities
 from stagewise.runtime.arrays import Array
 
 
 class Classifier(ClassifierMixin, Booster):
+    @by_partition
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         """The likeliest class of each row."""
         return likeliest(self._server.predict(X, offset, self.n_jobs), self.classes_)
 
+    @by_partition
     def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
         """The probability of each of `classes_`, for each row."""
         server = self._server
         return server.predict(X, offset, self.n_jobs, server.softmax_scale)
 
+    @by_partition
     def decision_function(self, X: Any, *, offset: Any = None) -> Array:
         """The scores f: one per row for two classes, otherwise one per class, summing to zero."""
         return decision_scores(self._server.predict(X, offset, self.n_jobs), self._server.settings)
@@ -50,7 +54,7 @@ class Classifier(ClassifierMixin, Booster):
     def _encode(
         self, data: Dataset, validation: Dataset | None
     ) -> tuple[Dataset, Dataset | None, Array]:
-        classes = inputs.find_classes(data.target)
+        classes = inputs.find_classes(data)
         data = replace(data, target=inputs.number_classes(data.target, classes, "y"))
         factors = inputs.class_factors(self.class_weight, classes, data)
         if validation is not None:

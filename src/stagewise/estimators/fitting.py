@@ -30,14 +30,16 @@ def given_settings(
     """The parameters as fields of `Settings`, with "auto" left in place."""
     stops, patience = parameters["early_stopping"], parameters["n_iter_no_change"]
     if isinstance(stops, str):
-        spare_rows = parameters["n_estimators"] == "auto" and data.n_rows >= FEWEST_ROWS
+        spare_rows = parameters["n_estimators"] == "auto" and data.total_rows >= FEWEST_ROWS
         stops = has_validation or patience is not None or spare_rows
     seed = parameters["random_state"]
     if not isinstance(seed, numbers.Integral):
         seed = (
             earlier.result.settings.random_state
             if earlier
-            else check_random_state(seed).randint(2**31)
+            else data.cohort.decide(
+                lambda: check_random_state(parameters["random_state"]).randint(2**31)
+            )
         )
     given = {
         name: value.item() if isinstance(value, np.generic) else value

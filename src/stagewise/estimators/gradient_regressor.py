@@ -10,6 +10,7 @@ from stagewise.data.dataset import Dataset
 from stagewise.estimators import inputs
 from stagewise.estimators import parameters as allowed
 from stagewise.estimators.base import Booster
+from stagewise.estimators.lazy import by_partition
 from stagewise.estimators.parameters import refuse_ignored
 from stagewise.estimators.scoring import regression_values
 from stagewise.runtime.arrays import Array
@@ -104,6 +105,7 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         self.random_state = random_state
         self.verbose = verbose
 
+    @by_partition
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         """The prediction for each row. Under a log link, `offset` is added to its logarithm."""
         server = self._server
@@ -134,9 +136,9 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Array:
         values = inputs.read_values(y, argument, n_rows)
         positive = self.loss == "gamma" or (self.loss == "tweedie" and self.tweedie_power == 2)
-        if positive and values.min() <= 0:
+        if positive and (values <= 0).any():
             raise ValueError(f"loss={self.loss!r} needs every value of {argument} to be positive.")
-        if self.loss in ("poisson", "tweedie") and values.min() < 0:
+        if self.loss in ("poisson", "tweedie") and (values < 0).any():
             raise ValueError(f"loss={self.loss!r} needs {argument} to hold no negative value.")
         return values
 
@@ -150,7 +152,7 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
             name: (default,) for loss, (name, default) in unused.items() if loss != self.loss
         }
         refuse_ignored(parameters, f"by loss={self.loss!r}", **harmless)
-        if self.loss in ("poisson", "tweedie") and not data.target.any():
+        if self.loss in ("poisson", "tweedie") and not data.cohort.any(data.target.any()):
             raise ValueError(f"loss={self.loss!r} needs y to hold a positive value.")
         if self.loss == "tweedie":
             return {"tweedie_power": float(self.tweedie_power or 1.5)}

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -54,7 +55,7 @@ def read_numbers(values: Any, argument: str, n_rows: int) -> Array:
 
 def read_values(y: Any, argument: str, n_rows: int) -> Array:
     values = read_numbers(y, argument, n_rows)
-    if np.abs(values).max() > MAX_TARGET:
+    if np.abs(values).max(initial=0) > MAX_TARGET:
         raise ValueError(f"{argument} holds a value beyond the limit of ±{MAX_TARGET:g}.")
     return values
 
@@ -77,7 +78,15 @@ def read_labels(y: Any, argument: str, n_rows: int) -> Array:
     return labels
 
 
-def find_classes(labels: Array) -> Array:
+def find_classes(data: Dataset) -> Array:
+    own = [_distinct(data.target)] if data.n_rows else []
+    classes = data.cohort.combine(own, operator.add, lambda each: _distinct(np.concatenate(each)))
+    if len(classes) < 2:
+        raise ValueError(f"y holds only one class, {classes[0]!r}, among rows of positive weight.")
+    return classes
+
+
+def _distinct(labels: Array) -> Array:
     if labels.dtype.kind != "O":
         classes = np.unique(labels)
     else:
@@ -85,8 +94,6 @@ def find_classes(labels: Array) -> Array:
             classes = np.fromiter(sorted(set(labels.tolist())), object)
         except TypeError:
             raise ValueError("y mixes labels of different types, such as 1 and 'a'.") from None
-    if len(classes) < 2:
-        raise ValueError(f"y holds only one class, {classes[0]!r}, among rows of positive weight.")
     if len(classes) > MAX_CLASSES:
         raise ValueError(f"y holds {len(classes):,} classes, past the limit of {MAX_CLASSES:,}.")
     return classes
@@ -152,32 +159,32 @@ def shape_offsets(
 
 def weigh_rows(data: Dataset, sample_weight: Any, argument: str) -> Dataset:
     """Drop the rows of weight zero, and scale weights whose mean is below 1 up to 1."""
-    if data.n_rows > MAX_ROWS:
-        raise ValueError(f"X has {data.n_rows:,} rows, past the limit of {MAX_ROWS:,}.")
+    if data.total_rows > MAX_ROWS:
+        raise ValueError(f"X has {data.total_rows:,} rows, past the limit of {MAX_ROWS:,}.")
     if sample_weight is None:
         return data
     if np.ndim(np.asarray(sample_weight)) == 0:
         sample_weight = np.full(data.n_rows, sample_weight)
-    counts = read_numbers(sample_weight, argument, data.n_rows)
-    if counts.min() < 0:
+    counts, cohort = read_numbers(sample_weight, argument, data.n_rows), data.cohort
+    if counts.min(initial=0) < 0:
         raise ValueError(f"{argument} holds a negative weight.")
-    if not counts.any():
+    if not (heaviest := cohort.largest(counts.max(initial=0))):
         raise ValueError(f"{argument} must contain at least one non-zero weight; all are zero.")
-    if not counts.all():
+    if cohort.any(not counts.all()):
         data, counts = data.take(np.flatnonzero(counts)), counts[counts > 0]
-    heaviest = counts.max()
     relative = counts / heaviest
-    if heaviest > _HEAVIEST or heaviest * relative.mean() < 1:
-        scale = _HEAVIEST if heaviest > _HEAVIEST else 1 / relative.mean()
+    mean = data.spread.mean(relative, None)
+    if heaviest > _HEAVIEST or heaviest * mean < 1:
+        scale = _HEAVIEST if heaviest > _HEAVIEST else 1 / mean
         counts = np.maximum(relative * scale, np.finfo(float).tiny)
-    return data if (counts == 1).all() else replace(data, counts=counts, weights=counts)
+    return replace(data, counts=counts, weights=counts) if cohort.any((counts != 1).any()) else data
 
 
 def class_factors(class_weight: Any, classes: Array, data: Dataset) -> Array | None:
     if class_weight is None:
         return None
     if not isinstance(class_weight, Mapping):
-        return data.total_count / len(classes) / np.bincount(data.target, data.counts)
+        return data.total_count / len(classes) / data.class_sums(data.counts)
     labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     if unknown and any(label not in class_weight for label in labels):
@@ -195,7 +202,7 @@ def weigh_classes(data: Dataset, factors: Array | None) -> Dataset:
         return data
     weights = factors[data.target] * (1.0 if data.counts is None else data.counts)
     data = replace(data, weights=weights)
-    return data if weights.all() else data.take(np.flatnonzero(weights))
+    return data.take(np.flatnonzero(weights)) if data.cohort.any(not weights.all()) else data
 
 
 def feature_positions(

@@ -7,7 +7,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from stagewise.boosting.settings import Settings
 from stagewise.boosting.training import Scorer
-from stagewise.data.dataset import Dataset
 from stagewise.model.softmax import probabilities
 from stagewise.runtime.arrays import Array
 
@@ -73,15 +72,13 @@ def make_scorer(scoring: Any, classes: Array, settings: Settings) -> Scorer | No
     named = isinstance(scoring, str) or hasattr(scoring, "_score_func")
     scorer = get_scorer(scoring) if named else None
 
-    def score(data: Dataset, scores: Array) -> float:
-        y = classes[data.target] if len(classes) else data.target
+    def score(target: Array, weights: Array | None, scores: Array) -> float:
+        y = classes[target] if len(classes) else target
         if scorer is not None:
-            weights = {} if data.weights is None else {"sample_weight": data.weights}
-            return float(scorer(model, scores, y, **weights))
+            options = {} if weights is None else {"sample_weight": weights}
+            return float(scorer(model, scores, y, **options))
         prediction = model.predict_proba(scores) if len(classes) else model.predict(scores)
         prediction = prediction[:, 1] if len(classes) == 2 else prediction
-        return float(
-            scoring(y, prediction, np.ones(len(y)) if data.weights is None else data.weights)
-        )
+        return float(scoring(y, prediction, np.ones(len(y)) if weights is None else weights))
 
     return score

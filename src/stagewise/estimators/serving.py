@@ -9,7 +9,7 @@ import numpy as np
 from stagewise.boosting.run import Fitted
 from stagewise.boosting.training import predictor_for
 from stagewise.data.sources import is_records, open_source
-from stagewise.data.table import DenseTable, Table
+from stagewise.data.table import DenseTable, Piece
 from stagewise.estimators.inputs import fit_offset, read_offset
 from stagewise.model.committee import Committee
 from stagewise.model.forest import Forest
@@ -70,12 +70,12 @@ class Server:
             )
         return self.fitted.result.model
 
-    def columns_of(self, X: Any) -> Table:
+    def columns_of(self, X: Any) -> Piece:
         if is_records(X):
             return self.fitted.schema.read_records(X)
         return self.fitted.schema.read(open_source(X, "X"), "X", self._name)
 
-    def features_of(self, X: Any, n_jobs: int | None) -> Table:
+    def features_of(self, X: Any, n_jobs: int | None) -> Piece:
         table, features = self.columns_of(X), self.fitted.features
         if not len(features.recipes):
             return table
@@ -83,7 +83,7 @@ class Server:
             return DenseTable((features.extend_few(table.matrix()),))
         useful = table.n_rows * len(features.recipes) // _DERIVED_VALUES_PER_THREAD
         with Team(min(thread_count(n_jobs), useful) if useful > 1 else 1) as team:
-            return features.extend(table, team)
+            return features.extend(table, team).gathered()
 
     def offset(self, offset: Any, n_rows: int) -> Array:
         return fit_offset(

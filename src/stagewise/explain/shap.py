@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from stagewise.boosting.run import Fitted
-from stagewise.data.table import Table
+from stagewise.data.table import Piece
 from stagewise.explain.tree_shap import tree_shap
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import Predictor
@@ -21,7 +21,7 @@ def expected_value(fitted: Fitted) -> Any:
     return means if _has_score_axis(fitted) else float(means[0])
 
 
-def shap_values(fitted: Fitted, predictor: Predictor, table: Table, n_jobs: int | None) -> Array:
+def shap_values(fitted: Fitted, predictor: Predictor, table: Piece, n_jobs: int | None) -> Array:
     """The features of one column are one player. A pair is a player whose columns share equally."""
     features, forest = fitted.features, fitted.result.model
     assert isinstance(forest, Forest)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stagewise.data.table import Table
+from stagewise.data.table import Piece
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import Predictor
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, record_type, round_up
@@ -55,7 +55,7 @@ def tree_shap(
     predictor: Predictor,
     players: Array,
     n_players: int,
-    table: Table,
+    table: Piece,
     n_jobs: int | None,
 ) -> Array:
     """The values as (players, scores, rows). `players` has one for each split."""

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stagewise.data.table import Table
+from stagewise.data.table import Piece
 from stagewise.model.softmax import probabilities
 from stagewise.model.votes import discrete_votes, real_votes
 from stagewise.runtime.arrays import Array
 
 
-def select_columns(table: Table, columns: Array) -> Any:
+def select_columns(table: Piece, columns: Array) -> Any:
     return table.matrix() if len(columns) == table.n_features else table.matrix()[:, columns]
 
 
@@ -65,12 +65,12 @@ class Committee(NamedTuple):
             totals[self.columns] += member.weight * member.estimator.feature_importances_
         return totals
 
-    def predict(self, table: Table, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
+    def predict(self, table: Piece, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
         last = deque(self.staged_scores(table, n_jobs), maxlen=1)
         scores = last[0] if last else np.tile(self.baseline, (table.n_rows, 1))
         return probabilities(scores, softmax_scale) if softmax_scale else scores
 
-    def staged_scores(self, table: Table, n_jobs: int | None) -> Iterator[Array]:
+    def staged_scores(self, table: Piece, n_jobs: int | None) -> Iterator[Array]:
         X, scores = select_columns(table, self.columns), self.baseline
         for member in self.members:
             scores = scores + member.votes(X, self.classes)

@@ -13,7 +13,7 @@ import numpy as np
 
 from stagewise.data.binning import Binning
 from stagewise.data.bins import ROW_BLOCK
-from stagewise.data.table import DenseTable, Table
+from stagewise.data.table import DenseTable, Piece
 from stagewise.model.forest import Forest
 from stagewise.model.routing import ROUTE, lay_tree, router, set_route
 from stagewise.model.sieve import GATE, MOST_SIFTED_SPLITS, Sieve, allocate_sieve, answer, sift
@@ -55,7 +55,7 @@ class Predictor:
         _predict_few(rows, *trees, softmax_scale, scores, result)
         return result
 
-    def predict(self, table: Table, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
+    def predict(self, table: Piece, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
         if table.n_rows <= FEW_ROWS and isinstance(table, DenseTable):
             return self.predict_few(table.matrix(), softmax_scale)
         binning, (questions, gates, steps) = self.binned[0], self._laid_out
@@ -71,7 +71,7 @@ class Predictor:
                 team.run(_predict_block, n_blocks, chunk.columns, *trees, softmax_scale, *outputs)
         return result
 
-    def leaves(self, table: Table, n_jobs: int | None) -> Iterator[Array]:
+    def leaves(self, table: Piece, n_jobs: int | None) -> Iterator[Array]:
         """The leaf of every row, tree by tree. Each array is overwritten by the next."""
         binning, routes = self.binned
         leaves = np.empty(round_up(table.n_rows, ROW_BLOCK), np.uint32)
@@ -83,7 +83,7 @@ class Predictor:
             yield leaves[: table.n_rows]
 
     def staged_scores(
-        self, table: Table, n_jobs: int | None, start: Array | None = None
+        self, table: Piece, n_jobs: int | None, start: Array | None = None
     ) -> Iterator[Array]:
         forest = self._forest
         scores = np.tile(forest.baseline, (table.n_rows, 1)) if start is None else start.copy()
@@ -98,7 +98,7 @@ class Predictor:
         n_columns = max(self._n_scores, 2) if softmax_scale else self._n_scores
         return np.empty((n_sums, len(self._baseline))), np.empty((n_rows, n_columns))
 
-    def team_for(self, table: Table, n_jobs: int | None) -> Team:
+    def team_for(self, table: Piece, n_jobs: int | None) -> Team:
         visits = table.n_rows * (len(self._splits) + 64 * (self._forest.n_trees + table.n_features))
         useful = min(visits // _SPLIT_VISITS_PER_THREAD, table.n_rows // ROW_BLOCK)
         return Team(min(thread_count(n_jobs), useful) if useful > 1 else 1)

@@ -6,8 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from stagewise.data.cells import Kind
-from stagewise.data.features import as_dense
-from stagewise.data.table import DenseTable
+from stagewise.data.table import DenseTable, as_dense
 from stagewise.estimators.inputs import feature_positions
 from stagewise.estimators.scoring import regression_values
 from stagewise.plot.canvas import axes, literal

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 
 from stagewise import plot
 from stagewise.data.cells import Kind
-from stagewise.data.features import as_dense
 from stagewise.data.schema import Field
+from stagewise.data.table import as_dense
 from stagewise.diagnostics import hardest_rows
 from stagewise.diagnostics.metrics import evaluate
 from stagewise.model.forest import Forest

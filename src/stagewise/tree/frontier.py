@@ -83,6 +83,7 @@ def _adopt_split(tree: Sapling, work: Work, number: int, terms: Record) -> None:
         node.splittable = best.gain > (-np.inf if terms.class_weights else _LEAST_GAIN * best.noise)
         node.gain, node.priority = best.gain, min(best.gain, node.priority)
         node.feature, node.bin, node.missing = best.feature, best.bin, best.missing
+    work.requests[number].winner = winner
     if node.splittable:
         for lane in range(terms.n_lanes):
             tree.left_sums[index, lane] = work.candidate_sums[number, winner, lane]

@@ -5,12 +5,14 @@ start, one for each step, and one to finish.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from stagewise.data.binning import Binning
 from stagewise.data.bins import Bins, DenseBins, densify, empty_columns
+from stagewise.data.spread import Spread
 from stagewise.model.routing import router
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Job, Team, in_turn
@@ -19,11 +21,12 @@ from stagewise.tree.histogram import allocate_scratch, build, merge
 from stagewise.tree.leaves import ROWS_PER_TASK, settle, sum_rows
 from stagewise.tree.nodes import MOST_EXPANDED
 from stagewise.tree.panels import has_missing
-from stagewise.tree.partition import sample_rows, split_rows
+from stagewise.tree.partition import count_new_nodes, sample_rows, split_rows
 from stagewise.tree.planning import plan
 from stagewise.tree.rules import MAX_LEAVES, Constraints, Cuts, TreeRules
 from stagewise.tree.search import allocate_desk, search
 from stagewise.tree.shape import flatten
+from stagewise.tree.sharing import pool_leaf_sums, pool_node_sizes, search_together
 from stagewise.tree.statistics import (
     BLOCK_ROWS,
     Quantised,
@@ -51,6 +54,7 @@ class Grower:
     def __init__(
         self,
         bins: Bins,
+        spread: Spread,
         binning: Binning,
         rules: TreeRules,
         constraints: Constraints,
@@ -59,24 +63,24 @@ class Grower:
         team: Team,
     ) -> None:
         self._bins, self._statistics, self._width, self._team = bins, statistics, width, team
-        self._constraints = constraints
+        self._constraints, self._cohort = constraints, spread.cohort
         self._space = space = allocate_workspace(
-            bins, binning, rules, constraints.directions, statistics, width, team
+            bins, spread, binning, rules, constraints.directions, statistics, width, team
         )
         self.shape, self.leaves = space.shape, space.sets.spare
         # Wide lanes cost little on a small table, and make its splits exact where that is asked.
-        self._may_be_narrow = bins.n_rows > (BLOCK_ROWS if rules.cuts == Cuts.LOWEST else 256)
-        self._blur_limit = _BLURRED_SHARE * rules.subsample * bins.n_rows
+        self._may_be_narrow = spread.n_rows > (BLOCK_ROWS if rules.cuts == Cuts.LOWEST else 256)
+        self._blur_limit = _BLURRED_SHARE * rules.subsample * spread.n_rows
 
         state = space.tree.state
         self._number, self._split_tasks = state["number"], state["split_tasks"]
         self._overflowed, self._blurred_rows = state["overflowed"], state["blurred_rows"]
         edges = (binning.features, binning.edges, binning.first_edges)
-        gaps = has_missing(bins) & (rules.subsample < 1)
+        gaps = has_missing(bins, spread) & (rules.subsample < 1)
         self._flatten = team.bind(flatten, 1, space.tree, space.terms, *edges, gaps, self.shape)
         self._route = router(bins, self.shape.n_leaves, self.shape.routes, self.leaves, team)
         self._split_rows = self._bind_partition()
-        self._lanes: dict[bool, tuple[Quantised, Job]] = {}
+        self._lanes: dict[bool, tuple[Quantised, Call]] = {}
         self._calls: dict[tuple[int, bool], _Calls] = {}
 
     def grow(self, number: int, first_score: int = 0, narrow: bool = False) -> bool:
@@ -97,8 +101,8 @@ class Grower:
 
     def sum_root(self, first_score: int) -> None:
         """Leave a tree of a single leaf."""
-        own, space = self._own_statistics(first_score), self._space
-        self._team.run(choose_quanta, 1, own.largest, False, space.tree.state, space.terms)
+        own = self._own_statistics(first_score)
+        in_turn(*self._bind_quanta(own, False))()
         self.shape.n_leaves[0] = 1
         self._bind_sums(own)()
 
@@ -110,9 +114,10 @@ class Grower:
         bind, own, n_shards = self._team.bind, self._own_statistics(first_score), len(totals)
         lanes, find_splits = self._lanes.get(narrow) or self._bind_lanes(narrow)
         start = in_turn(
-            bind(choose_quanta, 1, own.largest, narrow, tree.state, terms),
+            *self._bind_quanta(own, narrow),
             bind(quantise, n_shards, sets.shard_starts, own, terms, lanes),
             bind(sample_rows, n_shards, sets, terms, lanes, totals),
+            *self._cohort.if_shared(partial(self._cohort.pool, totals)),
             bind(plant, 1, tree, totals, terms),
             find_splits,
         )
@@ -120,7 +125,17 @@ class Grower:
         finish = in_turn(self._flatten, self._bind_sums(own))
         return self._calls.setdefault((first_score, narrow), _Calls(start, step, finish))
 
-    def _bind_lanes(self, narrow: bool) -> tuple[Quantised, Job]:
+    def _bind_quanta(self, statistics: Statistics, narrow: bool) -> list[Call]:
+        cohort, own, space = self._cohort, statistics.largest, self._space
+        largest = own if cohort.alone else np.zeros((*own.shape[:2], 1))
+
+        def pool_largest() -> None:
+            largest[..., 0] = cohort.largest(own.max(axis=2, initial=0))
+
+        choose = self._team.bind(choose_quanta, 1, largest, narrow, space.tree.state, space.terms)
+        return [*cohort.if_shared(pool_largest), choose]
+
+    def _bind_lanes(self, narrow: bool) -> tuple[Quantised, Call]:
         """The statistics in one precision, and the job that finds the new nodes' splits in them."""
         table, terms, sets, _, histograms, tree, work, *_ = self._space
         bind, n_threads, state = self._team.bind, self._team.size, tree.state
@@ -131,12 +146,18 @@ class Grower:
         desk = allocate_desk(table, n_lanes, n_threads)
         rows = (table, sets, lanes, tree)
         features = (np.argsort(table.features["index"]), table.features, self._constraints)
-        find_splits = (
-            bind(plan, 1, tree, work, sets.bounds, *features, terms)
-            + bind(build, state["build_tasks"], *rows, work.slices, scratch, histograms)
-            + bind(merge, state["merge_tasks"], n_threads, tree, work, histograms)
-            + bind(search, state["search_tasks"], *rows, work, terms, scratch, desk, histograms)
-            + bind(advance, 1, tree, work, terms)
+        steps = (
+            bind(build, state["build_tasks"], *rows, work.slices, scratch, histograms)
+            + bind(merge, state["merge_tasks"], n_threads, tree, work, histograms),
+            bind(search, state["search_tasks"], *rows, work, terms, scratch, desk, histograms),
+            bind(advance, 1, tree, work, terms),
+        )
+        space, cohort = self._space, self._cohort
+        find_splits = in_turn(
+            bind(count_new_nodes, 1, tree, sets.bounds),
+            *cohort.if_shared(partial(pool_node_sizes, space, cohort)),
+            bind(plan, 1, tree, work, sets.bounds, *features, terms),
+            *(cohort.if_shared(partial(search_together, space, cohort, *steps)) or steps),
         )
         return self._lanes.setdefault(narrow, (lanes, find_splits))
 
@@ -146,6 +167,7 @@ class Grower:
         return in_turn(
             self._route,
             bind(sum_rows, n_tasks, leaves, statistics, space.terms, space.shares),
+            *self._cohort.if_shared(partial(pool_leaf_sums, space, self._cohort)),
             bind(settle, 1, space.terms, space.shares, self.shape),
         )
 

@@ -167,7 +167,8 @@ def build(
         cumulate(sums, feature.scratch_cell, bins, statistics.width, histogram, feature.cell)
         if panel.sparse:
             common, stop = feature.cell + feature.common_bin, feature.cell + feature.n_bins
-            restore_common(histogram, common, stop, tree.sums[own.node], own.start == 0)
+            once = own.start == 0 and tree.state[0].leads
+            restore_common(histogram, common, stop, tree.sums[own.node], once)
             for bin_ in range(feature.n_bins):
                 seen[feature.scratch_cell + bin_] = 0
 

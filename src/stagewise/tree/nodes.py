@@ -30,8 +30,8 @@ NODE = record_type(
     blurred=np.bool_,  # its gain, or an ancestor's, was lost in rounding
     first_blurred=np.bool_,  # and no ancestor's was
 )
-# Search `node`, after taking the histogram in slot `less` from its own.
-REQUEST = record_type(node=np.int64, less=np.int64)
+# Search `node`, after taking the histogram in slot `less` from its own. `winner` is a panel.
+REQUEST = record_type(node=np.int64, less=np.int64, winner=np.int64)
 # Sum some of a node's rows into `slot`, which is later merged into the node's own if it is another.
 SLICE = record_type(node=np.int64, start=np.int64, stop=np.int64, slot=np.int64)
 # A request's best split within one panel. Scores closer than `slack` count as equal.
@@ -60,6 +60,7 @@ STATE = record_type(
     search_tasks=np.int64,
     blurred_rows=np.int64,
     overflowed=np.int64,
+    leads=np.bool_,  # of the processes that grow the tree
 )
 
 

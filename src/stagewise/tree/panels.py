@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from stagewise.data.bins import Bins, DenseBins, SparseBins
+from stagewise.data.spread import Spread
 from stagewise.runtime.arrays import Array, aligned_zeros, record_type
 from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
@@ -59,11 +60,11 @@ def stride_of(bins: Array, stride: int) -> int:
 
 
 def lay_out(
-    table: Bins, n_bins: Array, directions: Array, searched_share: float, team: Team
+    table: Bins, spread: Spread, n_bins: Array, directions: Array, searched_share: float, team: Team
 ) -> Panels:
     """Arrange the features that can be split. `n_bins` counts the bin of missing values."""
-    varies = (n_bins > 2) | has_missing(table)
-    common_bins, densities = _commonest_bins(table)
+    varies = (n_bins > 2) | has_missing(table, spread)
+    common_bins, densities = _commonest_bins(table, spread)
     # A sparse panel sums all of its features, however few a node may search.
     saving = (min(_SAMPLING_GAIN * searched_share, 1) - _ENTRY_COST * densities) * varies
     is_sparse = varies & (isinstance(table, SparseBins) | (saving > 0.25))
@@ -110,19 +111,24 @@ def lay_out(
     )
 
 
-def has_missing(table: Bins) -> Array:
+def has_missing(table: Bins, spread: Spread) -> Array:
     if isinstance(table, DenseBins):
-        return table.columns[:, : table.n_rows].min(axis=1) == 0
+        return spread.cohort.largest(table.columns[:, : table.n_rows].min(axis=1, initial=1) == 0)
     return np.diff(np.searchsorted(np.flatnonzero(table.bins == 0), table.starts)) > 0
 
 
-def _commonest_bins(table: Bins) -> tuple[Array, Array]:
+def _commonest_bins(table: Bins, spread: Spread) -> tuple[Array, Array]:
     """Each feature's commonest bin, and about what share of the rows lies outside it."""
     if isinstance(table, SparseBins):
         return table.zero_bins.astype(np.int64), np.diff(table.starts) / table.n_rows
-    sample = table.columns[:, : table.n_rows : -(-table.n_rows // _SAMPLE_ROWS)]
-    medians = np.sort(sample, kind="stable")[:, sample.shape[1] // 2]  # any majority covers it
-    return medians.astype(np.int64), (sample != medians[:, None]).mean(axis=1)
+    rows = spread.find(np.arange(0, spread.n_rows, -(-spread.n_rows // _SAMPLE_ROWS)))
+    sample = spread.take(rows).collect(table.columns.take(rows, axis=1).T).T
+
+    def describe() -> tuple[Array, Array]:
+        medians = np.sort(sample, kind="stable")[:, sample.shape[1] // 2]  # any majority covers it
+        return medians.astype(np.int64), (sample != medians[:, None]).mean(axis=1)
+
+    return spread.cohort.decide(describe)
 
 
 def _dense_groups(features: Array) -> list[Array]:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.data.bins import ROW_BLOCK
+from stagewise.data.spread import Spread
 from stagewise.runtime.arrays import Array, aligned_zeros, round_up
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import count_bits, mix
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import gather, lane_bits, load, store_selected
-from stagewise.tree.nodes import MISSING_RIGHT
+from stagewise.tree.nodes import MISSING_RIGHT, Sapling
 from stagewise.tree.statistics import Quantised, add_totals
 
 _FEWEST_SHARD_ROWS, _USUAL_SHARD_ROWS = 1024, 65_536
@@ -25,14 +26,17 @@ class RowSets(NamedTuple):
     order: Array
     spare: Array
     bounds: Array  # (shard, node) -> the start and stop of the node's rows in `order`
+    numbers: Array  # the rows' numbers in the whole table; empty if they are all here
 
 
-def allocate_row_sets(n_rows: int, n_nodes: int, n_threads: int) -> RowSets:
+def allocate_row_sets(spread: Spread, n_nodes: int, n_threads: int) -> RowSets:
+    n_rows, numbers = spread.n_held, np.empty(0) if spread.cohort.alone else spread.numbers()
     per_thread = min(max(n_rows // (n_threads * _USUAL_SHARD_ROWS), 1), 4)
     n_shards = max(min(n_threads * per_thread, n_rows // _FEWEST_SHARD_ROWS), 1)
     starts = np.minimum(np.arange(n_shards + 1) * round_up(-(-n_rows // n_shards), 16), n_rows)
     order, spare = aligned_zeros((2, round_up(n_rows, ROW_BLOCK)), np.uint32)
-    return RowSets(starts, order, spare, aligned_zeros((n_shards, n_nodes, 2), np.uint32))
+    bounds = aligned_zeros((n_shards, n_nodes, 2), np.uint32)
+    return RowSets(starts, order, spare, bounds, numbers.astype(np.uint32))
 
 
 @Task
@@ -54,7 +58,7 @@ def sample_rows(
         key, limit, count = terms[0].key, np.int64(terms[0].subsample * 2.0**63), 0
         for row in range(start, stop):
             rows[np.uint64(count)] = row
-            count += mix(key, row) < limit
+            count += mix(key, sets.numbers[row] if len(sets.numbers) else row) < limit
     sets.bounds[shard, 0, 0], sets.bounds[shard, 0, 1] = start, start + count
     for lane in range(totals.shape[1]):
         totals[shard, lane] = 0.0
@@ -102,6 +106,15 @@ def count_rows(bounds: Array, node: int) -> int:
     for shard in range(len(bounds)):
         count += int(bounds[shard, node, 1] - bounds[shard, node, 0])
     return count
+
+
+@Task
+def count_new_nodes(_: int, worker: int, tree: Sapling, bounds: Array) -> None:
+    if tree.state[0].n_nodes == 1:
+        tree.nodes[0].n_rows = count_rows(bounds, 0)
+    for index in tree.expanded[: tree.state[0].n_expanded]:
+        for child in range(tree.nodes[index].left, tree.nodes[index].left + 2):
+            tree.nodes[child].n_rows = count_rows(bounds, child)
 
 
 @helper

@@ -70,24 +70,26 @@ def _request_children(tree: Sapling, work: Work, parent: Record, terms: Record) 
 
 
 @helper
-def _slice_rows(tree: Sapling, work: Work, terms: Record) -> None:
-    """Cut the rows to be summed into shares for the threads. Further slices get spare slots."""
+def _slice_rows(tree: Sapling, work: Work, bounds: Array, terms: Record) -> None:
+    """Cut our rows to be summed into shares for the threads. Further slices get spare slots."""
     state, n_rows = tree.state[0], 0
     requests = work.requests[: state.n_requests]
     for request in requests:
         node = tree.nodes[request.node]
-        n_rows += node.n_rows if node.slot != NO_SLOT and request.less == NO_SLOT else 0
+        if node.slot != NO_SLOT and request.less == NO_SLOT:
+            n_rows += count_rows(bounds, request.node)
     size = max(-(-n_rows // terms.n_slices), terms.slice_rows)
     state.n_slices = n_further = 0
     for request in requests:
         node = tree.nodes[request.node]
         if node.slot == NO_SLOT or request.less != NO_SLOT:
             continue
-        count = max((node.n_rows + size // 2) // size, 1)
+        n_rows = count_rows(bounds, request.node)
+        count = max((n_rows + size // 2) // size, 1)
         for part in range(count):
             own = work.slices[state.n_slices]
             own.node = request.node
-            own.start, own.stop = node.n_rows * part // count, node.n_rows * (part + 1) // count
+            own.start, own.stop = n_rows * part // count, n_rows * (part + 1) // count
             own.slot = len(tree.free_slots) + n_further if part else node.slot
             state.n_slices, n_further = state.n_slices + 1, n_further + (part > 0)
     state.build_tasks = terms.n_panels * state.n_slices
@@ -111,16 +113,14 @@ def plan(
     state.n_requests = 0
     if state.n_nodes == 1:
         root = tree.nodes[0]
-        root.n_rows = count_rows(bounds, 0)
         if root.splittable and len(features):
             _request(tree, work, 0, root.n_rows > terms.direct_rows, NO_SLOT)
     for index in tree.expanded[: state.n_expanded]:
         parent = tree.nodes[index]
         for child in range(parent.left, parent.left + 2):
-            tree.nodes[child].n_rows = count_rows(bounds, child)
             tree.nodes[child].splittable &= tree.nodes[child].n_rows > 1
         _request_children(tree, work, parent, terms)
-    _slice_rows(tree, work, terms)
+    _slice_rows(tree, work, bounds, terms)
     state.search_tasks = terms.n_panels * state.n_requests
     constrained = constraints.most_owners > 0 or len(constraints.groups) > 0
     for number in range(

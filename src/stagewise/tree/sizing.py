@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stagewise.data.spread import Spread
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.tree.histogram import MOST_DIRECT_ROWS
 from stagewise.tree.nodes import MOST_EXPANDED
@@ -9,20 +10,22 @@ from stagewise.tree.panels import Panels
 
 _KEPT_BYTES = 2**29  # for histograms that wait for their node's turn
 _STEP_BYTES_PER_THREAD = 2**19  # of histograms, so that a step's stay in the cache
+_MESSAGE_BYTES = 2**25  # in place of that on a cluster, where a step costs a round trip
 _ROWS_PER_SLICE, _MOST_SLICES_PER_THREAD = 32_768, 4  # more slices balance better, but cost merges
 _FEATURE_COST = 64  # of passing over a feature, in bins
 _ROWS_PER_BIN = 1.6  # that cost as much to add as a bin does to cumulate, subtract and score
 _DIRECT_COST, _SMALLER_SHARE = 3.0, 0.3
 
 
-def size_work(table: Panels, n_rows: int, n_threads: int, terms: Record) -> None:
+def size_work(table: Panels, spread: Spread, n_threads: int, terms: Record) -> None:
+    n_rows = max(spread.n_held, 1)
     entries_per_row = max((len(table.bins) + len(table.cells)) / n_rows, 1)
     rows_per_pass = (table.features["n_bins"] + _FEATURE_COST).sum() / entries_per_row
     searched_share = 1 if len(table.cells) else terms["max_features"] / max(len(table.features), 1)
     # For two siblings of n rows: directly, n·share·cost; by histogram, the smaller and the bins.
     saved_per_row = _DIRECT_COST * searched_share - _SMALLER_SHARE
     direct_rows = _ROWS_PER_BIN * rows_per_pass / max(saved_per_row, 1e-9)
-    terms["direct_rows"] = min(direct_rows, MOST_DIRECT_ROWS)
+    terms["direct_rows"] = min(direct_rows, MOST_DIRECT_ROWS) if spread.cohort.alone else 0
     terms["slice_rows"] = max(6 * rows_per_pass, 1024)
     terms["n_threads"], terms["n_panels"] = n_threads, len(table.panels)
     per_thread = min(max(n_rows // (n_threads * _ROWS_PER_SLICE), 1), _MOST_SLICES_PER_THREAD)
@@ -30,11 +33,14 @@ def size_work(table: Panels, n_rows: int, n_threads: int, terms: Record) -> None
     terms["n_slices"] = n_slices if n_threads > 1 else 1
 
 
-def allocate_histograms(table: Panels, most_leaves: int, terms: Record) -> tuple[Array, int]:
+def allocate_histograms(
+    table: Panels, most_leaves: int, alone: bool, terms: Record
+) -> tuple[Array, int]:
     """The slots, and how many are for nodes. The rest are for further slices."""
     n_cells = round_up(int(table.features["n_bins"].sum()), 16) + 8
     slot_bytes = 8 * int(terms["n_lanes"]) * n_cells
-    n_large = _STEP_BYTES_PER_THREAD * int(terms["n_threads"]) // slot_bytes
+    step_bytes = _STEP_BYTES_PER_THREAD * int(terms["n_threads"]) if alone else _MESSAGE_BYTES
+    n_large = step_bytes // slot_bytes
     terms["n_large"] = n_large = min(max(n_large, 2), MOST_EXPANDED)
     n_slots = 2 * n_large + max(min(_KEPT_BYTES // slot_bytes, most_leaves), 2)
     shape = (n_slots + int(terms["n_slices"]), int(terms["n_lanes"]), n_cells)

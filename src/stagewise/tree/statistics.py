@@ -42,6 +42,10 @@ class Statistics(NamedTuple):
     # classes share one lane, with opposite signs.
     labels: Array
 
+    @property
+    def has_labels(self) -> bool:
+        return self.labels is not NO_LABELS
+
     def of_scores(self, scores: slice) -> Self:
         shared = len(self.split_hessians) < len(self.residuals)
         split_hessians = self.split_hessians if shared else self.split_hessians[scores]
@@ -63,7 +67,7 @@ def allocate(
     n_rows: int, first_residual: int, n_lanes: int, labels: Array, dtype: type
 ) -> Quantised:
     n_rows = round_up(n_rows, 16)
-    if len(labels) and n_lanes > first_residual + 1:
+    if labels is not NO_LABELS and n_lanes > first_residual + 1:
         return Quantised(
             aligned_zeros((2, n_rows, 4), dtype), (0,) * 4, (labels + first_residual) // 4
         )

@@ -6,6 +6,7 @@ import numpy as np
 
 from stagewise.data.binning import Binning
 from stagewise.data.bins import Bins
+from stagewise.data.spread import Spread
 from stagewise.runtime.arrays import Array, aligned_zeros, round_up
 from stagewise.runtime.team import Team
 from stagewise.tree.leaves import allocate_shares
@@ -32,6 +33,7 @@ class Workspace(NamedTuple):
 
 def allocate_workspace(
     bins: Bins,
+    spread: Spread,
     binning: Binning,
     rules: TreeRules,
     directions: Array,
@@ -39,26 +41,28 @@ def allocate_workspace(
     width: int,
     team: Team,
 ) -> Workspace:
-    n_rows, n_features = bins.n_rows, max(len(binning.features), 1)
+    n_rows, n_features = spread.n_rows, max(len(binning.features), 1)
     searched_share = rules.n_drawn(n_features) / n_features
-    table = lay_out(bins, binning.n_edges + 1, directions, searched_share, team)
-    all_terms = rules.terms(n_rows, len(table.features), width, statistics)
+    table = lay_out(bins, spread, binning.n_edges + 1, directions, searched_share, team)
+    all_terms = rules.terms(spread, len(table.features), width, statistics)
     terms, most_leaves = all_terms[0], rules.most_leaves(n_rows)
-    size_work(table, n_rows, team.size, terms)
-    histograms, n_slots = allocate_histograms(table, most_leaves, terms)
+    size_work(table, spread, team.size, terms)
+    histograms, n_slots = allocate_histograms(table, most_leaves, spread.cohort.alone, terms)
 
     n_lanes = int(terms["n_lanes"])
     n_nodes = 2 * most_leaves + 4 * int(terms["max_leaves"]) + 2  # with room to expand ahead
-    sets = allocate_row_sets(n_rows, n_nodes, team.size)
+    sets = allocate_row_sets(spread, n_nodes, team.size)
     terms["n_shards"] = len(sets.bounds)
-    shape = allocate_shape(most_leaves, max(width, 2) if len(statistics.labels) else width, width)
+    shape = allocate_shape(most_leaves, max(width, 2) if statistics.has_labels else width, width)
+    tree = allocate_sapling(n_nodes, n_lanes, n_slots)
+    tree.state["leads"] = spread.cohort.leads
     return Workspace(
         table=table,
         terms=all_terms,
         sets=sets,
         totals=aligned_zeros((len(sets.bounds), round_up(n_lanes, 16)), np.float64),
         histograms=histograms,
-        tree=allocate_sapling(n_nodes, n_lanes, n_slots),
+        tree=tree,
         work=allocate_work(len(table.features), len(table.panels), n_lanes, int(terms["n_slices"])),
         shape=shape,
         shares=allocate_shares(team.size, shape),

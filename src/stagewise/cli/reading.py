@@ -1,0 +1,104 @@
+"""Read the table that `train` was given, with each column in its role."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from stagewise.cli.columns import CATEGORY, NUMBER, TIME, Interpreter
+from stagewise.cli.files import kind_of, open_table
+from stagewise.cli.labelled import Labelled, listed, read_labelled
+from stagewise.cli.libsvm import read_libsvm
+from stagewise.cli.options import Reading
+from stagewise.cli.terminal import remark
+from stagewise.runtime.arrays import Array
+
+
+class Roles(NamedTuple):
+    target: str | None
+    weight: str | None
+    offset: str | None
+    group: str | None
+    ignore: list[str]
+    categorical: list[str]
+    numeric: list[str]
+
+    @property
+    def special(self) -> list[str]:
+        """The columns that are not features."""
+        if self.target is None:
+            raise ValueError("Name the column to predict with --target.")
+        names = [name for name in self[:4] if name is not None]
+        if len(set(names)) < len(names):
+            raise ValueError(
+                "--target, --weight, --group and --offset must name different columns."
+            )
+        return names
+
+    def marks(self, names: Sequence[str], path: Path) -> dict[str, str | None]:
+        """The columns that are not ignored, with the kind that options give them."""
+        ignored, categorical, numeric = (listed(each, names, path) for each in self[4:])
+        marked = dict.fromkeys(categorical, CATEGORY) | dict.fromkeys(numeric, NUMBER)
+        return {name: marked.get(name) for name in names if name not in ignored}
+
+    def features(self, names: Sequence[str], path: Path) -> dict[str, str | None]:
+        marks, special = self.marks(names, path), self.special
+        if not marks.keys() - special:
+            raise ValueError(
+                f"{path} has no column left to learn from. If it has, pass --separator."
+            )
+        return {name: kind for name, kind in marks.items() if name not in special}
+
+
+class Lesson(NamedTuple):
+    """Labelled rows, and what the command needs to know about them."""
+
+    data: Labelled
+    n_rows: int
+    labels: Array  # the distinct targets; on a cluster, no more than would fit in a classifier
+    kinds: dict[str, str]  # of the named feature columns
+    notes: dict[str, Any]  # what later commands need to read a file alike
+
+
+def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
+    if kind_of(path, reading) == "libsvm":
+        if any(roles[1:]):
+            raise ValueError(f"{path} is in libsvm format, which has no named columns to choose.")
+        X, y = read_libsvm(path, reading)
+        return Lesson(Labelled(X, y), len(y), np.unique(y), {}, {"libsvm": True})
+    target, *_ = roles.special
+    file = open_table(path, reading, [target])
+    features, interpret = roles.features(file.names, path), Interpreter(file, reading)
+    target_kind = roles.marks(file.names, path).get(target)
+    data = read_labelled(interpret, features, target, target_kind, *roles[1:4])
+    filled = without_empty({column.name: column.count() for column in data.X})
+    data = data._replace(X=data.X[filled])
+    notes = notes_on(roles, reading) | interpret.conventions
+    labels = np.unique(data.y) if data.y.dtype != object else np.array([*set(data.y)], object)
+    return Lesson(data, len(data.y), labels, column_kinds(data.X, features), notes)
+
+
+def without_empty(counts: dict[str, int]) -> list[str]:
+    """The columns that hold a value, given how many each holds."""
+    if empty := [name for name, count in counts.items() if not count]:
+        remark(f"Left out empty column(s): {', '.join(empty)}.")
+    return [name for name, count in counts.items() if count]
+
+
+def notes_on(roles: Roles, reading: Reading) -> dict[str, Any]:
+    named = {"target": roles.target, "weight": roles.weight, "offset": roles.offset}
+    return named | {"na_values": reading.na_values}
+
+
+def column_kinds(X: pl.DataFrame, marks: dict[str, str | None]) -> dict[str, str]:
+    def kind(dtype: pl.DataType) -> str:
+        if dtype.is_temporal():
+            return TIME if dtype in (pl.Date, pl.Datetime) else "duration"
+        return NUMBER if dtype.is_numeric() or dtype == pl.Boolean else CATEGORY
+
+    return {
+        name: CATEGORY if marks[name] == CATEGORY else kind(dtype)
+        for name, dtype in X.schema.items()
+    }

@@ -1,0 +1,119 @@
+"""A worker's side of a fit: an actor whose thread runs the fit on one shard.
+
+Each time the fit combines a value, the thread offers it and waits. The leader calls `exchange` on
+one actor, which passes the call down a tree of the others and merges their offers on the way back.
+"""
+
+import asyncio
+import functools
+import pickle
+import queue
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+from stagewise.data.sources import Arguments
+from stagewise.distributed.parts import Reader
+from stagewise.runtime.cohort import Cohort, Merge, Value
+
+# Runs a fit, given the training and the validation rows and a number of threads.
+Program = Callable[[Arguments, Arguments, int], None]
+
+
+@dataclass(frozen=True)
+class Offer:
+    value: Any
+    merge: Merge | None  # None if the value is the exception that ended the fit
+
+    def __add__(self, other: "Offer") -> "Offer":
+        if self.merge is None or other.merge is None:
+            return other if self.merge else self
+        return Offer(self.merge(self.value, other.value), self.merge)
+
+
+class _Dismissed(BaseException):
+    pass
+
+
+class _Following(Cohort):
+    alone, leads = False, False
+
+    def __init__(self) -> None:
+        self.backlog = deque[bytes]()
+        self.answers = queue.SimpleQueue[bytes]()
+        self.offer, self._dismissed = Future[Offer](), False
+
+    @property
+    def catching_up(self) -> bool:  # type: ignore[override]
+        return bool(self.backlog)
+
+    def combine(self, value: Any, merge: Merge, conclude: Callable[[Any], Value]) -> Value:
+        if not self.backlog:
+            self.offer.set_result(Offer(value, merge))
+            self.backlog.append(self.answers.get())
+        self.check()
+        return pickle.loads(self.backlog.popleft())
+
+    def run(self, task: bytes, reader: Reader) -> None:
+        try:
+            program, *shards = pickle.loads(task)
+            rows = (each.open(self, reader) if each else Arguments(None, None) for each in shards)
+            program(*rows, reader.n_threads)
+            raise RuntimeError("A worker finished the fit before the client. Do versions differ?")
+        except (Exception, _Dismissed) as error:
+            if not self.offer.done():
+                self.offer.set_result(Offer(error.with_traceback(None), None))
+
+    def dismiss(self) -> None:
+        self._dismissed = True
+        self.answers.put(b"")
+
+    def check(self) -> None:
+        if self._dismissed:
+            raise _Dismissed
+
+
+class Follower:
+    def __init__(self) -> None:
+        self._cohort = _Following()
+        self._reader, self._children = Reader(self._cohort.check), list[Any]()
+        self._calls: set[asyncio.Future[Any]] = set()
+        weakref.finalize(self, self._cohort.dismiss)  # as when the client dies
+
+    async def start(self, task: bytes, answers: bytes) -> None:
+        """Begin the fit, and catch up with the `answers` that the leader has given so far."""
+        self._cohort.backlog.extend(pickle.loads(answers))
+        self._n_answers = len(self._cohort.backlog)
+        self._thread = threading.Thread(
+            target=self._cohort.run, args=(task, self._reader), name="stagewise", daemon=True
+        )
+        self._thread.start()
+
+    async def adopt(self, *children: Any) -> None:
+        self._children = list(children)
+        for call in self._calls:  # they may be waiting for a lost worker
+            call.cancel()
+
+    async def exchange(self, n_answers: int, last_answer: bytes) -> Offer:
+        """The merged offers that follow the last answer. To ask again does no harm."""
+        if n_answers > self._n_answers:
+            self._n_answers, self._cohort.offer = n_answers, Future()
+            self._cohort.answers.put(last_answer)
+        own = asyncio.shield(asyncio.wrap_future(self._cohort.offer))
+        others = (child.exchange(n_answers, last_answer) for child in self._children)
+        self._calls.add(call := asyncio.gather(own, *others))
+        try:
+            return functools.reduce(Offer.__add__, await call)
+        except asyncio.CancelledError:
+            raise ConnectionError("The exchange was called off.") from None
+        finally:
+            self._calls.discard(call)
+
+    async def stop(self) -> None:
+        await self.adopt()
+        self._cohort.dismiss()
+        await asyncio.to_thread(self._thread.join)

@@ -1,0 +1,126 @@
+"""The partitions of a Dask collection, and how a worker reads them."""
+
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import dask
+import distributed
+import numpy as np
+from dask.core import get_dependencies
+from dask.delayed import Delayed
+from scipy import sparse
+
+from stagewise.data.sources import is_dask
+from stagewise.distributed.cluster import Cluster, wait
+
+_FINGERPRINT_ROWS = 16
+
+
+class Part(NamedTuple):
+    """Consecutive rows of an argument."""
+
+    source: Any  # a Delayed, or else the rows themselves
+    n_rows: int
+    fingerprint: int = 0
+    first_row: Any = None
+
+
+def split(value: Any) -> list[Any]:
+    """A collection's partitions, each with only the tasks that it needs. Anything else is one."""
+    if not is_dask(value):
+        return [value]
+    if hasattr(value, "chunks"):
+        value = value.rechunk(dict.fromkeys(range(1, value.ndim), -1))
+    partitions = list(
+        np.ravel(value.to_delayed()) if hasattr(value, "chunks") else value.to_delayed()
+    )
+    graph = dict(partitions[0].dask)
+    return [Delayed(each.key, _needed(graph, each.key)) for each in partitions]
+
+
+def _needed(graph: dict[Any, Any], key: Any) -> dict[Any, Any]:
+    """Like `dask.optimization.cull`, which fails on the futures of a persisted collection."""
+    needed, keys = {}, [key]
+    while keys:
+        if (key := keys.pop()) in graph and key not in needed:
+            needed[key] = graph[key]
+            keys += get_dependencies(graph, key)
+    return needed
+
+
+def is_shuffled(partitions: list[Any]) -> bool:
+    """Whether the first and the last partition share work, which every reading would repeat."""
+    if len(partitions) < 2:
+        return False
+    first, last = partitions[0].dask, partitions[-1].dask
+    return any(get_dependencies(first, key) for key in first.keys() & last.keys())
+
+
+def survey(arguments: list[list[Any]], cluster: Cluster) -> list[list[Part]]:
+    """Measure the partitions of several arguments, in one pass over the data."""
+    lazy = [dask.delayed(_measure)(each) for own in arguments for each in own if is_dask(each)]
+    measures = iter(cluster.compute(lazy) if lazy else ())
+    return [
+        [Part(each, *(next(measures) if is_dask(each) else _measure(each))) for each in own]
+        for own in arguments
+    ]
+
+
+def _measure(rows: Any) -> tuple[int, int, Any]:
+    if sparse.issparse(rows):
+        raise ValueError("A cluster takes dense tables, but X or X_val is sparse.")
+    some = np.asarray(rows[:: len(rows) // _FINGERPRINT_ROWS + 1]) if len(rows) else np.empty(0)
+    first_row = rows[:1]
+    first_row = first_row.copy() if hasattr(first_row, "copy") else first_row  # lets the rest go
+    return len(rows), zlib.crc32(repr(some.tolist()).encode()), first_row
+
+
+class Reader:
+    """Has Dask compute partitions on this worker, a few at a time, and lets each go once read."""
+
+    def __init__(self, check: Callable[[], None]) -> None:
+        """`check` raises if the reading should end."""
+        self._worker, self._client = distributed.get_worker(), distributed.get_client()
+        self.n_threads, self._check = self._worker.state.nthreads, check
+
+    def read(self, parts: Iterable[Part]) -> Iterator[Any]:
+        ordered: deque[tuple[Part, Any]] = deque()
+        try:
+            for part in parts:
+                ordered.append((part, self._order(part) if is_dask(part.source) else None))
+                if len(ordered) > self.n_threads:
+                    yield self._receive(*ordered[0])
+                    _release(ordered.popleft()[1])
+            while ordered:
+                yield self._receive(*ordered[0])
+                _release(ordered.popleft()[1])
+        finally:
+            for _, future in ordered:
+                _release(future)
+
+    def _order(self, part: Part) -> Any:
+        here = dask.delayed(_bring)(part.source)
+        return self._client.compute(here, workers=[self._worker.address], optimize_graph=False)
+
+    def _receive(self, part: Part, future: Any) -> Any:
+        if future is None:
+            return part.source
+        wait(lambda timeout: distributed.wait(future, timeout), self._check)
+        rows = self._worker.data[future.key] if future.status == "finished" else future.result()
+        if _measure(rows)[:2] != (part.n_rows, part.fingerprint):
+            raise ValueError(
+                "A partition's rows changed between two readings, so they may no longer match "
+                "their labels. Persist the collection, or write it to Parquet, before the fit."
+            )
+        return rows
+
+
+def _bring(rows: Any) -> Any:
+    return rows
+
+
+def _release(future: Any) -> None:
+    if future is not None:
+        future.release()

@@ -1,0 +1,30 @@
+"""Methods that give a Dask collection for a Dask collection."""
+
+import copy
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from stagewise.data.cells import Kind
+from stagewise.data.sources import is_dask
+from stagewise.runtime.arrays import Array
+
+
+def by_partition(method: Callable[..., Array]) -> Callable[..., Any]:
+    """Decorates `method(estimator, X, offset=...)`, whose result has a row for each of `X`."""
+
+    @functools.wraps(method)
+    def dispatch(estimator: Any, X: Any, **options: Any) -> Any:
+        if type(X) is np.ndarray or not is_dask(X):
+            return method(estimator, X, **options)
+        from stagewise.distributed.predicting import map_rows
+
+        fields = estimator._server.fitted.schema.fields
+        any_row = np.array([[0.0 if field.kind == Kind.NUMBER else np.nan for field in fields]])
+        empty = method(estimator, any_row, **dict.fromkeys(options))[:0]
+        frozen = copy.copy(estimator)  # a later fit must not change what is computed
+        return map_rows(dispatch, frozen, X, options.get("offset"), empty)
+
+    return dispatch

@@ -1,0 +1,64 @@
+"""Sums of floats that do not depend on how the terms are ordered or shared out.
+
+A term is cut into digits of 32 bits, at places that are fixed once and for all, and each place is
+summed in integers. The sum is read from the highest place that any term reaches and the two below
+it, so each term is kept to within 2⁻⁶⁴ of the largest.
+"""
+
+import math
+
+import numpy as np
+
+from stagewise.runtime.arrays import Array, aligned_zeros
+from stagewise.runtime.cohort import Cohort
+from stagewise.runtime.jit import helper, kernel
+from stagewise.runtime.reductions import LANES, larger, largest, total
+from stagewise.runtime.vectors import load, magnitude, rounded, splat
+
+_BITS, _LOWEST_BIT = 32, -992
+_NOT_FINITE = 67  # past the places of finite terms
+_SUM, _REACHED = 0, 1
+
+
+def allocate_places(n_threads: int) -> Array:
+    return aligned_zeros((n_threads, _NOT_FINITE + 1, 2), np.int64)
+
+
+@helper
+def add_terms(terms: Array, places: Array) -> None:
+    """Add up to 2²⁰ terms, padded with zeros to whole vectors, to one thread's places."""
+    tops = high = middle = low = splat(0.0, LANES)
+    for at in range(0, len(terms), LANES):
+        tops = larger(magnitude(load(terms, at, LANES)), tops)
+    place = max((math.frexp(max(largest(tops), 1e-300))[1] - _LOWEST_BIT) // _BITS, 2)
+    scale = math.ldexp(1.0, -_LOWEST_BIT - _BITS * place)
+    for at in range(0, len(terms), LANES):
+        first = load(terms, at, LANES) * scale
+        second = (first - rounded(first)) * 2.0**_BITS
+        third = (second - rounded(second)) * 2.0**_BITS
+        high, middle, low = high + rounded(first), middle + rounded(second), low + rounded(third)
+    sums = (total(high), total(middle), total(low))
+    places[place if math.isfinite(sums[2]) else _NOT_FINITE, _REACHED] += 1
+    for below in range(3):
+        places[place - below, _SUM] += np.int64(sums[below])
+
+
+def take_sum(places: Array, cohort: Cohort) -> float:
+    """The sum over all threads and processes, or ∞ if a term was not finite. Clears the places."""
+    cohort.pool(places)
+    return _take_sum(places)
+
+
+@kernel
+def _take_sum(places: Array) -> float:
+    result, highest = 0.0, -1
+    for place in range(_NOT_FINITE, -1, -1):
+        digits = 0
+        for thread in range(len(places)):
+            if places[thread, place, _REACHED] and highest < 0:
+                highest = place
+            digits += places[thread, place, _SUM]
+            places[thread, place, _SUM] = places[thread, place, _REACHED] = 0
+        if 0 <= highest - place < 3:
+            result += math.ldexp(float(digits), _LOWEST_BIT + _BITS * place)
+    return math.inf if highest == _NOT_FINITE else result

@@ -1,6 +1,6 @@
 """Fits on a `LocalCluster` of two single-threaded workers, beside XGBoost's and LightGBM's.
 
-Everything listens on loopback only. It also counts our traffic, and fits Parquet files that are
+Workers and trackers meet on loopback. It also counts our traffic, and fits Parquet files that are
 larger than the cluster's memory.
 """
 
@@ -27,9 +27,9 @@ HOST, WORKERS, PARTITIONS = "127.0.0.1", 2, 10
 @contextlib.contextmanager
 def local_client(**options):
     options |= {"n_workers": WORKERS, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.LocalCluster(host=HOST, **options) as cluster:
-        with distributed.Client(cluster) as client:
-            yield client
+    cluster = distributed.LocalCluster(host=HOST, **options)
+    with cluster, distributed.Client(cluster) as client:
+        yield client
 
 
 def persisted(client, array):
@@ -73,7 +73,7 @@ def fit(library, n_rows):
 
 
 def race(options):
-    libraries = ("stagewise", "xgboost", "lightgbm", "lightgbm-quantised")
+    libraries = ("stagewise", "xgboost", "lightgbm")  # quantised LightGBM diverges on Dask
     libraries = measure.chosen(libraries, options.libraries)
     results = measure.best_of(options.repeats, libraries, fit, 5_000_000)
     measure.report("5,000,000 × 28 on two workers", results)

@@ -1,15 +1,18 @@
 """The active Dask client, with waits that end when no worker is left."""
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import distributed
+from distributed.comm import connect
 
 Value = TypeVar("Value")
 
 POLL_SECONDS = 0.5
 _SECONDS_WITHOUT_WORKERS = 30.0
+_SECONDS_TO_REACH = 2.0
 
 
 class ClusterError(ConnectionError):
@@ -37,6 +40,25 @@ class Cluster:
                 )
             time.sleep(POLL_SECONDS)
         return addresses
+
+    @contextlib.contextmanager
+    def talking_directly(self) -> Iterator[None]:
+        """Bypass the scheduler, which doubles a round trip's time, if the workers can be reached."""
+        client, setting = self.client, self.client.direct_to_workers
+
+        async def reach(address: str) -> None:
+            await (await connect(address, _SECONDS_TO_REACH, **client.connection_args)).close()
+
+        if setting is None:
+            addresses = self.workers()
+            with contextlib.suppress(OSError):
+                for address in addresses:
+                    client.sync(reach, address)
+                client.direct_to_workers = True
+        try:
+            yield
+        finally:
+            client.direct_to_workers = setting
 
     def compute(self, tasks: list[Any]) -> list[Any]:
         futures = self.client.compute(tasks)

@@ -27,5 +27,5 @@ def on_cluster(
         shards = [table.narrowed(deal[worker]) for table, deal in zip(tables, deals, strict=True)]
         if any(shard.parts for shard in shards):
             tasks[worker] = cloudpickle.dumps((program, *[*shards, None][:2]))
-    with contextlib.closing(Leader(cluster, tasks)) as leader:
+    with cluster.talking_directly(), contextlib.closing(Leader(cluster, tasks)) as leader:
         yield [*(table.narrowed([]).open(leader, None) for table in tables), validation][:2]

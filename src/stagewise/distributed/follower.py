@@ -1,7 +1,7 @@
 """A worker's side of a fit: an actor whose thread runs the fit on one shard.
 
 Each time the fit combines a value, the thread offers it and waits. The leader calls `exchange` on
-one actor, which passes the call down a tree of the others and merges their offers on the way back.
+a few actors, which pass the call down a tree of the others and merge their offers on the way back.
 """
 
 import asyncio

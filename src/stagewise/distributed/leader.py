@@ -6,6 +6,7 @@ sending a message, and so arrives at the very state of the one that it replaces.
 """
 
 import contextlib
+import functools
 import pickle
 import time
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from stagewise.distributed.cluster import POLL_SECONDS, Cluster, ClusterError, w
 from stagewise.distributed.follower import Follower, Offer
 from stagewise.runtime.cohort import Cohort, Merge, Value
 
-_CHILDREN = 8  # of a follower, in the tree that merges offers
+_CHILDREN = 8  # of the leader and of each follower, in the tree that merges offers
 _MOST_LOSSES = 3  # of one shard; by then it is probably what kills its workers
 _SECONDS_TO_NOTICE = 60.0  # for the scheduler, that a worker which does not answer is gone
 _SECONDS_FOR_A_SPARE = 10.0  # worker to come up, before a busy one takes a second shard
@@ -64,7 +65,9 @@ class Leader(Cohort):
                 if not all(seat.actor for seat in self._seats):
                     self._seat_followers()
                 last = self._answers[-1] if self._answers else b""
-                return self._result(self._seats[0].actor.exchange(len(self._answers), last))
+                children = [seat.actor for seat in self._seats[:_CHILDREN]]
+                calls = [child.exchange(len(self._answers), last) for child in children]
+                return functools.reduce(Offer.__add__, map(self._result, calls))
             except ClusterError:
                 raise
             except Exception as error:  # Dask reports a lost worker in many ways
@@ -82,7 +85,7 @@ class Leader(Cohort):
             seat.actor = actor
         actors = [seat.actor for seat in self._seats]
         for at, actor in enumerate(actors):
-            self._result(actor.adopt(*actors[_CHILDREN * at + 1 :][:_CHILDREN]))
+            self._result(actor.adopt(*actors[_CHILDREN * (at + 1) :][:_CHILDREN]))
 
     def _result(self, future: Any) -> Any:
         def check() -> None:

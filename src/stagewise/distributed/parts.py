@@ -1,5 +1,6 @@
 """The partitions of a Dask collection, and how a worker reads them."""
 
+import time
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -10,12 +11,14 @@ import distributed
 import numpy as np
 from dask.core import get_dependencies
 from dask.delayed import Delayed
+from distributed.core import Status
 from scipy import sparse
 
 from stagewise.data.sources import is_dask
 from stagewise.distributed.cluster import Cluster, wait
 
 _FINGERPRINT_ROWS = 16
+_SECONDS_PAUSED = 60.0  # a worker that is full of bins would stay paused for ever
 
 
 class Part(NamedTuple):
@@ -107,7 +110,17 @@ class Reader:
     def _receive(self, part: Part, future: Any) -> Any:
         if future is None:
             return part.source
-        wait(lambda timeout: distributed.wait(future, timeout), self._check)
+        deadline = time.monotonic() + _SECONDS_PAUSED
+
+        def check() -> None:
+            self._check()
+            if self._worker.status == Status.paused and time.monotonic() > deadline:
+                raise MemoryError(
+                    f"Dask has paused the worker {self._worker.address} for lack of memory. Use "
+                    "more workers, a higher memory limit or smaller partitions."
+                )
+
+        wait(lambda timeout: distributed.wait(future, timeout), check)
         rows = self._worker.data[future.key] if future.status == "finished" else future.result()
         if _measure(rows)[:2] != (part.n_rows, part.fingerprint):
             raise ValueError(

@@ -21,12 +21,12 @@ from stagewise.tree.histogram import allocate_scratch, build, merge
 from stagewise.tree.leaves import ROWS_PER_TASK, settle, sum_rows
 from stagewise.tree.nodes import MOST_EXPANDED
 from stagewise.tree.panels import has_missing
-from stagewise.tree.partition import count_new_nodes, sample_rows, split_rows
+from stagewise.tree.partition import sample_rows, split_rows
 from stagewise.tree.planning import plan
 from stagewise.tree.rules import MAX_LEAVES, Constraints, Cuts, TreeRules
 from stagewise.tree.search import allocate_desk, search
 from stagewise.tree.shape import flatten
-from stagewise.tree.sharing import pool_leaf_sums, pool_node_sizes, search_together
+from stagewise.tree.sharing import pool_leaf_sums, search_together
 from stagewise.tree.statistics import (
     BLOCK_ROWS,
     Quantised,
@@ -152,12 +152,13 @@ class Grower:
             bind(search, state["search_tasks"], *rows, work, terms, scratch, desk, histograms),
             bind(advance, 1, tree, work, terms),
         )
-        space, cohort = self._space, self._cohort
         find_splits = in_turn(
-            bind(count_new_nodes, 1, tree, sets.bounds),
-            *cohort.if_shared(partial(pool_node_sizes, space, cohort)),
             bind(plan, 1, tree, work, sets.bounds, *features, terms),
-            *(cohort.if_shared(partial(search_together, space, cohort, *steps)) or steps),
+            *(
+                steps
+                if self._cohort.alone
+                else [search_together(self._space, self._cohort, *steps)]
+            ),
         )
         return self._lanes.setdefault(narrow, (lanes, find_splits))
 

@@ -60,7 +60,8 @@ STATE = record_type(
     search_tasks=np.int64,
     blurred_rows=np.int64,
     overflowed=np.int64,
-    leads=np.bool_,  # of the processes that grow the tree
+    alone=np.bool_,  # of the processes that grow the tree
+    leads=np.bool_,
 )
 
 

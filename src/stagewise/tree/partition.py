@@ -15,7 +15,7 @@ from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import count_bits, mix
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import gather, lane_bits, load, store_selected
-from stagewise.tree.nodes import MISSING_RIGHT, Sapling
+from stagewise.tree.nodes import MISSING_RIGHT
 from stagewise.tree.statistics import Quantised, add_totals
 
 _FEWEST_SHARD_ROWS, _USUAL_SHARD_ROWS = 1024, 65_536
@@ -106,15 +106,6 @@ def count_rows(bounds: Array, node: int) -> int:
     for shard in range(len(bounds)):
         count += int(bounds[shard, node, 1] - bounds[shard, node, 0])
     return count
-
-
-@Task
-def count_new_nodes(_: int, worker: int, tree: Sapling, bounds: Array) -> None:
-    if tree.state[0].n_nodes == 1:
-        tree.nodes[0].n_rows = count_rows(bounds, 0)
-    for index in tree.expanded[: tree.state[0].n_expanded]:
-        for child in range(tree.nodes[index].left, tree.nodes[index].left + 2):
-            tree.nodes[child].n_rows = count_rows(bounds, child)
 
 
 @helper

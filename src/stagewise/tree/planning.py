@@ -43,6 +43,14 @@ def _draw_features(key: int, count: int, features: Array, allowed: Array) -> Non
 
 
 @helper
+def _size(tree: Sapling, bounds: Array, node: int, sibling: int) -> int:
+    """On a cluster the count comes with the histograms. Until then, Hessians rank the siblings."""
+    if tree.state[0].alone:
+        return count_rows(bounds, node)
+    return 2 + (tree.sums[node, 0] > tree.sums[sibling, 0])
+
+
+@helper
 def _request(tree: Sapling, work: Work, index: int, summed: bool, less: int) -> None:
     state, node = tree.state[0], tree.nodes[index]
     if summed:
@@ -113,11 +121,13 @@ def plan(
     state.n_requests = 0
     if state.n_nodes == 1:
         root = tree.nodes[0]
+        root.n_rows = _size(tree, bounds, 0, 0)
         if root.splittable and len(features):
             _request(tree, work, 0, root.n_rows > terms.direct_rows, NO_SLOT)
     for index in tree.expanded[: state.n_expanded]:
         parent = tree.nodes[index]
         for child in range(parent.left, parent.left + 2):
+            tree.nodes[child].n_rows = _size(tree, bounds, child, 2 * parent.left + 1 - child)
             tree.nodes[child].splittable &= tree.nodes[child].n_rows > 1
         _request_children(tree, work, parent, terms)
     _slice_rows(tree, work, bounds, terms)

@@ -17,37 +17,44 @@ from stagewise.tree.workspace import Workspace
 Call = Callable[[], None]
 
 
-def pool_node_sizes(space: Workspace, cohort: Cohort) -> None:
-    tree = space.tree
-    lefts = tree.nodes["left"][tree.expanded[: tree.state[0]["n_expanded"]]]
-    new = np.concatenate([lefts, lefts + 1]) if len(lefts) else np.zeros(1, np.intp)
-    tree.nodes["n_rows"][new] = cohort.total(tree.nodes["n_rows"][new])
-
-
 def pool_leaf_sums(space: Workspace, cohort: Cohort) -> None:
     cohort.pool(space.shares[:, :, : space.shape.n_leaves.item()])
 
 
 def search_together(
     space: Workspace, cohort: Cohort, build: Call, search: Call, advance: Call
-) -> None:
-    work, requests = space.work, space.work.requests[: space.tree.state[0]["n_requests"]]
-    slots = space.tree.nodes["slot"][requests["node"][requests["less"] == NO_SLOT]]
+) -> Call:
+    """The three jobs, with one round trip. A message has the nodes' sizes, then their histograms."""
+    tree, work, histograms = space.tree, space.work, space.histograms
+    n_sizes, slot_shape = len(work.requests), histograms.shape[1:]
+    outbox = np.zeros(n_sizes + 2 * int(space.terms["n_large"][0]) * histograms[0].size)
 
-    def find_winners(histograms: Array) -> tuple[Array, Array]:
-        space.histograms[slots] = histograms
-        search()
-        advance()
-        winners = (np.arange(len(requests)), requests["winner"])
-        return work.candidates[winners], work.candidate_sums[winners]
+    def step() -> None:
+        requests = work.requests[: tree.state[0]["n_requests"]]
+        nodes = requests["node"]
+        slots = tree.nodes["slot"][nodes[requests["less"] == NO_SLOT]]
+        message = outbox[: n_sizes + len(slots) * histograms[0].size]
 
-    if not len(requests):
-        return advance()
-    if not cohort.catching_up:
-        build()
-    candidates, sums = cohort.combine(space.histograms[slots], operator.add, find_winners)
-    if not cohort.leads:
-        work.candidates[: len(requests)] = candidates[:, None]
-        work.candidate_sums[: len(requests)] = sums[:, None]
-        advance()
-    return None
+        def find_winners(totals: Array) -> tuple[Array, Array, Array]:
+            tree.nodes["n_rows"][nodes] = sizes = totals[: len(nodes)].astype(np.int64)
+            histograms[slots] = totals[n_sizes:].reshape(-1, *slot_shape)
+            search()
+            advance()
+            winners = (np.arange(len(nodes)), requests["winner"])
+            return sizes, work.candidates[winners], work.candidate_sums[winners]
+
+        if not len(nodes):
+            advance()
+            return
+        if not cohort.catching_up:
+            build()
+            message[: len(nodes)] = np.diff(space.sets.bounds[:, nodes]).sum(axis=(0, 2))
+            histograms.take(slots, 0, message[n_sizes:].reshape(-1, *slot_shape), "clip")
+        sizes, candidates, sums = cohort.combine(message, operator.add, find_winners)
+        if not cohort.leads:
+            tree.nodes["n_rows"][nodes] = sizes
+            work.candidates[: len(nodes)] = candidates[:, None]
+            work.candidate_sums[: len(nodes)] = sums[:, None]
+            advance()
+
+    return step

@@ -55,7 +55,7 @@ def allocate_workspace(
     terms["n_shards"] = len(sets.bounds)
     shape = allocate_shape(most_leaves, max(width, 2) if statistics.has_labels else width, width)
     tree = allocate_sapling(n_nodes, n_lanes, n_slots)
-    tree.state["leads"] = spread.cohort.leads
+    tree.state["alone"], tree.state["leads"] = spread.cohort.alone, spread.cohort.leads
     return Workspace(
         table=table,
         terms=all_terms,

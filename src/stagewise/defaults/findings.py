@@ -17,7 +17,7 @@ from stagewise.defaults.trials import Trial, try_out
 from stagewise.runtime.arrays import Array
 
 TRIAL_ROWS = 50_000
-_RANDOM = {"cuts": "random"}
+_FEATURES_WHEN_RANDOM, _L2_WHEN_RANDOM = 0.5, 0.5  # the noise regularises, and averages out
 _DEEP, _SHALLOW, _L2_WHEN_DEEP = 10, 4, 0.2
 _ROUNDS_THAT_WANT_DEPTH = 30
 # A short run at a high rate is unfair to random thresholds, which learn slowly and gain most from
@@ -32,6 +32,7 @@ class Findings(NamedTuple):
     random_cuts: float
     other_depth: float
     with_pairs: float
+    random: dict[str, Any]  # the changes that those two traits make
     depth: dict[str, Any]
     pairs: Array
     best: Trial
@@ -45,10 +46,9 @@ class Findings(NamedTuple):
             ((number * step + shift) % count + 0.5) / count
             for step, shift in ((1, 0), (1, 2), (3, 1))
         ]
-        changes: dict[str, Any] = _RANDOM if places[0] < self.random_cuts else {}
-        return changes | (self.depth if places[1] < self.other_depth else {}), places[
-            2
-        ] < self.with_pairs
+        changes = self.random if places[0] < self.random_cuts else {}
+        changes = changes | (self.depth if places[1] < self.other_depth else {})
+        return changes, places[2] < self.with_pairs
 
 
 def investigate(request: Request, problem: Problem, choices: dict[str, Any]) -> Findings:
@@ -81,12 +81,17 @@ def _ask(request: Request, problem: Problem, choices: dict[str, Any]) -> Finding
         lead = math.log(holder.loss / challenger.loss) * math.sqrt(telling_rows)
         return (1 + math.tanh(lead + head_start)) / 2
 
-    centred, random = trials((problem, {}), (problem, _RANDOM))
+    at_random = {
+        "cuts": "random",
+        "max_features": _FEATURES_WHEN_RANDOM * choices["max_features"],
+        "l2_regularization": _L2_WHEN_RANDOM * choices["l2_regularization"],
+    }
+    centred, random = trials((problem, {}), (problem, at_random))
     head_start = _HEAD_START
     if validation.has_classes:
         head_start += _HEAD_START_IF_SEPARABLE * math.exp(-20 * centred.unexplained)
     random_cuts = share(random, centred, head_start)
-    holder, cuts = (random, _RANDOM) if random_cuts > 0.5 else (centred, {})
+    holder, cuts = (random, at_random) if random_cuts > 0.5 else (centred, {})
     depth: dict[str, Any] = {"max_depth": _SHALLOW}
     if holder.n_rounds > _ROUNDS_THAT_WANT_DEPTH:
         depth = {
@@ -101,13 +106,14 @@ def _ask(request: Request, problem: Problem, choices: dict[str, Any]) -> Finding
     paired = share(rest[0], holder, -head_start) if rest else 0.0
     if paired > _CLEARLY:  # with pairs it is another table, so ask the other questions again
         holder = rest[0]
-        other, recut = trials((widened, cuts | depth), (widened, {} if cuts else _RANDOM))
+        other, recut = trials((widened, cuts | depth), (widened, {} if cuts else at_random))
         random_cuts = share(*((holder, recut) if cuts else (recut, holder)), head_start)
     best = min(holder, other, *rest, key=lambda trial: trial.loss)
     return Findings(
         random_cuts,
         share(other, holder),
         paired,
+        at_random,
         depth,
         pairs if paired > 1 / 8 else pairs[:0],
         best,

@@ -35,6 +35,12 @@ class Offer:
         return Offer(self.merge(self.value, other.value), self.merge)
 
 
+@dataclass(frozen=True)
+class Answer:
+    number: int  # from 1; the first exchange has none to bring
+    pickled: bytes
+
+
 class _Dismissed(BaseException):
     pass
 
@@ -98,13 +104,13 @@ class Follower:
         for call in self._calls:  # they may be waiting for a lost worker
             call.cancel()
 
-    async def exchange(self, n_answers: int, last_answer: bytes) -> Offer:
+    async def exchange(self, last: Answer) -> Offer:
         """The merged offers that follow the last answer. To ask again does no harm."""
-        if n_answers > self._n_answers:
-            self._n_answers, self._cohort.offer = n_answers, Future()
-            self._cohort.answers.put(last_answer)
+        if last.number > self._n_answers:
+            self._n_answers, self._cohort.offer = last.number, Future()
+            self._cohort.answers.put(last.pickled)
         own = asyncio.shield(asyncio.wrap_future(self._cohort.offer))
-        others = (child.exchange(n_answers, last_answer) for child in self._children)
+        others = (child.exchange(last) for child in self._children)
         self._calls.add(call := asyncio.gather(own, *others))
         try:
             return functools.reduce(Offer.__add__, await call)

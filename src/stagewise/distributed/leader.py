@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stagewise.distributed.cluster import POLL_SECONDS, Cluster, ClusterError, wait
-from stagewise.distributed.follower import Follower, Offer
+from stagewise.distributed.follower import Answer, Follower, Offer
 from stagewise.runtime.cohort import Cohort, Merge, Value
 
 _CHILDREN = 8  # of the leader and of each follower, in the tree that merges offers
@@ -64,9 +64,9 @@ class Leader(Cohort):
             try:
                 if not all(seat.actor for seat in self._seats):
                     self._seat_followers()
-                last = self._answers[-1] if self._answers else b""
+                last = Answer(len(self._answers), b"".join(self._answers[-1:]))
                 children = [seat.actor for seat in self._seats[:_CHILDREN]]
-                calls = [child.exchange(len(self._answers), last) for child in children]
+                calls = [child.exchange(last) for child in children]
                 return functools.reduce(Offer.__add__, map(self._result, calls))
             except ClusterError:
                 raise

@@ -103,11 +103,12 @@ def traffic(_):
 
 
 def beyond_memory(_):
-    limit, n_files, rows, columns = 1_000_000_000, 80, 25_000, 160
+    limit, n_files, rows, columns = 1_200_000_000, 100, 20_000, 160
     with tempfile.TemporaryDirectory() as folder:
         for number in range(n_files):
             X = np.random.default_rng(number).normal(size=(rows, columns))
             frame = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 0] * X[:, 1] + X[:, 2] > 0)
+            frame["kind"] = np.where(X[:, 3] > 0, "a long name " * 20, "another " * 20)
             frame.to_parquet(Path(folder, f"{number}.parquet"), use_dictionary=False)
         with local_client(memory_limit=limit) as client:
             workers, frame = set(client.nthreads()), dd.read_parquet(folder)

@@ -159,6 +159,22 @@ def test_a_shuffled_frame_keeps_its_labels(client):
     model = GradientBoostingRegressor(n_estimators=3, learning_rate=1.0)
     model.fit(frame[["key", "x"]], frame["y"])
     assert model.history_["train_loss"][-1] < 0.01 * y.var()
+    assert_nothing_is_left(client)
+
+
+def test_what_partitions_share_is_kept_but_not_the_table(client):
+    X, y = regression(400)
+    lazy, model = cut(X, 100, 200, 300), GradientBoostingRegressor(n_estimators=2)
+    held = []
+
+    def note(_):
+        held.append(
+            sum(task.nbytes for task in client.cluster.scheduler.tasks.values() if task.who_has)
+        )
+
+    model.fit(lazy - lazy.max(axis=0), y, callbacks=[note])
+    assert held[-1] < X.nbytes / 4
+    assert to_bytes(model) == to_bytes(clone(model).fit(X - X.max(axis=0), y))
 
 
 def test_predictions_are_lazy_and_the_same(client):
@@ -179,6 +195,16 @@ def test_predictions_are_lazy_and_the_same(client):
     )
 
 
+class Unpicklable(Exception):
+    def __init__(self, first, second):
+        super().__init__(f"{first} {second}")
+
+
+class Broken(Cosh):
+    def derivatives(self, y, scores):
+        raise Unpicklable("no such", "loss")
+
+
 def test_errors_reach_the_user_and_leave_nothing(client):
     X, y = classification(400)
     lazy, model = cut(X, 200), GradientBoostingClassifier(n_estimators=5)
@@ -191,12 +217,14 @@ def test_errors_reach_the_user_and_leave_nothing(client):
         (model, lazy, {"y": np.r_[y[:-1], np.nan]}, "y contains NaN"),
         (model, lazy, {"y": y[1:]}, "399 values for 400 rows"),
         (model, lazy, {"callbacks": [fail]}, "from a callback"),
+        (model, lazy, {"y": ["a", "b", np.nan, "a"] * 100}, "missing label"),
+        (GradientBoostingClassifier(loss=Broken(), n_estimators=1), lazy, {}, "no such loss"),
         (model, lazy[:0], {"y": y[:0]}, "0 sample"),
         (model, unsteady, {}, "changed between two readings"),
         (GradientBoostingClassifier(validation_split=KFold()), lazy, {}, "splitter"),
         (AdaBoostClassifier(DecisionTreeClassifier()), lazy, {}, "takes no cluster"),
     ]:
-        with pytest.raises((KeyError, ValueError), match=message):
+        with pytest.raises((KeyError, RuntimeError, ValueError), match=message):
             estimator.fit(table, **{"y": y} | arguments)
     assert_nothing_is_left(client)
 

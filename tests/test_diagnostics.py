@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import classification, column, customers, regression
 from sklearn.datasets import load_digits
+from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 
 from stagewise import (
@@ -20,6 +21,7 @@ from stagewise import (
     plot,
 )
 from stagewise.diagnostics import hardest_rows, margin_distribution, margins
+from stagewise.diagnostics.metrics import evaluate
 from stagewise.report import write_report
 
 
@@ -128,3 +130,12 @@ def test_a_missing_extra_names_its_command(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r'pip install "\.\[onnx\]"'):
         model.to_onnx()
+
+
+def test_the_area_under_the_curve_with_ties_and_weights():
+    X, y = classification()
+    model, weights = AdaBoostClassifier(n_estimators=3).fit(X, y), np.arange(300) % 4
+    (area,) = (each.model for each in evaluate(model, X, y, weights) if each.name == "roc_auc")
+    assert area == pytest.approx(
+        roc_auc_score(y, model.predict_proba(X)[:, 1], sample_weight=weights)
+    )

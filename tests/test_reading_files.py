@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 from stagewise.cli import files
 from stagewise.cli.columns import Interpreter
-from stagewise.cli.libsvm import read_libsvm
+from stagewise.cli.libsvm import libsvm_batches
 from stagewise.cli.options import Reading
 
 CLEAN = (
@@ -115,16 +115,21 @@ def test_a_first_row_of_numbers_is_never_taken_as_a_header(tmp_path):
 
 def test_libsvm_counts_from_one_for_a_model_fitted_on_an_array(tmp_path):
     (tmp_path / "t.svm").write_text("1 1:0.5 3:2\n")
-    assert read_libsvm(tmp_path / "t.svm", Reading(), 3, False)[0].toarray().tolist() == [
-        [0.5, 0, 2]
-    ]
+    ((X, _),) = libsvm_batches(tmp_path / "t.svm", Reading(), 3, False)
+    assert X.toarray().tolist() == [[0.5, 0, 2]]
     with pytest.raises(ValueError, match="more than the model's 2"):
-        read_libsvm(tmp_path / "t.svm", Reading(), 2, False)
+        next(libsvm_batches(tmp_path / "t.svm", Reading(), 2, False))
 
 
 def test_a_late_marker_among_parsed_numbers(read, monkeypatch):
     monkeypatch.setattr(files, "_BATCH_CHARACTERS", 100)
     assert read("x,y\n" + "1.25,a\n" * 200 + "?,b\n")["x"].to_list() == [1.25] * 200 + [None]
+
+
+def test_line_numbers_count_blank_rows_in_earlier_batches(read, monkeypatch):
+    monkeypatch.setattr(files, "_BATCH_CHARACTERS", 20)
+    with pytest.raises(ValueError, match="Line 62 "):
+        read("x,y\n" + "1.5,a\n\n" * 30 + "1,2,3\n")
 
 
 def test_batches_end_between_rows(read, monkeypatch):

@@ -52,6 +52,7 @@ class Problem:
     features: Features
     classes: Array
     scorer: Scorer | None = None  # None scores by the loss
+    reports: bool = False  # whether `held_out` will be asked for
 
     def choose_binning(self, settings: Settings, team: Team) -> Binning:
         if settings.estimator is not None:
@@ -81,8 +82,8 @@ class Training:
         ]
         self._validation = rows[1] if problem.validation else None
         self._score, self._shown = _scoring(problem), problem.validation
-        if problem.validation and not problem.validation.cohort.alone:
-            self._shown = problem.validation.sample(_MOST_SHOWN_ROWS)
+        if self._shown and not self._shown.cohort.alone:
+            self._shown = self._shown.sample(_MOST_SHOWN_ROWS) if problem.reports else None
         self._method = self._choose_method(rows[0], binning)
         if earlier and earlier.model.n_rounds:
             self.run, predictor = Run.resume(earlier), predictor_for(earlier.model)
@@ -122,9 +123,9 @@ class Training:
         return Result(settings, model, history_arrays(self.history), records, stop)
 
     def held_out(self, n_rounds: int) -> list[tuple[Dataset, Array]]:
-        data, model = self._shown, self.result(n_rounds, Stop.CHECKPOINT).model
-        if data is None:
+        if (data := self._shown) is None or not n_rounds:
             return []
+        model = self.result(n_rounds, Stop.CHECKPOINT).model
         scores = predictor_for(model).predict(data.table.gathered(), None)
         return [(data, scores if data.offset is None else scores + data.offset)]
 

@@ -38,6 +38,11 @@ def local_files(pattern: str) -> list[Path]:
     return [Path(pattern)] if Path(pattern).exists() else sorted(map(Path, glob.glob(pattern)))
 
 
+def _copy_of_head(rows: Any, count: int) -> Any:
+    """A slice would keep the whole partition in memory."""
+    return rows.take(range(min(count, len(rows))))
+
+
 def _read(pattern: str, reading: Reading, roles: Roles) -> Lesson:
     path, (target, *_) = Path(pattern), roles.special
     try:
@@ -52,8 +57,10 @@ def _read(pattern: str, reading: Reading, roles: Roles) -> Lesson:
     require_columns(roles.special, list(frame.columns), path)
     features = roles.features(list(frame.columns), path)
     labelled = frame[frame[target].notnull()]
-    labels = labelled[target].map_partitions(lambda y: y.drop_duplicates().head(MAX_CLASSES + 1))
-    examples = frame[list(features)].map_partitions(lambda rows: rows.head(1))
+    labels = labelled[target].map_partitions(
+        lambda y: _copy_of_head(y.drop_duplicates(), MAX_CLASSES + 1)
+    )
+    examples = frame[list(features)].map_partitions(_copy_of_head, 1)
     facts = (frame[target].size, labelled[[target, *features]].count(), labels, examples)
     n_rows, counts, labels, examples = Cluster().compute(list(facts))
     if n_unlabelled := int(n_rows - counts[target]):

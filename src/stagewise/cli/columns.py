@@ -185,9 +185,11 @@ class Interpreter:
         return values
 
     def _dates(self, cells: pl.Series) -> pl.Series:
+        if self.date_order:
+            return _dates(cells, (*_DATES[self.date_order], *_DATES[None]))
         parsed = {order: _dates(cells, (*_DATES[order], *_DATES[None])) for order in ("dmy", "mdy")}
         day_first, month_first = parsed.values()
-        if self.date_order is None and day_first.count() != month_first.count():
+        if day_first.count() != month_first.count():
             self.date_order = "dmy" if day_first.count() > month_first.count() else "mdy"
         order = self.date_order or self.usual.get("date_order")
         if order is None and (day_first != month_first).any():

@@ -203,12 +203,10 @@ def _text_batches(
             frame = _parse(data, layout, numeric)
             if frame is None and numeric:
                 frame, numeric = _parse(data, layout, ()), ()
-            n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) + (
-                not data.endswith(b"\n")
-            )
+            n_lines = _count_lines(data, layout, frame)
             # Polars pads a short row and can run past a stray quote, so look closer when in doubt.
             if frame is None or len(frame) != n_lines or frame[:, -1].null_count():
-                _check_rows(path, data.decode(), line, layout, frame)
+                _check_rows(path, data.decode().partition("\n")[2], line, layout, frame)
             assert frame is not None
             if frame[:, :1].select(_all_blank(frame[:, :1])).to_series().any():
                 blank = frame.select(_all_blank(frame)).to_series()
@@ -220,9 +218,10 @@ def _text_batches(
 
 
 def _whole_rows(text: Any, layout: _Layout) -> Iterator[bytes]:
-    """The rows as UTF-8, in pieces that end outside quotes. UTF-8 itself needs no decoding."""
+    """The rows as UTF-8, in pieces that end outside quotes, each under a heading of numbers."""
+    heading = (layout.separator.join(map(str, range(len(layout.names)))) + "\n").encode()
     text.readline()
-    as_is = text.encoding == "utf-8-sig" and text.newlines in ("\n", "\r\n")
+    as_is = text.encoding == "utf-8-sig" and text.newlines in ("\n", "\r\n")  # needs no decoding
     stream, quote = text.buffer if as_is else text, layout.quote.encode()
     stream.seek(0)
     lines = (line if as_is else line.encode() for line in iter(stream.readline, stream.read(0)))
@@ -234,24 +233,30 @@ def _whole_rows(text: Any, layout: _Layout) -> Iterator[bytes]:
         while n_quotes % 2 and size < _LONGEST_ROW and (line := next(lines, b"")):
             parts.append(line)
             n_quotes, size = n_quotes + line.count(quote), size + len(line)
-        data = b"".join(parts).removeprefix(codecs.BOM_UTF8)
+        data = b"".join([heading, parts[0].removeprefix(codecs.BOM_UTF8), *parts[1:]])
         yield data.replace(b"\r\n", b"\n") if b"\r" in data else data
 
 
 def _parse(data: bytes, layout: _Layout, numeric: Collection[str]) -> pl.DataFrame | None:
-    heading = (layout.separator.join(map(str, range(len(layout.names)))) + "\n").encode()
     schema = {
         str(at): pl.Float64 if name in numeric else pl.String
         for at, name in enumerate(layout.names)
     }
     try:
         frame = pl.read_csv(
-            heading + data, schema=schema, separator=layout.separator, quote_char=layout.quote
+            data, schema=schema, separator=layout.separator, quote_char=layout.quote
         )
     except pl.exceptions.PolarsError:
         return None
     frame.columns = layout.names
     return frame
+
+
+def _count_lines(data: bytes, layout: _Layout, frame: pl.DataFrame | None) -> int:
+    """After the heading. Only quotes can make Polars take several lines as one row."""
+    if frame is not None and layout.quote.encode() not in data:
+        return len(frame)
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) - data.endswith(b"\n")
 
 
 def _all_blank(frame: pl.DataFrame) -> pl.Expr:

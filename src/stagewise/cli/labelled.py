@@ -48,13 +48,13 @@ def read_labelled(
     ):
         kinds[target] = "category"
     frame = interpret(frame, kinds)
-    unlabelled = _is_missing(frame[target])
+    unlabelled = is_missing(frame[target])
     if unlabelled.any():
         where = f", the first being data row {unlabelled.arg_true()[0] + 1:,}"
         account_for_unlabelled(int(unlabelled.sum()), file.path, target, where, interpret.reading)
         frame = frame.filter(~unlabelled)
     for name in filter(None, (weight, offset)):
-        if _is_missing(frame[name]).any():
+        if is_missing(frame[name]).any():
             raise ValueError(f"Column {name!r} of {file.path} has a missing value.")
     y, *others = (
         frame[name].to_numpy() if name else None for name in (target, weight, offset, group)
@@ -100,5 +100,5 @@ def protect_inputs(output: Path | None, *inputs: Path | None) -> None:
         raise ValueError(f"Cannot write {output}: it must be a file in a folder that exists.")
 
 
-def _is_missing(column: pl.Series) -> pl.Series:
+def is_missing(column: pl.Series) -> pl.Series:
     return (column.fill_nan(None) if column.dtype.is_float() else column).is_null()

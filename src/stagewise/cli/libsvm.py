@@ -5,7 +5,7 @@ For any other, a file counts from 1 unless it has a feature 0, as in scikit-lear
 """
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,13 +33,15 @@ def libsvm_batches(
         yield X[:, first:], y
 
 
-def read_libsvm(path: Path, reading: Reading, *model: Any) -> tuple[Any, Array]:
-    """The whole file; for a model, given the further arguments of `libsvm_batches`."""
-    parts, targets = zip(
-        *(libsvm_batches(path, reading, *model) if model else _parse(path, reading)), strict=True
-    )
+def read_libsvm(path: Path, reading: Reading) -> tuple[Any, Array]:
+    return join_batches(_parse(path, reading))
+
+
+def join_batches(batches: Iterable[tuple[Any, Array]]) -> tuple[Any, Array]:
+    parts, targets = zip(*batches, strict=True)
+    width = max(part.shape[1] for part in parts)
     for part in parts:
-        part.resize(part.shape[0], max(each.shape[1] for each in parts))
+        part.resize(part.shape[0], width)
     return sparse.vstack(parts), np.concatenate(targets)
 
 

@@ -1,5 +1,6 @@
 """The commands and their options. Each imports what it needs only when it runs."""
 
+import gc
 import inspect
 import io
 import os
@@ -142,6 +143,7 @@ def warmup() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(1_000_000)  # imports make many objects and no garbage
     warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is escaped
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -9,7 +9,7 @@ import polars as pl
 
 from stagewise.cli.columns import CATEGORY, NUMBER, TIME, Interpreter
 from stagewise.cli.files import kind_of, open_table
-from stagewise.cli.labelled import Labelled, listed, read_labelled
+from stagewise.cli.labelled import Labelled, is_missing, listed, read_labelled
 from stagewise.cli.libsvm import read_libsvm
 from stagewise.cli.options import Reading
 from stagewise.cli.terminal import remark
@@ -57,7 +57,7 @@ class Lesson(NamedTuple):
 
     data: Labelled
     n_rows: int
-    labels: Array  # the distinct targets; on a cluster, no more than would fit in a classifier
+    labels: Array  # the distinct targets; on a cluster, a bounded number from each partition
     kinds: dict[str, str]  # of the named feature columns
     notes: dict[str, Any]  # what later commands need to read a file alike
 
@@ -73,7 +73,9 @@ def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
     features, interpret = roles.features(file.names, path), Interpreter(file, reading)
     target_kind = roles.marks(file.names, path).get(target)
     data = read_labelled(interpret, features, target, target_kind, *roles[1:4])
-    filled = without_empty({column.name: column.count() for column in data.X})
+    filled = without_empty(
+        {column.name: len(column) - int(is_missing(column).sum()) for column in data.X}
+    )
     data = data._replace(X=data.X[filled])
     notes = notes_on(roles, reading) | interpret.conventions
     labels = np.unique(data.y) if data.y.dtype != object else np.array([*set(data.y)], object)

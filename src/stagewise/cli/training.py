@@ -87,8 +87,8 @@ def _fit(
     validation = None
     if validation_path:
         validation = read_for_model(validation_path, reading, kinds, notes, labels, data.X.shape[1])
-    elif holds_out and not _validates_itself(estimator) and n_rows >= FEWEST_ROWS:
-        estimator._holds_out = True
+    estimator._reports = bool(validation) or (holds_out and n_rows >= FEWEST_ROWS)
+    if estimator._reports and not (validation or _validates_itself(estimator)):
         remark("Holding out some rows for the metrics; --validation-fraction 0 trains on all.")
     follower, arguments = _Follower(), data._asdict()
     if validation:

@@ -18,7 +18,7 @@ from stagewise.cli.labelled import (
     read_labelled,
     whole_numbers_as_integers,
 )
-from stagewise.cli.libsvm import libsvm_batches, read_libsvm
+from stagewise.cli.libsvm import join_batches, libsvm_batches
 from stagewise.cli.options import Reading
 from stagewise.cli.output import write_batches
 from stagewise.cli.terminal import print_json, print_table, remark
@@ -114,7 +114,7 @@ def read_for_model(
     if kind_of(path, reading) == "libsvm":
         if kinds:
             raise ValueError(f"{path} is in libsvm format, but the model needs named columns.")
-        data = Labelled(*read_libsvm(path, reading, n_features, "libsvm" in notes))
+        data = Labelled(*join_batches(libsvm_batches(path, reading, n_features, "libsvm" in notes)))
     else:
         if not notes.get("target"):
             raise ValueError("The model does not know its target's column: name it with --target.")

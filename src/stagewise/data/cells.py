@@ -32,6 +32,13 @@ def is_missing(value: Any) -> bool:
     return same is value if type(value).__name__ == "NAType" else same is False or same is np.False_
 
 
+def as_array(values: Any) -> Any:
+    """`np.asarray`, except that a NaN among strings does not become the text "nan"."""
+    array = np.asarray(values)
+    strings = array.dtype.kind in "US" and isinstance(values, list | tuple)
+    return np.array(values, dtype=object) if strings and any(map(is_missing, values)) else array
+
+
 def kind_of(value: Any) -> Kind:
     if isinstance(value, str | bytes):
         return Kind.CATEGORY

@@ -51,16 +51,22 @@ def random_places(data: Dataset, seed: int) -> Array:
     if data.groups is None:
         return _shuffle(strata, data.spread, seed)
     groups, firsts, group_of_row = np.unique(data.groups, return_index=True, return_inverse=True)
-    if len(groups) > MOST_DISTINCT and not data.cohort.alone:
-        raise ValueError(f"groups has more than the limit of {MOST_DISTINCT:,} on a cluster.")
+
+    def check(names: Array) -> None:
+        if len(names) > MOST_DISTINCT and not data.cohort.alone:
+            raise ValueError(f"groups has more than the limit of {MOST_DISTINCT:,} on a cluster.")
 
     def place_groups(parts: list[tuple[Array, Array, Array]]) -> tuple[Array, Array]:
-        """A group is in the class of its first row."""
+        """A group is known by its first row, and is in that row's class."""
         names, numbers, classes = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(numbers)
         names, first = np.unique(names[order], return_index=True)
-        return names, _shuffle(classes[order[first]], Spread.whole(len(names)), seed)
+        check(names)
+        in_order, places = np.argsort(first), np.empty(len(names))
+        places[in_order] = _shuffle(classes[order[first[in_order]]], Spread.whole(len(names)), seed)
+        return names, places
 
+    check(groups)
     own = [(groups, data.spread.numbers()[firsts], strata[firsts])] if len(groups) else []
     names, places = data.cohort.combine(own, operator.add, place_groups)
     return places[np.searchsorted(names, groups)][group_of_row]

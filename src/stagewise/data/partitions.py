@@ -68,12 +68,19 @@ def _survey(X: Partitions, columns: list[int], marked: Sequence[int]) -> _Seen:
             if field.kind == Kind.CATEGORY or not _is_blank(cells):
                 kinds.add(field.kind)
                 levels.update(field.levels)
-            if len(levels) > MOST_DISTINCT:
-                raise ValueError(
-                    f"Column {source.names[column] if source.names else column!r} of X has more "
-                    f"than the limit of {MOST_DISTINCT:,} levels on a cluster: leave it out."
-                )
-    return X.spread.cohort.combine([seen], operator.add, _unite)
+        _check_levels(seen, source.names)
+    united = X.spread.cohort.combine([seen], operator.add, _unite)
+    _check_levels(united, open_source(X.first_row, "X").names)
+    return united
+
+
+def _check_levels(seen: _Seen, names: list[str] | None) -> None:
+    for column, (_, levels) in seen.items():
+        if len(levels) > MOST_DISTINCT:
+            raise ValueError(
+                f"Column {names[column] if names else column!r} of X has more than the limit of "
+                f"{MOST_DISTINCT:,} levels on a cluster: leave it out."
+            )
 
 
 def _is_blank(cells: Numbers | Coded) -> bool:

@@ -164,7 +164,8 @@ def _table_of(matrix: Any) -> Piece:
 def _as_coded(column: Numbers | Coded) -> Coded:
     if isinstance(column, Coded):
         return column
-    cells, codes = np.unique(column.values, return_inverse=True)
+    booleans = column.values.dtype == np.bool_  # named 0 and 1, as they are beside a null
+    cells, codes = np.unique(column.values + 0 if booleans else column.values, return_inverse=True)
     present = cells[cells == cells]  # NaN sorts last
     return Coded(np.where(codes < len(present), codes, -1), list(present))
 

@@ -59,7 +59,7 @@ def _first_choices(request: Request) -> dict[str, Any]:
         "subsample": 0.7,
         "max_features": min(3 / n_columns**0.65, 0.7) if n_columns > 2 else 1.0,
         "max_bins": int(min(max(data.total_count / 32, 32), most_bins)),
-        "validation_fraction": min(12 / math.sqrt(data.total_rows), 0.125),
+        "validation_fraction": min(12 / math.sqrt(data.total_rows), 1 / 16),
     }
 
 

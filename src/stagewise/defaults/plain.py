@@ -48,7 +48,7 @@ def plan_plain(request: Request, **changes: Any) -> Plan:
         }
     settings = request.settings(**choices)
     data, validation = request.data, request.validation
-    if validation is None and (settings.n_iter_no_change or request.holds_out):
+    if validation is None and (settings.n_iter_no_change or request.reports):
         fraction = settings.validation_fraction
         data, validation = map(
             data.take, hold_out(data, request.validation_split, fraction, settings.random_state)

@@ -31,7 +31,7 @@ class Request:
     validation: Dataset | None
     classes: Array
     validation_split: Any
-    holds_out: bool  # even without early stopping, for the sake of metrics
+    reports: bool  # on validation rows, which are then held out even without early stopping
     make_scorer: Callable[[Settings], Scorer | None]
     earlier: Fitted | None  # the fit that a warm start continues
     deadline: float
@@ -68,7 +68,7 @@ class Request:
         )
         validation = validation and self.extended(datasets[1], features)
         return schema, Problem(
-            training, validation, features, self.classes, self.make_scorer(settings)
+            training, validation, features, self.classes, self.make_scorer(settings), self.reports
         )
 
     def extended(self, data: Dataset, features: Features) -> Dataset:

@@ -10,6 +10,17 @@ from stagewise.estimators.scoring import regression_values
 from stagewise.model.softmax import probabilities
 from stagewise.runtime.arrays import Array
 
+_MEANINGS = {
+    "accuracy": "The share of rows whose class is predicted correctly. Higher is better.",
+    "log_loss": "How surprised the model is by the true class. Lower is better.",
+    "roc_auc": "The chance that two rows of different classes are ranked correctly.",
+    "pinball": "The loss of this quantile. Lower is better.",
+    "coverage": "The share of rows at or below the prediction. It should be near {}.",
+    "rmse": "The typical error, with large errors counting more. Lower is better.",
+    "mae": "The mean size of an error. Lower is better.",
+    "r2": "The share of the target's variance that is explained. 1 is perfect.",
+}
+
 
 class Metric(NamedTuple):
     name: str
@@ -47,37 +58,19 @@ def _classification(labels: Array, predicted: Array, weights: Array | None) -> l
     prior = np.bincount(labels, weights, predicted.shape[1]).astype(float)
     prior /= prior.sum()
     own = (predicted[np.arange(len(labels)), labels], prior[labels])
-    model_loss, prior_loss = (
-        float(np.average(-np.log(np.maximum(each, 1e-15)), weights=weights)) for each in own
-    )
+    losses = [float(np.average(-np.log(np.maximum(each, 1e-15)), weights=weights)) for each in own]
     accuracy = float(np.average(predicted.argmax(axis=1) == labels, weights=weights))
-    found = [
-        Metric(
-            "accuracy",
-            accuracy,
-            float(prior.max()),
-            "The share of rows whose class is predicted correctly. Higher is better.",
-        ),
-        Metric(
-            "log_loss",
-            model_loss,
-            prior_loss,
-            "How surprised the model is by the true class. Lower is better.",
-        ),
-    ]
+    found = [_metric("accuracy", accuracy, float(prior.max())), _metric("log_loss", *losses)]
     if len(prior) == 2 and prior.all():
-        from sklearn.metrics import roc_auc_score
-
-        area = float(roc_auc_score(labels, predicted[:, 1], sample_weight=weights))
-        found.append(
-            Metric(
-                "roc_auc",
-                area,
-                0.5,
-                "The chance that two rows of different classes are ranked correctly.",
-            )
-        )
+        found.append(_metric("roc_auc", _roc_auc(labels, predicted[:, 1], weights), 0.5))
     return found
+
+
+def _roc_auc(labels: Array, scores: Array, weights: Array | None) -> float:
+    """A tie counts half. To import scikit-learn's would take longer than most commands do."""
+    values, ranks = np.unique(scores, return_inverse=True)
+    negative, positive = np.bincount(2 * ranks + labels, weights, 2 * len(values)).reshape(-1, 2).T
+    return float(positive @ (np.cumsum(negative) - negative / 2) / positive.sum() / negative.sum())
 
 
 def _regression(
@@ -92,50 +85,17 @@ def _regression(
     if settings.quantile is not None:
         found, columns = [], predicted.reshape(len(actual), -1).T
         for share, column in zip(np.atleast_1d(settings.quantile).tolist(), columns, strict=True):
-            losses = (
-                mean((actual - each) * (share - (actual < each)))
-                for each in (column, quantile_of(share))
-            )
-            found += [
-                Metric(
-                    f"pinball_{share}",
-                    next(losses),
-                    next(losses),
-                    "The loss of this quantile. Lower is better.",
-                ),
-                Metric(
-                    f"coverage_{share}",
-                    mean(actual <= column),
-                    mean(actual <= quantile_of(share)),
-                    f"The share of rows at or below the prediction. It should be near {share}.",
-                ),
-            ]
+            both = (column, quantile_of(share))
+            losses = [mean((actual - each) * (share - (actual < each))) for each in both]
+            found.append(_metric(f"pinball_{share}", *losses))
+            found.append(_metric(f"coverage_{share}", *[mean(actual <= each) for each in both]))
         return found
     squared, variance = mean((actual - predicted) ** 2), mean((actual - mean(actual)) ** 2)
-    found = [
-        Metric(
-            "rmse",
-            squared**0.5,
-            variance**0.5,
-            "The typical error, with large errors counting more. Lower is better.",
-        ),
-        Metric(
-            "mae",
-            mean(np.abs(actual - predicted)),
-            mean(np.abs(actual - quantile_of(0.5))),
-            "The mean size of an error. Lower is better.",
-        ),
-    ]
-    return (
-        [
-            *found,
-            Metric(
-                "r2",
-                1 - squared / variance,
-                0.0,
-                "The share of the target's variance that is explained. 1 is perfect.",
-            ),
-        ]
-        if variance
-        else found
-    )
+    errors = [mean(np.abs(actual - each)) for each in (predicted, quantile_of(0.5))]
+    found = [_metric("rmse", squared**0.5, variance**0.5), _metric("mae", *errors)]
+    return [*found, _metric("r2", 1 - squared / variance, 0.0)] if variance else found
+
+
+def _metric(name: str, model: float, baseline: float) -> Metric:
+    kind, _, share = name.partition("_")
+    return Metric(name, model, baseline, _MEANINGS.get(name) or _MEANINGS[kind].format(share))

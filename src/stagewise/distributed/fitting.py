@@ -15,17 +15,24 @@ from stagewise.distributed.leader import Leader
 @contextlib.contextmanager
 def on_cluster(
     program: Program, training: Arguments, validation: Arguments
-) -> Iterator[list[Arguments]]:
+) -> Iterator[tuple[Arguments, Arguments]]:
     """The workers run `program`. The body must run the same fit, on the arguments yielded."""
-    cluster = Cluster()
-    tables = [Shard.whole(training, "", cluster)]
-    if validation.X is not None:
-        tables.append(Shard.whole(validation, "_val", cluster))
-    workers, tasks = cluster.workers(), {}
-    deals = [table.deal(workers, cluster) for table in tables]
+    with contextlib.closing(Cluster()) as cluster, cluster.talking_directly():
+        table = Shard.whole(training, "", cluster)
+        held_out = None if validation.X is None else Shard.whole(validation, "_val", cluster)
+        tasks = dict(_tasks(program, table, held_out, cluster))
+        with contextlib.closing(Leader(cluster, tasks)) as leader:
+            training = table.narrowed([]).open(leader, None)
+            yield training, held_out.narrowed([]).open(leader, None) if held_out else validation
+
+
+def _tasks(
+    program: Program, table: Shard, held_out: Shard | None, cluster: Cluster
+) -> Iterator[tuple[str, bytes]]:
+    workers = cluster.running()
+    hands = table.deal(workers, cluster)
+    held_out_hands = held_out.deal(workers, cluster) if held_out else {}
     for worker in workers:
-        shards = [table.narrowed(deal[worker]) for table, deal in zip(tables, deals, strict=True)]
-        if any(shard.parts for shard in shards):
-            tasks[worker] = cloudpickle.dumps((program, *[*shards, None][:2]))
-    with cluster.talking_directly(), contextlib.closing(Leader(cluster, tasks)) as leader:
-        yield [*(table.narrowed([]).open(leader, None) for table in tables), validation][:2]
+        if hands[worker] or held_out_hands.get(worker):
+            own_held_out = held_out and held_out.narrowed(held_out_hands[worker])
+            yield worker, cloudpickle.dumps((program, table.narrowed(hands[worker]), own_held_out))

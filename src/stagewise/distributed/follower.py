@@ -9,6 +9,7 @@ import functools
 import pickle
 import queue
 import threading
+import traceback
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -27,7 +28,7 @@ Program = Callable[[Arguments, Arguments, int], None]
 @dataclass(frozen=True)
 class Offer:
     value: Any
-    merge: Merge | None  # None if the value is the exception that ended the fit
+    merge: Merge | None  # None if the value is the exception that ended the fit, and its trace
 
     def __add__(self, other: "Offer") -> "Offer":
         if self.merge is None or other.merge is None:
@@ -71,8 +72,9 @@ class _Following(Cohort):
             program(*rows, reader.n_threads)
             raise RuntimeError("A worker finished the fit before the client. Do versions differ?")
         except (Exception, _Dismissed) as error:
-            if not self.offer.done():
-                self.offer.set_result(Offer(error.with_traceback(None), None))
+            # A worker that is closing fails for that reason alone, and the leader replaces it.
+            if not (self.offer.done() or reader.closing):
+                self.offer.set_result(_failure(error))
 
     def dismiss(self) -> None:
         self._dismissed = True
@@ -81,6 +83,15 @@ class _Following(Cohort):
     def check(self) -> None:
         if self._dismissed:
             raise _Dismissed
+
+
+def _failure(error: BaseException) -> Offer:
+    """The exception, or its text if it would not survive the journey, and its traceback."""
+    trace = "".join(traceback.format_exception(error))
+    try:
+        return Offer((pickle.loads(pickle.dumps(error)), trace), None)
+    except Exception:
+        return Offer((RuntimeError(repr(error)), trace), None)
 
 
 class Follower:
@@ -101,6 +112,10 @@ class Follower:
 
     async def adopt(self, *children: Any) -> None:
         self._children = list(children)
+        for child in children:
+            child._future = (
+                None  # or a failed call would wait for a future that never resolves here
+            )
         for call in self._calls:  # they may be waiting for a lost worker
             call.cancel()
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import distributed
 import numpy as np
 
+from stagewise.data.cells import as_array
 from stagewise.data.partitions import Partitions
 from stagewise.data.sources import Arguments, is_dask
 from stagewise.data.spread import Spread
@@ -38,19 +39,21 @@ class Shard:
     first_row: Any
     parts: dict[int, Part]
     columns: tuple[Any, ...]  # each a Column, or else a scalar or None as it was given
-    collections: tuple[Any, ...] = ()  # keeps Dask from releasing what the parts refer to
 
     @classmethod
     def whole(cls, given: Arguments, suffix: str, cluster: Cluster) -> Self:
         values = {name: each for name, each in given._asdict().items() if _has_rows(each)}
-        if is_shuffled(split(given.X)):  # together, so that all see the same shuffle
-            lazy = {name: each for name, each in values.items() if is_dask(each)}
-            values |= zip(lazy, cluster.client.persist(list(lazy.values())), strict=True)
+        lazy = {name: each for name, each in values.items() if is_dask(each)}
+        if any(map(is_shuffled, lazy.values())):  # together, so that all see the same shuffle
+            persisted = cluster.keep(cluster.client.persist(list(lazy.values())))
+            values |= zip(lazy, persisted, strict=True)
         arrays = (
-            each if is_dask(each) or name == "X" else np.asarray(each)
+            each if is_dask(each) or name == "X" else as_array(each)
             for name, each in values.items()
         )
-        parts = dict(zip(values, survey(list(map(split, arrays)), cluster), strict=True))
+        parts = dict(
+            zip(values, survey([split(each, cluster) for each in arrays], cluster), strict=True)
+        )
         table = parts.pop("X")
         sizes = np.array([part.n_rows for part in table])
         if not sizes.any():
@@ -60,7 +63,7 @@ class Shard:
         }
         held = {at: part._replace(first_row=None) for at, part in enumerate(table) if part.n_rows}
         _, *others = given._replace(**columns)
-        return cls(sizes, table[min(held)].first_row, held, tuple(others), tuple(values.values()))
+        return cls(sizes, table[min(held)].first_row, held, tuple(others))
 
     def narrowed(self, partitions: list[int]) -> Self:
         """From the whole, the shard of these ascending partitions."""

@@ -7,10 +7,11 @@ sending a message, and so arrives at the very state of the one that it replaces.
 
 import contextlib
 import functools
+import math
 import pickle
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from stagewise.distributed.cluster import POLL_SECONDS, Cluster, ClusterError, wait
@@ -18,7 +19,7 @@ from stagewise.distributed.follower import Answer, Follower, Offer
 from stagewise.runtime.cohort import Cohort, Merge, Value
 
 _CHILDREN = 8  # of the leader and of each follower, in the tree that merges offers
-_MOST_LOSSES = 3  # of one shard; by then it is probably what kills its workers
+_MOST_LOSSES = 3  # of one shard with no progress between: it is probably what kills them
 _SECONDS_TO_NOTICE = 60.0  # for the scheduler, that a worker which does not answer is gone
 _SECONDS_FOR_A_SPARE = 10.0  # worker to come up, before a busy one takes a second shard
 _SECONDS_TO_STOP = 5.0
@@ -32,7 +33,7 @@ class _Seat:
     worker: str
     future: Any = None
     actor: Any = None
-    n_losses: int = 0
+    losses: list[int] = field(default_factory=list)  # how many answers had been given at each
 
 
 class Leader(Cohort):
@@ -46,7 +47,8 @@ class Leader(Cohort):
     def combine(self, value: Any, merge: Merge, conclude: Callable[[Any], Value]) -> Value:
         offer = self._collect()
         if offer.merge is None:
-            raise offer.value
+            error, trace = offer.value
+            raise error from RuntimeError(f"On a worker:\n{trace}")
         answer = conclude(merge(value, offer.value))
         self._answers.append(pickle.dumps(answer))
         return answer
@@ -60,6 +62,7 @@ class Leader(Cohort):
             _vacate(seat)
 
     def _collect(self) -> Offer:
+        deadline = math.inf
         while True:
             try:
                 if not all(seat.actor for seat in self._seats):
@@ -71,7 +74,15 @@ class Leader(Cohort):
             except ClusterError:
                 raise
             except Exception as error:  # Dask reports a lost worker in many ways
-                self._reassign(self._confirm_losses(error))
+                if lost := self._lost_seats():
+                    self._reassign(lost)
+                    deadline = math.inf
+                elif time.monotonic() > deadline:
+                    raise
+                else:
+                    patience = _SECONDS_TO_NOTICE if isinstance(error, OSError) else 2
+                    deadline = min(deadline, time.monotonic() + patience)
+                    time.sleep(POLL_SECONDS)
 
     def _seat_followers(self) -> None:
         client, empty = self._cluster.client, [seat for seat in self._seats if not seat.actor]
@@ -80,41 +91,38 @@ class Leader(Cohort):
             seat.future = client.submit(Follower, actor=True, workers=[seat.worker], pure=False)
         answers = pickle.dumps(self._answers)
         for seat in empty:
-            actor = self._result(seat.future)
+            actor = self._result(seat.future, seat.worker)
             self._result(actor.start(seat.task, answers))
             seat.actor = actor
         actors = [seat.actor for seat in self._seats]
         for at, actor in enumerate(actors):
             self._result(actor.adopt(*actors[_CHILDREN * (at + 1) :][:_CHILDREN]))
 
-    def _result(self, future: Any) -> Any:
+    def _result(self, future: Any, worker: str | None = None) -> Any:
+        """Give the `worker` if the future is a task there, which a paused worker never runs."""
+
         def check() -> None:
             if self._lost_seats():
                 raise ConnectionError("A worker was lost.")
+            if worker:
+                self._cluster.running([worker])
 
         return wait(future.result, check)
 
     def _lost_seats(self) -> list[_Seat]:
-        workers = self._cluster.workers()
+        workers = self._cluster.client.nthreads()
         return [
             seat
             for seat in self._seats
             if seat.worker not in workers or (seat.actor and not _is_taken(seat))
         ]
 
-    def _confirm_losses(self, error: Exception) -> list[_Seat]:
-        deadline = time.monotonic() + (_SECONDS_TO_NOTICE if isinstance(error, OSError) else 2)
-        while not (lost := self._lost_seats()):
-            if time.monotonic() > deadline:
-                raise error
-            time.sleep(POLL_SECONDS)
-        return lost
-
     def _reassign(self, lost: list[_Seat]) -> None:
         for seat in lost:
             _vacate(seat)
-            seat.worker, seat.n_losses = "", seat.n_losses + 1
-            if seat.n_losses >= _MOST_LOSSES:
+            seat.worker = ""
+            seat.losses.append(len(self._answers))
+            if seat.losses.count(len(self._answers)) >= _MOST_LOSSES:
                 raise ClusterError(
                     f"{_MOST_LOSSES} workers in turn died while holding the same rows. They may "
                     "have too little memory: see their logs."
@@ -123,7 +131,7 @@ class Leader(Cohort):
         for seat in lost:
             while True:
                 taken = [each.worker for each in self._seats]
-                worker = min(self._cluster.workers(), key=taken.count)
+                worker = min(self._cluster.running(), key=taken.count)
                 if worker not in taken or time.monotonic() > deadline:
                     break
                 time.sleep(POLL_SECONDS)

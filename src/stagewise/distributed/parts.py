@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import dask
+import dask.array as da
 import distributed
 import numpy as np
 from dask.core import get_dependencies
 from dask.delayed import Delayed
+from dask.utils import key_split
 from distributed.core import Status
 from scipy import sparse
 
@@ -30,16 +32,33 @@ class Part(NamedTuple):
     first_row: Any = None
 
 
-def split(value: Any) -> list[Any]:
-    """A collection's partitions, each with only the tasks that it needs. Anything else is one."""
+def to_partitions(collection: Any) -> list[Any]:
+    """A Delayed for each partition of whole rows."""
+    if not isinstance(collection, da.Array):
+        return list(collection.to_delayed())
+    whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+    return list(whole_rows.to_delayed().ravel())
+
+
+def is_shuffled(collection: Any) -> bool:
+    """Dask can take each partition from a shuffle only once, and not always in the same order."""
+    return any("barrier" in key_split(key) for key in to_partitions(collection)[0].dask)
+
+
+def split(value: Any, cluster: Cluster) -> list[Any]:
+    """A collection's partitions, each with only the tasks that it needs. Anything else is one.
+
+    What the partitions have in common, such as a column's mean, is computed once and kept.
+    """
     if not is_dask(value):
         return [value]
-    if hasattr(value, "chunks"):
-        value = value.rechunk(dict.fromkeys(range(1, value.ndim), -1))
-    partitions = list(
-        np.ravel(value.to_delayed()) if hasattr(value, "chunks") else value.to_delayed()
-    )
+    partitions = to_partitions(value)
     graph = dict(partitions[0].dask)
+    first, last = (_needed(graph, partitions[at].key) for at in (0, -1))
+    used = {each for key in first.keys() - last.keys() for each in get_dependencies(graph, key)}
+    if common := [key for key in used & last.keys() if get_dependencies(graph, key) - {key}]:
+        futures = cluster.keep(cluster.client.get(graph, common, sync=False))
+        graph.update(zip(common, futures, strict=True))
     return [Delayed(each.key, _needed(graph, each.key)) for each in partitions]
 
 
@@ -51,14 +70,6 @@ def _needed(graph: dict[Any, Any], key: Any) -> dict[Any, Any]:
             needed[key] = graph[key]
             keys += get_dependencies(graph, key)
     return needed
-
-
-def is_shuffled(partitions: list[Any]) -> bool:
-    """Whether the first and the last partition share work, which every reading would repeat."""
-    if len(partitions) < 2:
-        return False
-    first, last = partitions[0].dask, partitions[-1].dask
-    return any(get_dependencies(first, key) for key in first.keys() & last.keys())
 
 
 def survey(arguments: list[list[Any]], cluster: Cluster) -> list[list[Part]]:
@@ -75,8 +86,8 @@ def _measure(rows: Any) -> tuple[int, int, Any]:
     if sparse.issparse(rows):
         raise ValueError("A cluster takes dense tables, but X or X_val is sparse.")
     some = np.asarray(rows[:: len(rows) // _FINGERPRINT_ROWS + 1]) if len(rows) else np.empty(0)
-    first_row = rows[:1]
-    first_row = first_row.copy() if hasattr(first_row, "copy") else first_row  # lets the rest go
+    # A slice of an array or of a pandas column would keep the whole partition in memory.
+    first_row = rows.take([0], axis=0) if len(rows) and hasattr(rows, "ndim") else rows[:1]
     return len(rows), zlib.crc32(repr(some.tolist()).encode()), first_row
 
 
@@ -87,6 +98,10 @@ class Reader:
         """`check` raises if the reading should end."""
         self._worker, self._client = distributed.get_worker(), distributed.get_client()
         self.n_threads, self._check = self._worker.state.nthreads, check
+
+    @property
+    def closing(self) -> bool:
+        return self._worker.status in (Status.closing, Status.closed)
 
     def read(self, parts: Iterable[Part]) -> Iterator[Any]:
         ordered: deque[tuple[Part, Any]] = deque()
@@ -104,8 +119,12 @@ class Reader:
                 _release(future)
 
     def _order(self, part: Part) -> Any:
-        here = dask.delayed(_bring)(part.source)
-        return self._client.compute(here, workers=[self._worker.address], optimize_graph=False)
+        """Only the last task is bound to this worker, since other workers may need the rest."""
+        here = {"workers": [self._worker.address]}
+        rows = self._client.compute(
+            part.source, optimize_graph=False, allow_other_workers=True, **here
+        )
+        return self._client.submit(_bring, rows, pure=False, **here)
 
     def _receive(self, part: Part, future: Any) -> Any:
         if future is None:

@@ -8,16 +8,14 @@ import dask.array as da
 import numpy as np
 
 from stagewise.data.sources import is_dask
+from stagewise.distributed.parts import to_partitions
 from stagewise.runtime.arrays import Array
 
 
 def map_rows(method: Callable[..., Array], model: Any, X: Any, offset: Any, empty: Array) -> Any:
     """A Dask array with a chunk for each partition. `empty` is the result for no rows."""
-    if hasattr(X, "chunks"):
-        X = X.rechunk({1: -1})
-        partitions, sizes = X.to_delayed().ravel(), X.chunks[0]
-    else:
-        partitions, sizes = X.to_delayed(), (np.nan,) * X.npartitions
+    partitions = to_partitions(X)
+    sizes = X.chunks[0] if isinstance(X, da.Array) else (np.nan,) * len(partitions)
     offsets = [offset] * len(sizes)
     if is_dask(offset) or np.ndim(offset):
         if np.isnan(sizes).any():
@@ -35,7 +33,7 @@ def map_rows(method: Callable[..., Array], model: Any, X: Any, offset: Any, empt
     return da.concatenate(chunks)
 
 
-def _cut(offset: Any, sizes: tuple[int, ...]) -> Any:
+def _cut(offset: Any, sizes: tuple[Any, ...]) -> Any:
     if hasattr(offset, "to_dask_array"):
         offset = offset.to_dask_array()
     offset = da.asarray(offset if is_dask(offset) else np.asarray(offset))

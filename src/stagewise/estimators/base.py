@@ -39,6 +39,7 @@ from stagewise.runtime.team import Team, thread_count
 from stagewise.storage.codec import why_not_savable
 
 _CELLS_PER_THREAD = 4000
+_LEADERS_ROWS = 64  # it has none, but searching a histogram is about as much work
 _FITTED_STATE = (
     "_fitted",
     "_ready",
@@ -52,7 +53,7 @@ _FITTED_STATE = (
 
 class Booster(BaseEstimator, ABC):
     _allowed: ClassVar[Mapping[str, Choices]]
-    _holds_out = False  # the command line wants validation rows even without early stopping
+    _reports = False  # the command line does, on validation rows
 
     def fit(
         self,
@@ -123,9 +124,8 @@ class Booster(BaseEstimator, ABC):
         if earlier:
             check_continuation(earlier, given, classes)
 
-        useful_threads = (
-            1 + data.n_rows * table.n_features * max(len(classes) - 1, 1) // _CELLS_PER_THREAD
-        )
+        cells = (data.n_rows or _LEADERS_ROWS) * table.n_features * max(len(classes) - 1, 1)
+        useful_threads = 1 + cells // _CELLS_PER_THREAD
         with contextlib.ExitStack() as resources:
             automatic = given["n_estimators"] == "auto"
             n_threads = min(thread_count(self.n_jobs), useful_threads * (8 if automatic else 1))
@@ -136,7 +136,7 @@ class Booster(BaseEstimator, ABC):
                 validation,
                 classes,
                 self.validation_split,
-                self._holds_out,
+                self._reports,
                 functools.partial(make_scorer, self.scoring, classes),
                 earlier,
                 deadline,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from stagewise.data.cells import is_missing
+from stagewise.data.cells import as_array, is_missing
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
 
@@ -21,13 +21,7 @@ _HEAVIEST = 2.0**100
 
 
 def read_column(values: Any, argument: str, n_rows: int) -> Array:
-    array = np.asarray(values)
-    if (
-        array.dtype.kind in "US"
-        and isinstance(values, list | tuple)
-        and any(map(is_missing, values))
-    ):
-        array = np.array(values, dtype=object)  # or NaN would become the text "nan"
+    array = as_array(values)
     if array.ndim == 2 and array.shape[1] == 1 and argument.startswith("y"):
         array = column_or_1d(array, warn=True)
     if array.ndim != 1:

@@ -8,7 +8,7 @@ import numpy as np
 
 from stagewise.boosting.run import Fitted
 from stagewise.boosting.training import predictor_for
-from stagewise.data.sources import is_records, open_source
+from stagewise.data.sources import is_dask, is_records, open_source
 from stagewise.data.table import DenseTable, Piece
 from stagewise.estimators.inputs import fit_offset, read_offset
 from stagewise.model.committee import Committee
@@ -45,6 +45,8 @@ class Server:
         return self.predictor.predict(self.features_of(X, n_jobs), n_jobs, softmax_scale)
 
     def staged_scores(self, X: Any, offset: Any, n_jobs: int | None) -> Iterator[Array]:
+        if is_dask(X):
+            raise ValueError("Staged predictions need X in memory: pass X.compute(), or a sample.")
         table = self.features_of(X, n_jobs)
         stages = self.predictor.staged_scores(table, n_jobs)
         if offset is None:

@@ -24,7 +24,7 @@ def pool_leaf_sums(space: Workspace, cohort: Cohort) -> None:
 def search_together(
     space: Workspace, cohort: Cohort, build: Call, search: Call, advance: Call
 ) -> Call:
-    """The three jobs, with one round trip. A message has the nodes' sizes, then their histograms."""
+    """The three jobs in one round trip. A message has the nodes' sizes, then their histograms."""
     tree, work, histograms = space.tree, space.work, space.histograms
     n_sizes, slot_shape = len(work.requests), histograms.shape[1:]
     outbox = np.zeros(n_sizes + 2 * int(space.terms["n_large"][0]) * histograms[0].size)

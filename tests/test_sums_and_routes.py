@@ -1,0 +1,54 @@
+"""Two low-level parts, each against its plain twin."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import regression
+
+from stagewise import GradientBoostingRegressor
+from stagewise.boosting.custom import _add_losses
+from stagewise.boosting.rows import BLOCK, padded
+from stagewise.model.predictor import FEW_ROWS
+from stagewise.model.sieve import MOST_SIFTED_SPLITS
+from stagewise.runtime.cohort import ALONE
+from stagewise.runtime.summation import allocate_places, take_sum
+from stagewise.runtime.team import Team
+
+
+def sum_in_parts(parts):
+    places = allocate_places(len(parts))
+    for own, part in zip(places, parts, strict=True):
+        Team(1).run(_add_losses, -(-len(part) // BLOCK), padded(part), own[None])
+    return take_sum(places, ALONE)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 30, 600]), st.integers(1, 40))
+def test_a_sum_is_accurate_and_the_same_however_it_is_cut(seed, span, n_parts):
+    random = np.random.default_rng(seed)
+    terms = np.exp(np.sort(random.uniform(-span, span, 1500))) * random.choice([-1, 1, 1], 1500)
+    whole = sum_in_parts([random.permutation(terms)])
+    assert sum_in_parts(np.array_split(terms, n_parts)) == whole
+    assert abs(whole - math.fsum(terms)) <= 1e-15 * np.abs(terms).sum()
+
+
+@pytest.mark.parametrize("term", [np.nan, np.inf])
+def test_a_term_that_is_not_finite_shows(term):
+    assert sum_in_parts([np.array([1.0, term])]) == math.inf
+
+
+@pytest.mark.parametrize("max_bins", [255, 1000])
+@pytest.mark.parametrize("n_splits", [1, 63, 64, 255, 256, MOST_SIFTED_SPLITS, 3500])
+def test_batches_take_the_way_that_single_rows_do(n_splits, max_bins):
+    X, y = regression(5000)
+    X[::7, 0] = np.nan
+    shape = {"max_leaf_nodes": n_splits + 1, "max_bins": max_bins, "l2_regularization": 0}
+    model = GradientBoostingRegressor(n_estimators=2, **shape).fit(X, y)
+    assert model.apply(X).max() == n_splits
+    alone = [model.predict(X[at : at + FEW_ROWS]) for at in range(0, len(X), FEW_ROWS)]
+    np.testing.assert_array_equal(model.predict(X), np.concatenate(alone))
+    assert model.history_["train_loss"][-1] == pytest.approx(
+        np.mean((model.predict(X) - y) ** 2) / 2
+    )

@@ -28,8 +28,10 @@ def start_up():
             environment = os.environ | {"NUMBA_CACHE_DIR": cache}
             subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
+        before = measure.seconds(lambda: run(theirs), 5)
         cold = measure.seconds(lambda: run(ours), 1e-9)
-        warm, lightgbm = (measure.seconds(lambda s=s: run(s), 5) for s in (ours, theirs))
+        after, warm = (measure.seconds(lambda s=s: run(s), 5) for s in (theirs, ours))
+    lightgbm = (before + after) / 2
     measure.report(
         "new process, first time ever", {"stagewise": (cold, {}), "lightgbm": (lightgbm, {})}
     )
@@ -80,7 +82,9 @@ def serial_share():
             "advance",
             "flatten",
             "settle",
-            "_newton_steps",
+            "newton_steps",
+            "shrink",
+            "_prepare",
         )
         return Clocked(job if serial else lambda: clocked(job))
 

@@ -6,9 +6,10 @@ by zero as NumPy does.
 
 import contextlib
 import functools
+import gc
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +26,7 @@ def kernel(function: Function, **options: bool) -> Function:
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process
         dispatcher._cache = _PackageCache(function)
+    dispatcher.compile = _without_garbage_collection()(dispatcher.compile)
     return dispatcher
 
 
@@ -42,6 +44,18 @@ def choose(chooser: Callable[..., Any]) -> Callable[..., Any]:
 def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
     """Define an operation in LLVM IR: `function` maps types to a signature and a generator."""
     return numba.extending.intrinsic(prefer_literal=True)(function)
+
+
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Compiling makes so many lasting objects that collections would take an eighth of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 class _PackageCache(caching.FunctionCache):

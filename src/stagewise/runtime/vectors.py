@@ -14,7 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from stagewise.runtime.jit import intrinsic
 from stagewise.runtime.llvm import INT32, INT64, call, element_pointer
@@ -243,52 +243,55 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
-def _define(symbol: Callable[..., Any], operation: Callable[..., Any]) -> None:
-    @overload(symbol, strict=False)
-    def implement(left: Any, right: Any) -> Any:
-        if isinstance(left, _VectorType) or isinstance(right, _VectorType):
-            return lambda left, right: operation(left, right)
-        return None
+def _define(symbol: Callable[..., Any], on_floats: str, on_integers: str, *comparison: str) -> None:
+    """Make a lane-wise operator from the names of the builder's methods.
 
+    `overload` would compile a function for each pair of types, which slows the first run.
+    """
 
-def _binary(on_floats: str, on_integers: str, *comparison: str) -> Callable[..., Any]:
-    """The intrinsic for a lane-wise operator, from the names of the builder's methods."""
+    def common_type(*operands: Any) -> Any:
+        return next((each for each in operands if isinstance(each, _VectorType)), None)
 
-    def operation(_: Any, left: Any, right: Any) -> Any:
-        kind = left if isinstance(left, _VectorType) else right
+    def result_type(left: Any, right: Any) -> Any:
+        kind = common_type(left, right)
+        return _VectorType(types.boolean, kind.width) if kind is not None and comparison else kind
 
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            instruction = on_floats if kind.dtype == types.float64 else on_integers
-            if instruction == "icmp":
-                instruction += "_signed" if kind.dtype.signed else "_unsigned"
-            first = _convert(context, builder, arguments[0], left, kind)
-            second = _convert(context, builder, arguments[1], right, kind)
-            return getattr(builder, instruction)(*comparison, first, second)
-
-        result = _VectorType(types.boolean, kind.width) if comparison else kind
-        return result(left, right), generate
-
-    return intrinsic(operation)
-
-
-@intrinsic
-def _lane(_: Any, vector: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.extract_element(*arguments)
+        kind = common_type(*signature.args)
+        instruction = on_floats if kind.dtype == types.float64 else on_integers
+        if instruction == "icmp":
+            instruction += "_signed" if kind.dtype.signed else "_unsigned"
+        first, second = (
+            _convert(context, builder, value, source, kind)
+            for value, source in zip(arguments, signature.args, strict=True)
+        )
+        return getattr(builder, instruction)(*comparison, first, second)
 
-    return vector.dtype(vector, types.intp), generate
+    type_callable(symbol)(lambda context: result_type)
+    for other in (_VectorType, types.Number):
+        lower_builtin(symbol, _VectorType, other)(generate)
+    lower_builtin(symbol, types.Number, _VectorType)(generate)
 
 
-_define(operator.add, _binary("fadd", "add"))
-_define(operator.sub, _binary("fsub", "sub"))
-_define(operator.mul, _binary("fmul", "mul"))
-_define(operator.truediv, _binary("fdiv", "sdiv"))
-_define(operator.or_, _binary("or_", "or_"))
-_define(operator.xor, _binary("xor", "xor"))
-_define(operator.and_, _binary("and_", "and_"))
-_define(operator.eq, _binary("fcmp_ordered", "icmp", "=="))
-_define(operator.gt, _binary("fcmp_ordered", "icmp", ">"))
-_define(operator.ge, _binary("fcmp_ordered", "icmp", ">="))
-_define(operator.lt, _binary("fcmp_ordered", "icmp", "<"))
-_define(operator.le, _binary("fcmp_ordered", "icmp", "<="))
-_define(operator.getitem, _lane)
+_define(operator.add, "fadd", "add")
+_define(operator.sub, "fsub", "sub")
+_define(operator.mul, "fmul", "mul")
+_define(operator.truediv, "fdiv", "sdiv")
+_define(operator.or_, "or_", "or_")
+_define(operator.xor, "xor", "xor")
+_define(operator.and_, "and_", "and_")
+_define(operator.eq, "fcmp_ordered", "icmp", "==")
+_define(operator.gt, "fcmp_ordered", "icmp", ">")
+_define(operator.ge, "fcmp_ordered", "icmp", ">=")
+_define(operator.lt, "fcmp_ordered", "icmp", "<")
+_define(operator.le, "fcmp_ordered", "icmp", "<=")
+
+
+@type_callable(operator.getitem)
+def _type_lane(context: Any) -> Any:
+    return lambda vector, index: vector.dtype if isinstance(vector, _VectorType) else None
+
+
+@lower_builtin(operator.getitem, _VectorType, types.Integer)
+def _lane(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.extract_element(*arguments)

@@ -50,6 +50,27 @@ def growth():
         )
 
 
+def default_fit(n_rows):
+    import stagewise
+
+    table, model = tables.generated(n_rows, 28), stagewise.GradientBoostingClassifier()
+    taken, peak = measure.with_peak(
+        lambda: measure.seconds(lambda: model.fit(table.X, table.y), 1e-9)
+    )
+    return taken, peak, model.n_estimators_, table.test_loss(model)
+
+
+def defaults_by_size():
+    print()
+    for n_rows in (1_000_000, 10_000_000):
+        taken, peak, rounds, loss = measure.isolated(default_fit, n_rows)
+        print(
+            f"defaults on {n_rows:,} × 28: {taken:.0f} s, {peak:.0f} MB, {rounds} rounds, "
+            f"test loss {loss:.4f}",
+            flush=True,
+        )
+
+
 def serial_share():
     """The share of a one-thread fit spent outside jobs that a team would share."""
     from stagewise.runtime.team import Team
@@ -114,7 +135,7 @@ def small_tables():
 
 def main():
     options = measure.arguments(__doc__)
-    for part in (start_up, growth, small_tables):
+    for part in (start_up, growth, defaults_by_size, small_tables):
         if re.search(options.only, part.__name__):
             part()
     if re.search(options.only, "serial_share"):

@@ -38,7 +38,7 @@ from stagewise.runtime.extras import require_extra
 from stagewise.runtime.team import Team, thread_count
 from stagewise.storage.codec import why_not_savable
 
-_CELLS_PER_THREAD = 4000
+_CELLS_PER_THREAD = 8000
 _LEADERS_ROWS = 64  # it has none, but searching a histogram is about as much work
 _FITTED_STATE = (
     "_fitted",

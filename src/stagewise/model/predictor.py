@@ -16,7 +16,15 @@ from stagewise.data.bins import ROW_BLOCK
 from stagewise.data.table import DenseTable, Piece
 from stagewise.model.forest import Forest
 from stagewise.model.routing import ROUTE, lay_tree, router, set_route
-from stagewise.model.sieve import GATE, MOST_SIFTED_SPLITS, Sieve, allocate_sieve, answer, sift
+from stagewise.model.sieve import (
+    GATE,
+    MOST_SIFTED_SPLITS,
+    Sieve,
+    allocate_sieve,
+    answer,
+    share_answers,
+    sift,
+)
 from stagewise.model.softmax import write_softmax
 from stagewise.model.walk import STEP, walk
 from stagewise.runtime.arrays import Array, aligned_zeros, round_up
@@ -123,10 +131,7 @@ class Predictor:
         routes, starts = self.binned[1], self._starts
         gates, steps = np.zeros(len(routes), GATE), np.empty(2 * len(routes) + len(starts), STEP)
         _lay_trees(routes, starts, gates, steps)
-        asked = (routes["column"].astype(np.int64) << 16 | routes["span"]) << 1 | routes["lowest"]
-        _, askers, questions = np.unique(asked, return_index=True, return_inverse=True)
-        gates["question"] = questions[gates["question"] + np.repeat(starts[:-1], np.diff(starts))]
-        return routes[askers], gates, steps
+        return share_answers(routes, starts, gates), gates, steps
 
     def _routes(self, splits: Array, split_bins: Array) -> Array:
         routes = np.zeros(len(splits), ROUTE)

@@ -22,8 +22,8 @@ from stagewise.runtime.vectors import Vector, add_to, as_signed, load, splat, st
 MOST_SIFTED_SPLITS = 3000  # with more, walking costs less
 _BYTES = ROW_BLOCK // 8
 
-# A split, and where the sieve holds its answer.
-GATE = record_type(question=np.uint32, first=np.uint16, middle=np.uint16, stop=np.uint16)
+# A split, as where its four sets start in the sieve.
+GATE = record_type(answer=np.uint32, first=np.uint32, middle=np.uint32, stop=np.uint32)
 
 
 class Sieve(NamedTuple):
@@ -43,17 +43,29 @@ def allocate_sieve(n_questions: int, most_splits: int, n_threads: int) -> Sieve:
 def lay_gates(routes: Array, gates: Array) -> None:
     """List a tree's splits level by level, so that none waits for the one before.
 
-    Each one's question is its index among the routes.
+    Each one's answer has its place among the routes.
     """
     count = min(len(routes), 1)
     for gate in gates[:count]:
-        gate.question = 0
+        gate.answer = 0
     for gate in gates[: len(routes)]:
-        route = routes[gate.question]
-        gate.first, gate.middle, gate.stop = route.first, route.middle, route.stop
+        route = routes[gate.answer // _BYTES]
+        gate.first, gate.middle = route.first * _BYTES, route.middle * _BYTES
+        gate.stop = route.stop * _BYTES
         for side in range(2):
             if route.children[side] > 0:
-                gates[count].question, count = route.children[side], count + 1
+                gates[count].answer, count = route.children[side] * _BYTES, count + 1
+
+
+def share_answers(routes: Array, starts: Array, gates: Array) -> Array:
+    """Point a forest's gates at one answer for each distinct question, and return those."""
+    asked = (routes["column"].astype(np.int64) << 16 | routes["span"]) << 1 | routes["lowest"]
+    _, askers, questions = np.unique(asked, return_index=True, return_inverse=True)
+    if len(askers) * _BYTES >= 2**32:
+        raise ValueError(f"The model has over {2**32 // _BYTES:,} distinct splits.")
+    own_routes = gates["answer"] // _BYTES + np.repeat(starts[:-1], np.diff(starts))
+    gates["answer"] = questions[own_routes] * _BYTES
+    return routes[askers]
 
 
 @helper
@@ -78,15 +90,17 @@ def sift(gates: Array, sieve: Sieve, worker: int, leaves: Array) -> None:
     store(beyond, n_leaves * _BYTES, parity)
     for index in range(len(gates)):
         gate = gates[index]
-        right = _rows(beyond, gate.first) & _rows(answers, gate.question)
-        store(beyond, gate.middle * _BYTES, _rows(beyond, gate.stop) | right)
+        right = load(beyond, gate.first, _BYTES) & load(answers, gate.answer, _BYTES)
+        store(beyond, gate.middle, load(beyond, gate.stop, _BYTES) | right)
     n_bits = 0
     while 1 << n_bits < n_leaves:
         n_bits += 1
     for bit in range(n_bits - 1, -1, -1):
-        leaf = 1 << bit
-        while leaf < n_leaves:  # the odd multiples; the even ones were for the higher bits
-            parity, leaf = parity ^ _rows(beyond, leaf), leaf + (2 << bit)
+        leaf, step = 1 << bit, 2 << bit  # the odd multiples; the even ones were for higher bits
+        while leaf + step < n_leaves:  # two at a time, which is one instruction on some processors
+            parity = parity ^ (_rows(beyond, leaf) ^ _rows(beyond, leaf + step))
+            leaf += 2 * step
+        parity = parity ^ _rows(beyond, min(leaf, n_leaves))
         store(bits, bit * _BYTES, parity)
     for part in range(8):
         store(leaves, part * _BYTES, _assemble(bits, 0, min(n_bits, 8), part))

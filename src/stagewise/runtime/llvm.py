@@ -15,7 +15,8 @@ def element_pointer(context: Any, builder: Any, signature: Any, arguments: Seque
     return builder.gep(array.data, [arguments[1]], inbounds=True)
 
 
-def call(builder: Any, name: str, result: Any, arguments: Sequence[Any]) -> Any:
-    """Call a function of LLVM or of the C library by name."""
+def call(builder: Any, name: str, result: Any, arguments: Sequence[Any], *flags: str) -> Any:
+    """Call a function of LLVM or of the C library by name, with any fast-math flags."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, arguments, fastmath=flags)

@@ -9,7 +9,7 @@ import numpy as np
 
 from stagewise.runtime.arrays import Array, Record
 from stagewise.runtime.jit import helper
-from stagewise.runtime.reductions import larger
+from stagewise.runtime.reductions import larger, largest
 from stagewise.runtime.scalars import first_at_least, mix
 from stagewise.runtime.vectors import (
     Vector,
@@ -184,9 +184,7 @@ def consider_feature(
             tops = _score_splits(left, start, positions, how, totals, means, terms, scores)
         if not lane_bits((tops >= best.score - best.slack) & (tops > -np.inf)):
             continue
-        top = tops[0]
-        for lane in range(1, 8):
-            top = max(top, tops[lane])
+        top = largest(tops)
         slack = 1e-12 * abs(top) + best.noise
         if terms.criterion == Criterion.SQUARES:
             slack += 2 * np.sqrt(top * best.noise)

@@ -238,10 +238,31 @@ def command_line(_):
         )
 
 
+def split_by_time(folder):
+    """Train on the first three quarters of a table in time order, and test on the rest."""
+    import catboost
+
+    for name in ("bike_sharing", "electricity"):
+        frame = pd.read_parquet(folder / f"{name}.parquet").drop(columns="is_test")
+        y, n_classes, cut = frame.pop("target"), 2 * (name == "electricity"), len(frame) * 3 // 4
+        y, X = (y == "UP").astype(int) if n_classes else y, pd.get_dummies(frame)
+        table = tables.Table(X[:cut], y[:cut], X[cut:], y[cut:], n_classes)
+        kind = "Classifier" if n_classes else "Regressor"
+        ours = getattr(stagewise, f"GradientBoosting{kind}")
+        models = {
+            "validation_split='last'": ours(validation_split="last"),
+            "a random split": ours(),
+            "catboost": getattr(catboost, f"CatBoost{kind}")(verbose=0, allow_writing_files=False),
+        }
+        print(f"\n{name}, split by time")
+        for title, model in models.items():
+            print(f"  {title:<26}test loss {table.test_loss(model.fit(table.X, table.y)):.4g}")
+
+
 def main():
     warnings.simplefilter("ignore")
     options = measure.arguments(__doc__)
-    need_data = (record, flipped_labels, inspection) if options.data else ()
+    need_data = (record, flipped_labels, inspection, split_by_time) if options.data else ()
     for part in (losses, frames, shap, command_line, *need_data):
         if re.search(options.only, part.__name__):
             part(options.data)

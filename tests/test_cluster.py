@@ -269,6 +269,23 @@ def test_killed_workers_cost_only_time(client, monkeypatch):
     assert_nothing_is_left(client)
 
 
+def test_a_worker_may_die_while_partitions_are_read(client, tmp_path):
+    X, y = classification(3000)
+
+    def read_or_die(rows, block_id=None):
+        with (tmp_path / str(block_id)).open("a") as readings:
+            readings.write(".")
+            if block_id == (1, 0) and readings.tell() == 3:  # after the survey and the sample
+                readings.flush()
+                os.kill(os.getpid(), signal.SIGKILL)
+        return rows
+
+    estimator = GradientBoostingClassifier(n_estimators=3)
+    shared = clone(estimator).fit(cut(X, 1000, 2000).map_blocks(read_or_die, meta=X[:0]), y)
+    assert len((tmp_path / "(1, 0)").read_text()) > 3
+    assert to_bytes(shared) == to_bytes(estimator.fit(X, y))
+
+
 def test_a_survivor_takes_over_until_no_worker_is_left(client, monkeypatch):
     monkeypatch.setattr(leader, "_SECONDS_FOR_A_SPARE", 0)
     monkeypatch.setattr(cluster_module, "_SECONDS_WITHOUT_WORKERS", 1)

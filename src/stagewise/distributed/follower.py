@@ -112,10 +112,8 @@ class Follower:
 
     async def adopt(self, *children: Any) -> None:
         self._children = list(children)
-        for child in children:
-            child._future = (
-                None  # or a failed call would wait for a future that never resolves here
-            )
+        for child in children:  # a failed call would wait for this future, which is the client's
+            child._future = None
         for call in self._calls:  # they may be waiting for a lost worker
             call.cancel()
 

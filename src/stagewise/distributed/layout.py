@@ -47,13 +47,10 @@ class Shard:
         if any(map(is_shuffled, lazy.values())):  # together, so that all see the same shuffle
             persisted = cluster.keep(cluster.client.persist(list(lazy.values())))
             values |= zip(lazy, persisted, strict=True)
-        arrays = (
-            each if is_dask(each) or name == "X" else as_array(each)
-            for name, each in values.items()
-        )
-        parts = dict(
-            zip(values, survey([split(each, cluster) for each in arrays], cluster), strict=True)
-        )
+        for name in values.keys() - lazy.keys() - {"X"}:
+            values[name] = as_array(values[name])
+        partitions = [split(each, cluster) for each in values.values()]
+        parts = dict(zip(values, survey(partitions, cluster), strict=True))
         table = parts.pop("X")
         sizes = np.array([part.n_rows for part in table])
         if not sizes.any():
@@ -70,7 +67,7 @@ class Shard:
         stops = np.cumsum(self.sizes)
         ranges = [(int(stops[at] - self.sizes[at]), int(stops[at])) for at in partitions]
         columns = tuple(
-            each._replace(stretches=list(cut(each.stretches, ranges)))
+            each._replace(stretches=list(_cut(each.stretches, ranges)))
             if isinstance(each, Column)
             else each
             for each in self.columns
@@ -109,7 +106,7 @@ class Shard:
         return {worker: sorted(hand) for worker, hand in hands.items()}
 
 
-def cut(stretches: list[Stretch], ranges: list[tuple[int, int]]) -> Iterator[Stretch]:
+def _cut(stretches: list[Stretch], ranges: list[tuple[int, int]]) -> Iterator[Stretch]:
     """From whole parts that lie end to end, the stretches that cover these ranges of rows."""
     bounds = np.cumsum([0, *(part.n_rows for part, _ in stretches)])
     for start, stop in ranges:

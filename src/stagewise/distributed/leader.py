@@ -21,7 +21,7 @@ from stagewise.runtime.cohort import Cohort, Merge, Value
 _CHILDREN = 8  # of the leader and of each follower, in the tree that merges offers
 _MOST_LOSSES = 3  # of one shard with no progress between: it is probably what kills them
 _SECONDS_TO_NOTICE = 60.0  # for the scheduler, that a worker which does not answer is gone
-_SECONDS_FOR_A_SPARE = 10.0  # worker to come up, before a busy one takes a second shard
+_SECONDS_FOR_A_SPARE = 10.0  # then a busy worker takes a second shard
 _SECONDS_TO_STOP = 5.0
 
 

@@ -4,6 +4,7 @@ The peers' losses come from `peer_defaults.tsv` in the data folder. With `--race
 are also timed in this run, on the tables that CatBoost fitted there within a minute.
 """
 
+import contextlib
 import re
 import time
 import warnings
@@ -15,6 +16,7 @@ import tables
 from peers import THREADS
 
 UNRANKED = ("shuttle", "connect4")  # a loss near zero; no figure for CatBoost
+WARM_UP = ("segment", "waveform", "telco_churn", "kin8nm", "dry_bean")  # to load compiled code
 
 
 def default_model(library, table, categories):
@@ -51,33 +53,38 @@ def onnx_gap(model, table):
     )
 
 
-def fit_all(library, folder, names, onnx=False):
-    """Seconds and test loss on each table, after untimed fits that load compiled code."""
+def fit(library, folder, name, onnx=False):
+    """Seconds and test loss, and the gap under ONNX if that is asked for."""
     warnings.simplefilter("ignore")
-    results = {}
-    warm_up = (
-        ()
-        if library == "catboost"
-        else ("segment", "waveform", "telco_churn", "kin8nm", "dry_bean")
-    )
-    for name in (*warm_up, *names):
-        table = tables.read_frame(folder, name)
-        text = [column for column in table.X if table.X[column].dtype.kind not in "biuf"]
-        if library != "stagewise":
-            filled = (
-                X.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, "missing"))
-                for X in (table.X, table.X_test)
-            )
-            table = table._replace(X=next(filled), X_test=next(filled))
-        model, arguments = default_model(
-            library, table, [table.X.columns.get_loc(each) for each in text]
+    table = tables.read_frame(folder, name)
+    text = [column for column in table.X if table.X[column].dtype.kind not in "biuf"]
+    if library != "stagewise":
+        filled = (
+            X.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, "missing"))
+            for X in (table.X, table.X_test)
         )
-        start = time.perf_counter()
-        model.fit(table.X, table.y, **arguments)
-        results[name] = time.perf_counter() - start, table.test_loss(model)
-        results[name] += (onnx_gap(model, table) if onnx else np.nan,)
-    frame = pd.DataFrame(results, index=["seconds", "loss", "ONNX gap"]).T
-    return frame.loc[list(names)].dropna(axis=1)
+        table = table._replace(X=next(filled), X_test=next(filled))
+    categories = [table.X.columns.get_loc(each) for each in text]
+    model, arguments = default_model(library, table, categories)
+    start = time.perf_counter()
+    model.fit(table.X, table.y, **arguments)
+    taken = time.perf_counter() - start
+    return taken, table.test_loss(model), onnx_gap(model, table) if onnx else np.nan
+
+
+def fit_in_turns(libraries, folder, names, onnx=False):
+    """A frame for each library. They take turns on each table, so that noise hits them alike."""
+    with contextlib.ExitStack() as stack:
+        processes = {each: stack.enter_context(measure.new_process()) for each in libraries}
+        results = {library: {} for library in libraries}
+        for number, name in enumerate((*WARM_UP, *names)):
+            for library, process in processes.items():
+                if number >= len(WARM_UP) or library != "catboost":
+                    results[library][name] = process.submit(
+                        fit, library, folder, name, onnx
+                    ).result()
+    rows = ["seconds", "loss", "ONNX gap"]
+    return [pd.DataFrame(own, rows).T.loc[list(names)].dropna(axis=1) for own in results.values()]
 
 
 def geometric_mean(values):
@@ -92,7 +99,7 @@ def main():
         ["peer", "dataset"]
     )
     names = [name for name in published.loc["lightgbm"].index if re.search(options.only, name)]
-    results = measure.isolated(fit_all, "stagewise", options.data, names, options.onnx)
+    (results,) = fit_in_turns(["stagewise"], options.data, names, options.onnx)
     for peer, column in (("stagewise", "ours"), ("chimeraboost", "chimeraboost's")):
         losses = results.loss if peer == "stagewise" else published.loc[peer].test_loss
         results[f"{column} / CatBoost's"] = losses / published.loc["catboost"].test_loss
@@ -105,13 +112,11 @@ def main():
     )
     if options.race:
         quick = [name for name in ratios.index if published.loc["catboost", name].fit_seconds < 60]
-        for peer in measure.chosen(("chimeraboost", "catboost"), options.libraries):
-            seconds = measure.isolated(fit_all, peer, options.data, quick).seconds
-            print(
-                f"{geometric_mean(seconds / results.seconds[quick]):.2f}× as fast as {peer} on "
-                f"{len(quick)} tables",
-                flush=True,
-            )
+        libraries = measure.chosen(("stagewise", "chimeraboost", "catboost"), options.libraries)
+        ours, *others = fit_in_turns(libraries, options.data, quick)
+        for peer, own in zip(libraries[1:], others, strict=True):
+            lead = geometric_mean(own.seconds / ours.seconds)
+            print(f"{lead:.2f}× as fast as {peer} on {len(quick)} tables")
 
 
 if __name__ == "__main__":

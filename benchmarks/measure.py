@@ -51,13 +51,15 @@ def with_peak(work):
     return work(), megabytes("VmHWM") - before
 
 
-def isolated(function, *arguments, limit=None):
-    """Call in a new process, so that no library meets another's threads or memory.
-
-    Past `limit` seconds, the process is killed and the result is None.
-    """
+def new_process():
+    """So that no library meets another's threads or memory."""
     os.environ["OMP_NUM_THREADS"] = str(THREADS)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def isolated(function, *arguments, limit=None):
+    """Call in a new process. Past `limit` seconds, it is killed and the result is None."""
+    with new_process() as pool:
         try:
             return pool.submit(function, *arguments).result(limit)
         except TimeoutError:

@@ -14,10 +14,7 @@ import stagewise
 from stagewise.boosting.run import RoundState
 from stagewise.cli import summaries
 from stagewise.cli.columns import CATEGORY
-from stagewise.cli.labelled import (
-    protect_inputs,
-    whole_numbers_as_integers,
-)
+from stagewise.cli.labelled import protect_inputs, whole_numbers_as_integers
 from stagewise.cli.options import Reading
 from stagewise.cli.reading import Lesson, Roles, read_lesson
 from stagewise.cli.terminal import print_json, remark

@@ -103,10 +103,8 @@ def encode(
             slots = all_slots[column]
             for lookup, outcome in _lookups(slots, len(field.levels) + 1, data, directly):
                 if outcome is not None:
-                    by_fold[len(recipes)] = (
-                        slots,
-                        _out_of_fold(slots, len(lookup), folds(), outcome, data),
-                    )
+                    means = _out_of_fold(slots, len(lookup), folds(), outcome, data)
+                    by_fold[len(recipes)] = slots, means
                 recipes.append(
                     (Operation.LOOKUP, column, column, sum(map(len, lookups)), 0, 0, 0, 0)
                 )

@@ -16,12 +16,8 @@ from stagewise.defaults.trials import Trial
 
 FEWEST_ROWS = 100  # with fewer, nothing is sampled or held out
 _TRIAL_FRACTION = 0.2
-_MEMBERS_BY_ROWS = (
-    (2500, 8),
-    (200_000, 4),
-    (800_000, 2),
-    (math.inf, 1),
-)  # averaging gains less as rows grow
+# Averaging gains less as rows grow.
+_MEMBERS_BY_ROWS = ((2500, 8), (200_000, 4), (800_000, 2), (math.inf, 1))
 
 
 def plan_auto(request: Request) -> Plan:
@@ -40,9 +36,8 @@ def plan_auto(request: Request) -> Plan:
     except TooFewRows:
         if request.in_order:
             raise
-        return _plan_without_trials(
-            replace(request, given=request.given | {"n_iter_no_change": None})
-        )
+        given = request.given | {"n_iter_no_change": None}
+        return _plan_without_trials(replace(request, given=given, reports=False))
     return Plan(schema, paired.features, average(request, paired.features, recruits))
 
 
@@ -102,9 +97,7 @@ def _recruit(
     """Members hold out different rows. Under the user's own split they train on every row, so as
     to include the latest, and one more run on the split tells them when to stop."""
     fraction = request.settings(**choices).validation_fraction
-    count = next(
-        count for most_rows, count in _MEMBERS_BY_ROWS if request.data.total_rows <= most_rows
-    )
+    count = next(count for most, count in _MEMBERS_BY_ROWS if request.data.total_rows <= most)
     while count > 1 and (request.validation or (count * fraction > 1 and not request.in_order)):
         count //= 2
     recruits = []

@@ -53,10 +53,8 @@ class Findings(NamedTuple):
 
 def investigate(request: Request, problem: Problem, choices: dict[str, Any]) -> Findings:
     assert problem.validation is not None
-    training, validation = (
-        problem.training.sample(TRIAL_ROWS),
-        problem.validation.sample(TRIAL_ROWS // 2),
-    )
+    training = problem.training.sample(TRIAL_ROWS)
+    validation = problem.validation.sample(TRIAL_ROWS // 2)
     sample = replace(problem, training=training, validation=validation)
     return request.data.cohort.decide(lambda: _ask(request, sample, choices))
 

@@ -46,9 +46,8 @@ def _strongest(gains: Array, count: int) -> Array:
 
 def _is_mostly_zero(data: Dataset) -> bool:
     """Pairs need a dense table. The rule reads values, so that the container changes nothing."""
-    return (
-        data.table.gathered().matrix() != 0
-    ).sum() < _LEAST_DENSITY * data.n_rows * data.table.n_features
+    n_filled = (data.table.gathered().matrix() != 0).sum()
+    return n_filled < _LEAST_DENSITY * data.n_rows * data.table.n_features
 
 
 def _candidates(data: Dataset, columns: Array) -> Array:

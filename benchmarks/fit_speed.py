@@ -63,7 +63,9 @@ def main():
             results = measure.best_of(
                 options.repeats, libraries, fit, *recipe, rounds, limit=options.limit
             )
-            ratios[case] = measure.report(case, results)
+            lead = measure.report(case, results)
+            if sum(map(bool, results.values())) > 1:  # some peer finished
+                ratios[case] = lead
     if options.chart:
         draw(ratios, options.chart)
 

@@ -16,6 +16,7 @@ from stagewise.defaults.trials import Trial
 
 FEWEST_ROWS = 100  # with fewer, nothing is sampled or held out
 _TRIAL_FRACTION = 0.2
+_RARE_CLASS_ROWS = 32  # with fewer, a small hold-out has too few of them to tell when to stop
 # Averaging gains less as rows grow.
 _MEMBERS_BY_ROWS = ((2500, 8), (200_000, 4), (800_000, 2), (math.inf, 1))
 
@@ -49,12 +50,13 @@ def _plan_without_trials(request: Request) -> Plan:
 def _first_choices(request: Request) -> dict[str, Any]:
     data, n_columns = request.data, request.data.table.n_features
     most_bins = 255 if n_columns * max(len(request.classes) - 1, 1) < 1000 else 32
+    rare = data.has_classes and data.class_sums(None).min() < _RARE_CLASS_ROWS
     return usual_choices(request) | {
         "cuts": "centred",
         "subsample": 0.7,
         "max_features": min(3 / n_columns**0.65, 0.7) if n_columns > 2 else 1.0,
         "max_bins": int(min(max(data.total_count / 32, 32), most_bins)),
-        "validation_fraction": min(12 / math.sqrt(data.total_rows), 1 / 16),
+        "validation_fraction": min(12 / math.sqrt(data.total_rows), 1 / 8 if rare else 1 / 16),
     }
 
 

@@ -60,9 +60,14 @@ def assert_nothing_is_left(client):
         threads = [each for each in threading.enumerate() if each.name.startswith("stagewise")]
         return len(dask_worker.data) + len(dask_worker.state.actors) + len(threads)
 
+    def live_tasks():
+        """Dask can keep the bare name of a released task when two of its graphs overlap."""
+        tasks = list(client.cluster.scheduler.tasks.values())
+        return [task for task in tasks if task.state != "released" or task.who_wants]
+
     deadline = time.monotonic() + 20
-    while any(client.run(leftovers).values()) or client.cluster.scheduler.tasks:
-        assert time.monotonic() < deadline, client.cluster.scheduler.tasks
+    while any(client.run(leftovers).values()) or live_tasks():
+        assert time.monotonic() < deadline, live_tasks()
         time.sleep(0.1)
 
 

@@ -19,7 +19,7 @@ def map_rows(method: Callable[..., Array], model: Any, X: Any, offset: Any, empt
     offsets = [offset] * len(sizes)
     if is_dask(offset) or np.ndim(offset):
         if np.isnan(sizes).any():
-            sizes = dask.compute(*map(dask.delayed(len), partitions))
+            sizes = _count_rows(partitions)
         offsets = _cut(offset, sizes)
     model = dask.delayed(model, traverse=False)
     chunks = [
@@ -31,6 +31,13 @@ def map_rows(method: Callable[..., Array], model: Any, X: Any, offset: Any, empt
         for rows, own, size in zip(partitions, offsets, sizes, strict=True)
     ]
     return da.concatenate(chunks)
+
+
+def _count_rows(partitions: list[Any]) -> tuple[int, ...]:
+    """As an array, so that Dask fuses these tasks as it will the result's, and no keys clash."""
+    count = dask.delayed(lambda rows: np.array([len(rows)]))
+    counts = da.concatenate([da.from_delayed(count(each), (1,), int) for each in partitions])
+    return tuple(counts.compute().tolist())
 
 
 def _cut(offset: Any, sizes: tuple[Any, ...]) -> Any:

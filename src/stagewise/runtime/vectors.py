@@ -86,22 +86,6 @@ def load(_: Any, array: Any, index: Any, width: Any) -> Any:
     return kind(array, types.intp, width), generate
 
 
-@intrinsic
-def load_four(_: Any, array: Any, index: Any) -> Any:
-    """Four small unsigned integers as a tuple, from a single load."""
-    kind, bits = types.UniTuple(types.int64, 4), array.dtype.bitwidth
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = element_pointer(context, builder, signature, arguments)
-        word = builder.load(builder.bitcast(address, ir.IntType(4 * bits).as_pointer()), align=1)
-        word = builder.zext(word, INT64)
-        parts = [builder.lshr(word, INT64(bits * position)) for position in range(4)]
-        mask = INT64(2**bits - 1)
-        return context.make_tuple(builder, kind, [builder.and_(part, mask) for part in parts])
-
-    return kind(array, types.intp), generate
-
-
 def _writer(accumulate: bool) -> Callable[..., Any]:
     def write(_: Any, array: Any, index: Any, vector: Any) -> Any:
         kind = _VectorType(array.dtype, vector.width)

@@ -12,7 +12,8 @@ import numpy as np
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.vectors import Width, add_to, load, load_four, prefetch, splat, store
+from stagewise.runtime.unrolling import call_unrolled, load_packed, unpack
+from stagewise.runtime.vectors import Width, add_to, load, prefetch, splat, store
 from stagewise.tree.nodes import Sapling, Work
 from stagewise.tree.panels import DENSE_FEATURES, Panels, stride_of
 from stagewise.tree.partition import RowSets, gather_rows
@@ -45,33 +46,36 @@ def allocate_scratch(table: Panels, n_lanes: int, statistics: Quantised, n_threa
 
 
 @helper
+def _add_rows(
+    n_features: int, bins: Array, stride: int, rows: Array, statistics: Quantised, into: Array
+) -> None:
+    """Each row is loaded a turn early. `rows` is scratch, which can be read past its end."""
+    width = len(statistics.width)
+    for vector in range(len(statistics.values)):
+        values, row = statistics.values[vector], rows[0]
+        next_bins = load_packed(bins, row * n_features, DENSE_FEATURES)
+        next_lanes = load(values, row * width, statistics.width)
+        for position in range(len(rows)):
+            own_bins, lanes = next_bins, next_lanes
+            cells = into[np.uint64(plane_of(statistics.class_planes, vector, row))]
+            row, ahead = rows[np.uint64(position + 1)], rows[np.uint64(position + _ROWS_AHEAD)]
+            prefetch(bins, ahead * n_features)
+            prefetch(bins, (ahead + 1) * n_features - 1)
+            prefetch(values, ahead * width)
+            next_bins = load_packed(bins, row * n_features, DENSE_FEATURES)
+            next_lanes = load(values, row * width, statistics.width)
+            for feature in range(DENSE_FEATURES):
+                if feature < n_features:
+                    cell = feature * stride_of(bins, stride) + unpack(bins, own_bins, feature)
+                    add_to(cells, cell * width, lanes)
+
+
+@helper
 def _add_dense(
     table: Panels, panel: Record, rows: Array, statistics: Quantised, into: Array
 ) -> None:
-    """`rows` is a view of scratch, which can be read a little past its end."""
-    bins, n_features = table.bins[panel.offset :], panel.stop - panel.first
-    width = len(statistics.width)
-    step, in_fours = stride_of(table.bins, panel.stride) * width, n_features & ~3
-    for vector in range(len(statistics.values)):
-        values = statistics.values[vector]
-        for position in range(len(rows)):
-            row, ahead = rows[position], rows[np.uint64(position + _ROWS_AHEAD)]
-            prefetch(bins, ahead * n_features)
-            prefetch(bins, ahead * n_features + DENSE_FEATURES - 1)
-            prefetch(values, ahead * width)
-            lanes = load(values, row * width, statistics.width)
-            cells = into[np.uint64(plane_of(statistics.class_planes, vector, row))]
-            for first in range(0, DENSE_FEATURES, 4):  # constant bounds unroll into plain offsets
-                if first == in_fours:
-                    break
-                four = load_four(bins, row * n_features + first)
-                for feature in range(4):
-                    add_to(cells, (first + feature) * step + four[feature] * width, lanes)
-            if n_features > in_fours:
-                four = load_four(bins, row * n_features + in_fours)
-                for feature in range(3):
-                    if feature < n_features & 3:
-                        add_to(cells, (in_fours + feature) * step + four[feature] * width, lanes)
+    arguments = (table.bins[panel.offset :], panel.stride, rows, statistics, into)
+    call_unrolled(_add_rows, panel.stop - panel.first, DENSE_FEATURES, arguments)
 
 
 @helper

@@ -73,7 +73,8 @@ def lay_out(
 
     dense, listed = np.flatnonzero(varies & ~is_sparse), np.flatnonzero(is_sparse)
     most_panels = max(1, int(densities[listed].sum() / _FEWEST_ENTRIES_PER_ROW))
-    groups = _dense_groups(dense) + _even_groups(
+    groups = np.array_split(dense, -(-len(dense) // DENSE_FEATURES)) if len(dense) else []
+    groups += _even_groups(
         listed, n_bins[listed], min(most_panels, -(-n_bins[listed].sum() // _SPARSE_CELLS))
     )
     order = np.concatenate([dense, listed])
@@ -129,13 +130,6 @@ def _commonest_bins(table: Bins, spread: Spread) -> tuple[Array, Array]:
         return medians.astype(np.int64), (sample != medians[:, None]).mean(axis=1)
 
     return spread.cohort.decide(describe)
-
-
-def _dense_groups(features: Array) -> list[Array]:
-    """As few groups as fit, of nearly equal size, cut at multiples of four."""
-    n_groups, n_fours = -(-len(features) // DENSE_FEATURES), -(-len(features) // 4)
-    cuts = [4 * -(-n_fours * group // n_groups) for group in range(1, n_groups)]
-    return np.split(features, cuts) if n_groups else []
 
 
 def _even_groups(features: Array, sizes: Array, n_groups: int) -> list[Array]:

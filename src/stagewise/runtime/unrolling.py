@@ -1,0 +1,51 @@
+"""Short loops whose length is known only at run time, compiled without counting or branching."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from stagewise.runtime.arrays import Array
+from stagewise.runtime.jit import helper, intrinsic
+from stagewise.runtime.llvm import INT64, element_pointer
+
+
+@intrinsic
+def call_unrolled(typing: Any, function: Any, count: Any, most: Any, arguments: Any) -> Any:
+    """`function(count, *arguments)`, a helper, inlined for each count from 1 to the literal `most`."""
+    callee = function.get_call_type(typing, (types.int64, *arguments), {})
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        rest = [builder.extract_value(values[3], at) for at in range(len(arguments))]
+        done = builder.append_basic_block()
+        cases = builder.switch(values[1], done)
+        for constant in map(INT64, range(1, most.literal_value + 1)):
+            cases.add_case(constant, block := builder.append_basic_block())
+            builder.position_at_end(block)
+            context.get_function(function, callee)(builder, [constant, *rest])
+            builder.branch(done)
+        builder.position_at_end(done)
+
+    return types.void(function, types.int64, most, arguments), generate
+
+
+@intrinsic
+def load_packed(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """A literal `count` of unsigned integers, side by side in a tuple of 64-bit words."""
+    kind = types.UniTuple(types.uint64, count.literal_value * array.dtype.bitwidth // 64)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = element_pointer(context, builder, signature, arguments)
+        first = builder.bitcast(address, INT64.as_pointer())
+        words = [builder.load(builder.gep(first, [INT64(at)]), align=1) for at in range(len(kind))]
+        return context.make_tuple(builder, kind, words)
+
+    return kind(array, types.intp, count), generate
+
+
+@helper
+def unpack(array: Array, words: tuple[int, ...], position: int) -> np.int64:
+    """One of the integers, of one byte or two, that `load_packed` took from `array`."""
+    bits = 8 if isinstance(array[0], np.uint8) else 16
+    word = np.int64(words[position * bits >> 6])
+    return word >> (position * bits & 63) & (1 << bits) - 1

@@ -12,7 +12,7 @@ from stagewise.runtime.llvm import INT64, element_pointer
 
 @intrinsic
 def call_unrolled(typing: Any, function: Any, count: Any, most: Any, arguments: Any) -> Any:
-    """`function(count, *arguments)`, a helper, inlined for each count from 1 to the literal `most`."""
+    """`function(count, *arguments)`, inlined for each count from 1 to the literal `most`."""
     callee = function.get_call_type(typing, (types.int64, *arguments), {})
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:

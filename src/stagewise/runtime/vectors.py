@@ -176,6 +176,24 @@ def store_selected(_: Any, array: Any, index: Any, vector: Any, bits: Any) -> An
 
 
 @intrinsic
+def transposed(_: Any, four: Any) -> Any:
+    """From a tuple of four vectors, a tuple that has a vector of four for each of their lanes."""
+    width = four.dtype.width
+    kind = types.UniTuple(_VectorType(four.dtype.dtype, 4), width)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def pick(pair: Any, lanes: range) -> Any:
+            return builder.shuffle_vector(*pair, ir.VectorType(INT32, len(lanes))(list(lanes)))
+
+        rows = cgutils.unpack_tuple(builder, arguments[0])
+        halves = [pick(pair, range(2 * width)) for pair in (rows[:2], rows[2:])]
+        columns = [pick(halves, range(lane, 4 * width, width)) for lane in range(width)]
+        return context.make_tuple(builder, kind, columns)
+
+    return kind(four), generate
+
+
+@intrinsic
 def as_signed(_: Any, vector: Any) -> Any:
     kind = _VectorType(types.Integer.from_bitwidth(vector.dtype.bitwidth), vector.width)
     return kind(vector), lambda context, builder, signature, arguments: arguments[0]

@@ -13,7 +13,16 @@ from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.unrolling import call_unrolled, load_packed, unpack
-from stagewise.runtime.vectors import Width, add_to, load, prefetch, splat, store
+from stagewise.runtime.vectors import (
+    Vector,
+    Width,
+    add_to,
+    load,
+    prefetch,
+    splat,
+    store,
+    transposed,
+)
 from stagewise.tree.nodes import Sapling, Work
 from stagewise.tree.panels import DENSE_FEATURES, Panels, stride_of
 from stagewise.tree.partition import RowSets, gather_rows
@@ -82,6 +91,7 @@ def _add_dense(
 def add_sparse(
     table: Panels, panel: Record, rows: Array, statistics: Quantised, sums: Array, seen: Array
 ) -> None:
+    """Also mark the cells in `seen`, unless that is empty."""
     width, starts, entries = len(statistics.width), table.row_starts[panel.offset :], table.cells
     for vector in range(len(statistics.values)):
         values = statistics.values[vector]
@@ -94,7 +104,8 @@ def add_sparse(
             for entry in range(starts[row], starts[np.uint64(row + 1)]):
                 cell = entries[np.uint64(entry)]
                 add_to(cells, cell * width, lanes)
-                seen[cell] = 1
+                if len(seen):
+                    seen[cell] = 1
 
 
 @helper
@@ -109,22 +120,46 @@ def _flush(features: Array, width: int, block: Array, sums: Array) -> None:
 
 
 @helper
+def _take(sums: Array, origin: int, bins: Array, position: int, width: Width) -> Vector:
+    at = origin + bins[np.uint64(position)] * len(width)
+    taken = load(sums, at, width)
+    store(sums, at, splat(0.0, width))
+    return taken
+
+
+@helper
 def cumulate(
     sums: Array, first_cell: int, bins: Array, width: Width, into: Array, start: int
 ) -> None:
-    """Write the running sums over a feature's `bins` to `into[:, start:]`, and clear them."""
+    """Write the running sums over a feature's `bins` to `into[:, start:]`, and clear them.
+
+    This goes in fours. Past their end, `bins` must name empty cells, and `into` must have room.
+    """
     for plane in range(len(sums)):
         first_lane = plane * len(width)
-        n_lanes = len(into) - first_lane
         origin = plane * sums.shape[1] + first_cell * len(width)
-        running = splat(0.0, width)
-        for position in range(len(bins)):
-            at = origin + bins[position] * len(width)
-            running = running + load(sums, at, width)
-            store(sums, at, splat(0.0, width))
+        before = splat(sums.dtype.type(0), width)
+        for position in range(0, len(bins), 4):
+            one = _take(sums, origin, bins, position, width)
+            two = one + _take(sums, origin, bins, position + 1, width)
+            three = two + _take(sums, origin, bins, position + 2, width)
+            four = three + _take(sums, origin, bins, position + 3, width)
+            running = (before + one, before + two, before + three, before + four)
+            before, by_lane = running[3], transposed(running)
             for lane in range(len(width)):
-                if lane < n_lanes:
-                    into[np.uint64(first_lane + lane), np.uint64(start + position)] = running[lane]
+                if first_lane + lane < len(into):
+                    at = (first_lane + lane) * into.shape[1] + start + position
+                    store(into, at, by_lane[lane])
+
+
+@helper
+def total_classes(cumulative: Array, first_class: int, start: int, stop: int) -> None:
+    """Fill in the lane of weights, which rows with a one-hot class leave out, in fours."""
+    for at in range(start, stop, 4):
+        total = splat(0.0, 4)
+        for lane in range(first_class, len(cumulative)):
+            total = total + load(cumulative, lane * cumulative.shape[1] + at, 4)
+        store(cumulative, at, total)
 
 
 @helper
@@ -153,28 +188,32 @@ def build(
     panel_index, slice_index = divmod(index, tree.state[0].n_slices)
     panel, own = table.panels[panel_index], slices[slice_index]
     features = table.features[panel.first : panel.stop]
-    block, sums, seen = scratch.block[worker], scratch.sums[worker], scratch.seen[worker]
+    block, sums, width = scratch.block[worker], scratch.sums[worker], statistics.width
+    narrow, one_block = isinstance(block[0, 0], np.int32), own.stop - own.start <= BLOCK_ROWS
     for start in range(own.start, own.stop, BLOCK_ROWS):
         stop = min(start + BLOCK_ROWS, own.stop)
         rows = scratch.rows[worker, : stop - start]
         gather_rows(sets, own.node, start, stop, rows)
         if panel.sparse:
-            add_sparse(table, panel, rows, statistics, sums, seen)
+            add_sparse(table, panel, rows, statistics, sums, scratch.seen[worker, :0])
         elif isinstance(block[0, 0], np.int32):
             _add_dense(table, panel, rows, statistics, block)
-            _flush(features, len(statistics.width), block, sums)
+            if not one_block:
+                _flush(features, len(width), block, sums)
         else:
             _add_dense(table, panel, rows, statistics, sums)
     histogram = histograms[own.slot]
     for feature in features:
-        bins = table.every_bin[: feature.n_bins]
-        cumulate(sums, feature.scratch_cell, bins, statistics.width, histogram, feature.cell)
+        bins, stop = table.every_bin[: feature.n_bins], feature.cell + feature.n_bins
+        if narrow and one_block and not panel.sparse:
+            cumulate(block, feature.scratch_cell, bins, width, histogram, feature.cell)
+        else:
+            cumulate(sums, feature.scratch_cell, bins, width, histogram, feature.cell)
+        if len(statistics.class_planes):
+            total_classes(histogram, len(statistics.values), feature.cell, stop)
         if panel.sparse:
-            common, stop = feature.cell + feature.common_bin, feature.cell + feature.n_bins
-            once = own.start == 0 and tree.state[0].leads
+            common, once = feature.cell + feature.common_bin, own.start == 0 and tree.state[0].leads
             restore_common(histogram, common, stop, tree.sums[own.node], once)
-            for bin_ in range(feature.n_bins):
-                seen[feature.scratch_cell + bin_] = 0
 
 
 @helper

@@ -21,6 +21,7 @@ from stagewise.runtime.team import Team
 # address, and one that is not a power of two spreads features over the cache's sets.
 BYTE_STRIDE = 264
 DENSE_FEATURES = 16
+_GAP_CELLS = 8  # between panels in a histogram, since each is written a little past its end
 _SPARSE_CELLS = 8192
 _ENTRY_COST, _SPARSE_ROW_COST = 3.0, 24.0  # in updates of a dense panel
 _SAMPLING_GAIN = 4
@@ -82,7 +83,8 @@ def lay_out(
     features["index"], features["n_bins"] = order, n_bins[order]
     features["common_bin"] = np.where(is_sparse, common_bins, -1)[order]
     features["direction"] = directions[order]
-    features["cell"] = np.cumsum(features["n_bins"]) - features["n_bins"]
+    gaps = _GAP_CELLS * np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    features["cell"] = np.cumsum(features["n_bins"]) - features["n_bins"] + gaps
 
     dtype = table.columns.dtype if isinstance(table, DenseBins) else table.bins.dtype
     panels = np.zeros(len(groups), _PANEL)
@@ -91,7 +93,8 @@ def lay_out(
     for index, group in enumerate(groups):
         own = features[first : first + len(group)]
         if is_sparse[group[0]]:
-            own["scratch_cell"] = own["cell"] - own["cell"][0]
+            sizes = (own["n_bins"] + 3) & ~3
+            own["scratch_cell"] = np.cumsum(sizes) - sizes
             entries = _list_cells(table, own)
             panels[index] = first, first + len(own), True, sum(map(len, row_starts)), 0
             row_starts.append(entries.indptr.astype(np.int64) + sum(map(len, cells)))
@@ -106,7 +109,7 @@ def lay_out(
     if len(dense) and isinstance(table, DenseBins):
         n_tasks = -(-table.n_rows // _ROWS_PER_TASK)
         team.run(_interleave, n_tasks, table.n_rows, table.columns, panels, features, bins)
-    every_bin = np.arange(n_bins.max(), dtype=np.uint32)
+    every_bin = np.arange(n_bins.max() + 3, dtype=np.uint32)
     return Panels(
         panels, features, bins, np.concatenate(row_starts), np.concatenate(cells), every_bin
     )

@@ -12,8 +12,15 @@ from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import first_at_least, lowest_bit
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.vectors import Width, add_to, lane_bits, load
-from stagewise.tree.histogram import Scratch, add_sparse, combine, cumulate, restore_common
+from stagewise.runtime.vectors import add_to, lane_bits, load, splat, store
+from stagewise.tree.histogram import (
+    Scratch,
+    add_sparse,
+    combine,
+    cumulate,
+    restore_common,
+    total_classes,
+)
 from stagewise.tree.nodes import NO_SLOT, Sapling, Work
 from stagewise.tree.panels import Panels
 from stagewise.tree.partition import RowSets, gather_rows
@@ -69,6 +76,7 @@ def _take_seen(seen: Array, feature: Record, into: Array) -> np.int64:
             into[count], seen[bin_] = bin_, 0
             count += np.uint64(1)
             bits &= bits - np.uint64(1)
+    store(into, count, splat(np.uint32(0), 4))  # as `cumulate` needs
     return np.int64(count)
 
 
@@ -76,7 +84,7 @@ def _take_seen(seen: Array, feature: Record, into: Array) -> np.int64:
 def _cumulate_seen(
     feature: Record,
     cell: int,
-    width: Width,
+    statistics: Quantised,
     totals: Array,
     sums: Array,
     seen: Array,
@@ -84,11 +92,14 @@ def _cumulate_seen(
     left: Array,
 ) -> np.int64:
     """Fill `listed` and `left` for the bins that hold a row. Return how many, or 0 for no split."""
+    any_missing, sparse = seen[cell], feature.common_bin >= 0
     count = _take_seen(seen[cell:], feature, listed)
-    bins, sparse = listed[:count], feature.common_bin >= 0
-    if sparse and count == 1 + (feature.common_bin > 0) and not sums[0, cell * len(width)]:
+    if sparse and count == 1 + (feature.common_bin > 0) and not any_missing:
         return np.int64(0)  # every row is in the common bin
-    cumulate(sums, cell, bins, width, left, 0)
+    bins = listed[:count]
+    cumulate(sums, cell, bins, statistics.width, left, 0)
+    if len(statistics.class_planes):
+        total_classes(left, len(statistics.values), 0, count)
     if sparse:
         restore_common(left, first_at_least(bins, feature.common_bin), len(bins), totals, 1.0)
     return count
@@ -135,9 +146,7 @@ def search(
             if not panel.sparse:
                 column = table.bins[panel.offset + position - panel.first :]
                 _add_column(column, panel.stop - panel.first, rows, statistics, sums, seen)
-            count = _cumulate_seen(
-                feature, cell, statistics.width, totals, sums, seen, listed, left
-            )
+            count = _cumulate_seen(feature, cell, statistics, totals, sums, seen, listed, left)
             start, bins, allowed = 0, listed[:count], allowed and count > 0
         if allowed:
             scores = desk.scores[worker]

@@ -37,7 +37,8 @@ def allocate_histograms(
     table: Panels, most_leaves: int, alone: bool, terms: Record
 ) -> tuple[Array, int]:
     """The slots, and how many are for nodes. The rest are for further slices."""
-    n_cells = round_up(int(table.features["n_bins"].sum()), 16) + 8
+    n_cells = (table.features["cell"] + table.features["n_bins"]).max(initial=0)
+    n_cells = round_up(int(n_cells), 16) + 8
     slot_bytes = 8 * int(terms["n_lanes"]) * n_cells
     step_bytes = _STEP_BYTES_PER_THREAD * int(terms["n_threads"]) if alone else _MESSAGE_BYTES
     n_large = step_bytes // slot_bytes

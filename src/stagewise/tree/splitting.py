@@ -102,6 +102,17 @@ def _exponential_loss(weights: Vector, signed: Vector) -> Vector:
 
 
 @helper
+def _narrow(sums: Array, skip: int, least: float, first: int, stop: int) -> tuple[int, int]:
+    """The positions that leave `least` on each side. They are a range, because `sums` ascend."""
+    total, skipped = sums[-1], sums[0] * skip
+    while first < stop and sums[np.uint64(first)] - skipped < least:
+        first += 1
+    while first < stop and sums[np.uint64(stop - 1)] - skipped > total - least:
+        stop -= 1
+    return first, stop
+
+
+@helper
 def _score_splits(
     left: Array,
     start: int,
@@ -109,32 +120,25 @@ def _score_splits(
     how: _Scoring,
     totals: Array,
     means: Array,
-    terms: Record,
+    l2: float,
     scores: Array,
 ) -> Vector:
-    """Fill that range of `scores`, with -∞ where not allowed. Return the lanes' maxima."""
-    total, least, l2 = totals[0], terms.min_hessian, terms.l2
-    least_left = least if how.skip else max(least, left[0, start] + 1)
-    top, remaining = splat(-np.inf, 8), (positions[1] - positions[0]) - load(_RAMP, 0, 8)
+    """Fill that range of `scores`, and return the lanes' maxima."""
+    top = score = splat(-np.inf, 8)
     for position in range(positions[0], positions[1], 8):
-        at = start + position
-        hessians = _on_left(left, 0, at, start, how)
-        valid = (hessians >= least_left) & (total - least >= hessians) & (remaining > 0)
-        if how.first_residual == 2:
-            counts = _on_left(left, 1, at, start, how)
-            valid = valid & (counts >= terms.min_count) & (totals[1] - terms.min_count >= counts)
+        at, top = start + position, larger(score, top)
         if how.criterion == Criterion.SQUARES:
-            score = _squares(left, at, start, how, total, means, l2)
+            score = _squares(left, at, start, how, totals[0], means, l2)
         elif how.criterion == Criterion.ERROR:
             score = _correct_weight(left, at, start, how, totals)
         else:
+            weights = _on_left(left, 0, at, start, how)
             signed = _on_left(left, how.first_residual, at, start, how)
-            loss = _exponential_loss(total - hessians, totals[how.first_residual] - signed)
-            score = 0.0 - loss - _exponential_loss(hessians, signed)
-        score = where(valid, score, splat(-np.inf, 8))
+            loss = _exponential_loss(totals[0] - weights, totals[how.first_residual] - signed)
+            score = 0.0 - loss - _exponential_loss(weights, signed)
         store(scores, position, score)
-        top, remaining = larger(score, top), remaining - 8
-    return top
+    past_the_range = load(_RAMP, 0, 8) > (positions[1] - positions[0] - 1) % 8
+    return larger(where(past_the_range, -np.inf, score), top)
 
 
 @helper
@@ -169,19 +173,24 @@ def consider_feature(
 ) -> None:
     """Improve `best` if this feature can. `left[:, start + i]` sums the bins up to `bins[i]`."""
     hessians = left[0, start : start + len(bins)]
-    any_missing, positions = hessians[0] > 0, (1, len(bins))
+    any_missing, first, stop = hessians[0] > 0, 1, len(bins)
     if terms.cuts == Cuts.RANDOM:
-        position = _random_position(hessians, mix(~key, feature.index))
-        positions = (position, min(position + 1, len(bins)))
+        first = _random_position(hessians, mix(~key, feature.index))
+        stop = min(first + 1, stop)
+    while first < stop and hessians[np.uint64(first)] == hessians[0]:
+        first += 1  # some value that is present must go left
     for missing in range(MISSING_LEFT, MISSING_LEFT - 1 - any_missing, -1):
-        missing_left = missing == MISSING_LEFT
+        missing_left, positions = missing == MISSING_LEFT, (first, stop)
         lanes = (terms.criterion, terms.first_residual, terms.n_lanes)
         how = _Scoring(*lanes, feature.direction, int(not missing_left))
+        for lane in range(terms.first_residual):
+            least = terms.min_count if lane else terms.min_hessian
+            positions = _narrow(left[lane, start : start + len(bins)], how.skip, least, *positions)
         if how.criterion == how.direction == how.skip == 0 and how.n_lanes == 2:
             usual = _Scoring(0, 1, 2, 0, 0)  # as constants, which compile the branches away
-            tops = _score_splits(left, start, positions, usual, totals, means, terms, scores)
+            tops = _score_splits(left, start, positions, usual, totals, means, terms.l2, scores)
         else:
-            tops = _score_splits(left, start, positions, how, totals, means, terms, scores)
+            tops = _score_splits(left, start, positions, how, totals, means, terms.l2, scores)
         if not lane_bits((tops >= best.score - best.slack) & (tops > -np.inf)):
             continue
         top = largest(tops)

@@ -58,8 +58,9 @@ class Quantised(NamedTuple):
 
     values: Array
     width: Width
-    # A row with a one-hot class has two vectors, and the second adds to the plane given here.
-    # Other rows have an empty tuple, which compiles the difference away.
+    # A row with a one-hot class adds its first vector to the plane given here, and its count, if
+    # any, in a second. Its weight goes to its class's lane alone. Other rows have an empty
+    # tuple, which compiles the difference away.
     class_planes: Array | tuple[()]
 
 
@@ -68,9 +69,8 @@ def allocate(
 ) -> Quantised:
     n_rows = round_up(n_rows, 16)
     if labels is not NO_LABELS and n_lanes > first_residual + 1:
-        return Quantised(
-            aligned_zeros((2, n_rows, 4), dtype), (0,) * 4, (labels + first_residual) // 4
-        )
+        values = aligned_zeros((first_residual, n_rows, 4), dtype)
+        return Quantised(values, (0,) * 4, (labels + first_residual) // 4)
     width = 2 if n_lanes == 2 else 4 if n_lanes <= 4 else 8
     return Quantised(aligned_zeros((-(-n_lanes // width), n_rows, width), dtype), (0,) * width, ())
 
@@ -107,7 +107,7 @@ def choose_quanta(
 def plane_of(class_planes: Any, vector: Any, row: Any) -> Callable[..., int]:
     """The plane that a row's vector adds to."""
     if isinstance(class_planes, types.Array):
-        return lambda class_planes, vector, row: vector * np.int64(class_planes[row])
+        return lambda class_planes, vector, row: (1 - vector) * np.int64(class_planes[row])
     return lambda class_planes, vector, row: vector
 
 
@@ -132,22 +132,21 @@ def quantise(
     first, hessian_scale = terms.first_residual, terms.hessian_scale / len(hessians)
     for start in range(shard_starts[shard], shard_starts[shard + 1], _ROWS_PER_PASS):
         n_rows = min(_ROWS_PER_PASS, shard_starts[shard + 1] - start)
-        head = into.values[0, start:]
+        head, own_labels = into.values[0, start:], labels[start:]
         for row in range(0, n_rows, 8):
             total = load(hessians, start + row, 8)
             for k in range(1, len(hessians)):
                 total = total + load(hessians, k * hessians.shape[1] + start + row, 8)
             scatter(head, row * width, width, larger(rounded(total * hessian_scale), splat(1.0, 8)))
         if first == 2:
+            out = into.values[1 if len(into.class_planes) else 0, start:]
             for row in range(n_rows):
-                head[row, 1] = to_quanta(
-                    counts[start + row] if len(counts) else 1, terms.count_scale
-                )
-        own_labels = labels[start:]
+                count = counts[start + row] if len(counts) else 1
+                out[row, 1] = to_quanta(count, terms.count_scale)
         if len(into.class_planes):
-            tail = into.values[1, start:]
             for row in range(n_rows):
-                tail[row, np.uint64((first + own_labels[row]) & 3)] = head[row, 0]
+                weight, head[row, 0] = head[row, 0], 0
+                head[row, np.uint64((first + own_labels[row]) & 3)] = weight
         elif len(labels):
             for row in range(n_rows):
                 head[row, np.uint64(first)] = head[row, 0] * (2 * np.int64(own_labels[row]) - 1)
@@ -165,16 +164,15 @@ def add_totals(statistics: Quantised, rows: Array, totals: Array) -> None:
     width = len(statistics.width)
     for vector in range(len(statistics.values)):
         values = statistics.values[vector]
-        if vector and len(statistics.class_planes):
-            for position in range(len(rows)):
-                plane = plane_of(statistics.class_planes, vector, rows[position])
-                add_to(
-                    totals, plane * width, load(values, rows[position] * width, statistics.width)
-                )
+        if not vector and len(statistics.class_planes):
+            for row in rows:
+                lanes = load(values, row * width, statistics.width)
+                add_to(totals, plane_of(statistics.class_planes, vector, row) * width, lanes)
+            totals[0] = totals[1:].sum()
             continue
         for start in range(0, len(rows), BLOCK_ROWS):  # summed in a register, in the lanes' type
             block = rows[start : start + BLOCK_ROWS]
             running = load(values, block[0] * width, statistics.width)
             for position in range(1, len(block)):
                 running = running + load(values, block[position] * width, statistics.width)
-            add_to(totals, vector * width, running)
+            add_to(totals, plane_of(statistics.class_planes, vector, 0) * width, running)

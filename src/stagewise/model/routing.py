@@ -6,9 +6,9 @@ import numpy as np
 
 from stagewise.data.bins import ROW_BLOCK, Bins, Chunk, DenseBins
 from stagewise.model.sieve import (
-    GATE,
     MOST_SIFTED_SPLITS,
     Sieve,
+    allocate_gates,
     allocate_sieve,
     answer,
     lay_gates,
@@ -61,7 +61,7 @@ def router(
 
     `n_leaves` has one element.
     """
-    gates, steps = np.empty(len(routes), GATE), np.empty(2 * len(routes) + 1, STEP)
+    gates, steps = allocate_gates(len(routes)), np.empty(2 * len(routes) + 1, STEP)
     sieve = allocate_sieve(min(len(routes), MOST_SIFTED_SPLITS), len(routes), team.size)
 
     def bind(chunk: Chunk, routes: Array) -> Job:

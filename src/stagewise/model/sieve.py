@@ -17,9 +17,10 @@ import numpy as np
 from stagewise.data.bins import ROW_BLOCK
 from stagewise.runtime.arrays import Array, aligned_zeros, record_type
 from stagewise.runtime.jit import helper
-from stagewise.runtime.vectors import Vector, add_to, as_signed, load, splat, store, where
+from stagewise.runtime.vectors import Vector, add_to, as_signed, load, prefetch, splat, store, where
 
 MOST_SIFTED_SPLITS = 3000  # with more, walking costs less
+_GATES_AHEAD = 32
 _BYTES = ROW_BLOCK // 8
 
 # A split, as where its four sets start in the sieve.
@@ -32,6 +33,11 @@ class Sieve(NamedTuple):
     answers: Array
     beyond: Array
     leaf_bits: Array
+
+
+def allocate_gates(count: int) -> Array:
+    """They can be read a little past their end."""
+    return np.zeros(count + _GATES_AHEAD, GATE)[:count]
 
 
 def allocate_sieve(n_questions: int, most_splits: int, n_threads: int) -> Sieve:
@@ -70,7 +76,7 @@ def share_answers(routes: Array, starts: Array, gates: Array) -> Array:
 
 @helper
 def answer(columns: Array, start: int, questions: Array, answers: Array) -> None:
-    """Put routes to the block of rows from `start`."""
+    """For each question, write the set of rows that go right, in the block from `start`."""
     half_range = 1 << (8 * columns.itemsize - 1)  # turns the comparison into a faster signed one
     for number in range(len(questions)):
         route, rows = questions[number], splat(np.uint8(0), _BYTES)
@@ -90,6 +96,7 @@ def sift(gates: Array, sieve: Sieve, worker: int, leaves: Array) -> None:
     store(beyond, n_leaves * _BYTES, parity)
     for index in range(len(gates)):
         gate = gates[index]
+        prefetch(answers, gates[np.uint64(index + _GATES_AHEAD)].answer)
         right = load(beyond, gate.first, _BYTES) & load(answers, gate.answer, _BYTES)
         store(beyond, gate.middle, load(beyond, gate.stop, _BYTES) | right)
     n_bits = 0

@@ -129,19 +129,20 @@ def scatter(_: Any, array: Any, index: Any, step: Any, vector: Any) -> Any:
 
 @intrinsic
 def gather(_: Any, array: Any, indices: Any, start: Any) -> Any:
-    """`array[indices[start : start + 8]]`, for unsigned indices."""
+    """`array[indices[start : start + 8]]`, for uint32 indices, which are loaded in pairs."""
     kind = _VectorType(array.dtype, 8)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = context.make_array(array)(context, builder, arguments[0]).data
-        first = builder.gep(
-            context.make_array(indices)(context, builder, arguments[1]).data, arguments[2:]
-        )
+        first = context.make_array(indices)(context, builder, arguments[1]).data
+        pairs = builder.bitcast(builder.gep(first, arguments[2:]), INT64.as_pointer())
         result = context.get_value_type(kind)(ir.Undefined)
-        for lane in range(8):
-            index = builder.zext(builder.load(builder.gep(first, [INT64(lane)])), INT64)
-            value = builder.load(builder.gep(values, [index]))
-            result = builder.insert_element(result, value, INT32(lane))
+        for lane in range(0, 8, 2):
+            pair = builder.load(builder.gep(pairs, [INT64(lane // 2)]), align=1)
+            halves = (builder.and_(pair, INT64(2**32 - 1)), builder.lshr(pair, INT64(32)))
+            for at, index in enumerate(halves, lane):
+                value = builder.load(builder.gep(values, [index]))
+                result = builder.insert_element(result, value, INT32(at))
         return result
 
     return kind(array, indices, types.intp), generate

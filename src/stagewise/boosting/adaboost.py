@@ -20,6 +20,7 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import in_turn
 from stagewise.tree.grower import Grower
 from stagewise.tree.rules import Constraints
+from stagewise.tree.site import Site
 from stagewise.tree.statistics import Statistics
 
 _ROUNDING = 1e-12  # weights closer than this share count as equal
@@ -59,9 +60,9 @@ class TreeLearner:
             weights, weights, weights, np.ones((1, 3, 1)), training.counts, training.target
         )
         table, rules = (training.bins, training.data.spread, binning), settings.tree_rules
-        self._grower = grower = Grower(
-            *table, rules, constraints, statistics, settings.n_scores, training.team
-        )
+        site = Site(*table, rules, constraints, statistics, settings.n_scores, training.team)
+        self._grower = grower = Grower(site, training.team)
+        self._grow = grower.bind()
         others = [validation.adder(grower.shape, 0)] if validation else []
         self._add_tree = in_turn(training.adder(grower.shape, 0, grower.leaves), *others)
         auto = 0.5 / training.data.total_count
@@ -69,7 +70,8 @@ class TreeLearner:
         self._smoothing *= settings.algorithm == "real"
 
     def propose(self, n_rounds: int) -> Proposal:
-        self._grower.grow(n_rounds)
+        self._grower.number[0] = n_rounds
+        self._grow()
         shape = self._grower.shape
         class_weights = shape.residuals[: shape.n_leaves.item()]
         class_weights = class_weights / class_weights.sum()

@@ -5,11 +5,12 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from stagewise.boosting.derivatives import Derivatives
-from stagewise.boosting.losses import Call, Objective
+from stagewise.boosting.losses import Objective
 from stagewise.boosting.rows import BLOCK, Rows, padded
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.summation import add_terms, take_sum
 from stagewise.runtime.tasks import Task
+from stagewise.runtime.team import Call
 
 
 @runtime_checkable

@@ -9,16 +9,18 @@ from stagewise.boosting import losses
 from stagewise.boosting.custom import CustomObjective, NotFinite
 from stagewise.boosting.derivatives import allocate_derivatives
 from stagewise.boosting.leaf_values import make_monotonic, shrink
-from stagewise.boosting.losses import Call, Objective
+from stagewise.boosting.losses import Objective
 from stagewise.boosting.rows import Rows
 from stagewise.boosting.run import Run
 from stagewise.boosting.settings import LOG_LINK_POWERS, Settings
 from stagewise.data.binning import Binning
 from stagewise.runtime.arrays import Array, aligned_zeros
 from stagewise.runtime.summation import take_sum
-from stagewise.runtime.team import in_turn
+from stagewise.runtime.team import Call, in_turn
 from stagewise.tree.grower import Grower
 from stagewise.tree.rules import Constraints
+from stagewise.tree.shifts import plan_shifts
+from stagewise.tree.site import Site
 from stagewise.tree.statistics import NO_LABELS, Statistics
 
 _ROUNDS_TO_STAY_WIDE = 16
@@ -82,29 +84,21 @@ class GradientBoosting:
             objective.unit_hessian or self._by_weight
         ) and training.data.weights is training.data.counts:
             rules = rules.counted_by_hessian()
-        self._grower = grower = Grower(
-            training.bins,
-            training.data.spread,
-            binning,
-            rules,
-            constraints,
-            self._statistics(),
-            settings.width,
-            training.team,
-        )
-        set_values = self._bind_values(constraints.directions)
-        self._adders = {
-            first: in_turn(
-                set_values,
-                training.adder(grower.shape, first, grower.leaves),
-                *([validation.adder(grower.shape, first)] if validation else []),
-            )
-            for first in range(0, settings.n_scores, settings.width)
-        }
+        table = (training.bins, training.data.spread, binning)
+        site = Site(*table, rules, constraints, self._statistics(), settings.width, training.team)
+        self._shifts = plan_shifts(site, training.team)
+        self._adders = {}
+        for shift in self._shifts:
+            for first, grower in shift.growers.items():
+                self._adders[first] = in_turn(
+                    self._bind_values(grower, constraints.directions),
+                    training.adder(grower.shape, first, grower.leaves),
+                    *([validation.adder(grower.shape, first)] if validation else []),
+                )
 
     def best_constant(self) -> Array:
         """Minimise the loss over a single leaf, beside any offset."""
-        objective, rows, grower = self._objective, self._training, self._grower
+        objective, rows, grower = self._objective, self._training, self._shifts[0].growers[0]
         constant = objective.first_guess(rows.data, self._settings.n_scores)
         if self._settings.loss == "log_loss" and rows.data.offset is None:
             return constant
@@ -131,18 +125,17 @@ class GradientBoosting:
 
     def add_stage(self, run: Run) -> None:
         """Probabilities are computed once, before any of the round's trees."""
-        trees, n_rounds, grow = [], len(run.stages), self._grower.grow
+        trees, n_rounds = [], len(run.stages)
         wide_until = run.records["wide_until"][-1] if run.records["wide_until"] else 0
-        for first, add_tree in self._adders.items():
-            number = n_rounds * len(self._adders) + first
-            if (
-                grow(number, first, narrow=self._even and n_rounds >= wide_until)
-                and self._minds_blur
-            ):
-                wide_until = n_rounds + _ROUNDS_TO_STAY_WIDE
-                grow(number, first, narrow=False)
-            add_tree()
-            trees.append(self._grower.shape.copy_tree())
+        narrow = self._even and n_rounds >= wide_until
+        for shift in self._shifts:
+            shift.grow(n_rounds * len(self._adders), narrow)
+            for first, grower in shift.growers.items():
+                if narrow and self._minds_blur and grower.blurred:
+                    wide_until = n_rounds + _ROUNDS_TO_STAY_WIDE
+                    grower.bind(first, narrow=False)()
+                self._adders[first]()
+                trees.append(grower.shape.copy_tree())
         run.stages.append(trees)
         run.records["wide_until"].append(wide_until)
         self.refresh()
@@ -162,8 +155,8 @@ class GradientBoosting:
             steps = steps / 2
         return 0 * steps
 
-    def _bind_values(self, directions: Array) -> Call:
-        settings, rows, grower = self._settings, self._training, self._grower
+    def _bind_values(self, grower: Grower, directions: Array) -> Call:
+        settings, rows = self._settings, self._training
         many_classes, bind = settings.n_classes > 2, rows.team.bind
         factor = settings.learning_rate * (1 - 1 / settings.n_classes if many_classes else 1.0)
         limit, centred = (

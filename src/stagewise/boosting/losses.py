@@ -1,6 +1,5 @@
 """The losses of gradient boosting. A loss is a formula for a row, and a rule for a leaf."""
 
-from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -14,10 +13,10 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.elementary import exp, log
 from stagewise.runtime.reductions import LANES
 from stagewise.runtime.tasks import Task
+from stagewise.runtime.team import Call
 from stagewise.runtime.vectors import Vector, magnitude, splat, where
 from stagewise.tree.shape import Shape
 
-Call = Callable[[], None]
 Terms = tuple[Vector, Vector, Vector]  # the loss, the residual (minus the gradient), the Hessian
 
 

@@ -10,7 +10,7 @@ calls or inherited by a fork.
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import joblib
 import numpy as np
@@ -20,6 +20,7 @@ from stagewise.runtime.arrays import Array, aligned_zeros
 from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.tasks import Task, call_frame
 
+Call = Callable[[], None]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -46,20 +47,24 @@ class Job:
     """Tasks bound to their arguments, to run as often as needed. `a + b` runs `a`, then `b`."""
 
     def __init__(self, team: "Team", addresses: Array, alive: tuple[Any, ...]) -> None:
-        self._team, self._addresses, self._alive = team, addresses, alive
+        self._team, self.addresses, self._alive = team, addresses, alive
 
     def __call__(self) -> None:
         team = self._team
         if team.absent:
             team.summon()
-        _lead(team.board, self._addresses)
+        _lead(team.board, self.addresses)
+
+    def holding(self, needed: object) -> "Job":
+        """The same job, which keeps alive what its arguments point to."""
+        return Job(self._team, self.addresses, (*self._alive, needed))
 
     def __add__(self, other: "Job") -> "Job":
-        addresses = np.concatenate([self._addresses, other._addresses])
+        addresses = np.concatenate([self.addresses, other.addresses])
         return Job(self._team, addresses, self._alive + other._alive)
 
 
-def in_turn(*steps: Callable[[], None]) -> Callable[[], None]:
+def in_turn(*steps: Call) -> Call:
     """One callable for all `steps`. Neighbouring jobs run without returning to Python."""
     merged = list(steps[:1])
     for step in steps[1:]:
@@ -106,6 +111,17 @@ class Team:
     def run(self, task: Task, n_tasks: int, *arguments: Any) -> None:
         self.bind(task, n_tasks, *arguments)()
 
+    def repeat(self, job: Call, condition: Array) -> Job:
+        """A job in which one thread runs all of `job` for as long as `condition[0]` holds."""
+        return self.bind(_repeat, 1, cast(Job, job).addresses, condition).holding(job)
+
+    def side_by_side(self, calls: list[Call]) -> Call:
+        """Give each call a thread. If there are several, they are like jobs for teams of one."""
+        if len(calls) == 1:
+            return calls[0]
+        addresses = np.stack([cast(Job, job).addresses for job in calls])
+        return self.bind(_run_one_of, len(calls), addresses).holding(calls)
+
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Share out calls of a Python function that spends its time without the GIL."""
         return list(self._pool.map(function, items) if self.size > 1 else map(function, items))
@@ -122,6 +138,24 @@ class Team:
 @kernel
 def _note_addresses(frame: Array, count: Array, addresses: Array) -> None:
     addresses[0, 0], addresses[0, 1] = frame.ctypes.data, count.ctypes.data
+
+
+@helper
+def _run_alone(addresses: Array) -> None:
+    for job in range(len(addresses)):
+        for index in range(atomics.read_at(addresses[job, 1])):
+            call_frame(addresses[job, 0], index, 0)
+
+
+@Task
+def _repeat(_: int, worker: int, addresses: Array, condition: Array) -> None:
+    while condition[0]:
+        _run_alone(addresses)
+
+
+@Task
+def _run_one_of(index: int, worker: int, addresses: Array) -> None:
+    _run_alone(addresses[index])
 
 
 @helper
@@ -149,8 +183,7 @@ def _lead(board: Array, addresses: Array) -> None:
     for job in range(len(addresses)):
         frame, n_tasks = addresses[job, 0], atomics.read_at(addresses[job, 1])
         if n_tasks <= 1 or size == 1:
-            for index in range(n_tasks):
-                call_frame(frame, index, 0)
+            _run_alone(addresses[job : job + 1])
             continue
         for member in range(size):
             board[_RANGES + member * _ROW] = n_tasks * member // size

@@ -1,32 +1,28 @@
 """Grow one tree after another on the same rows.
 
-Everything is allocated and bound to its job once. A tree then takes three kinds of call: one to
-start, one for each step, and one to finish.
+Everything is allocated and bound to its job once. A tree then takes a chain of jobs to start, one
+for each step, and one to finish.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from stagewise.data.binning import Binning
-from stagewise.data.bins import Bins, DenseBins, densify, empty_columns
-from stagewise.data.spread import Spread
+from stagewise.data.bins import DenseBins, densify, empty_columns
 from stagewise.model.routing import router
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.team import Job, Team, in_turn
+from stagewise.runtime.team import Call, Job, Team, in_turn
 from stagewise.tree.frontier import advance, plant
 from stagewise.tree.histogram import allocate_scratch, build, merge
 from stagewise.tree.leaves import ROWS_PER_TASK, settle, sum_rows
 from stagewise.tree.nodes import MOST_EXPANDED
-from stagewise.tree.panels import has_missing
 from stagewise.tree.partition import sample_rows, split_rows
 from stagewise.tree.planning import plan
-from stagewise.tree.rules import MAX_LEAVES, Constraints, Cuts, TreeRules
+from stagewise.tree.rules import MAX_LEAVES, Cuts
 from stagewise.tree.search import allocate_desk, search
 from stagewise.tree.shape import flatten
 from stagewise.tree.sharing import pool_leaf_sums, search_together
+from stagewise.tree.site import Site
 from stagewise.tree.statistics import (
     BLOCK_ROWS,
     Quantised,
@@ -39,65 +35,48 @@ from stagewise.tree.workspace import allocate_workspace
 
 _BLURRED_SHARE = 1 / 16  # of the rows, above which narrow lanes did not do
 
-Call = Callable[[], None]
-
-
-class _Calls(NamedTuple):
-    start: Call
-    step: Call
-    finish: Call
-
 
 class Grower:
-    """Each tree fits `width` of the scores. It is left in `shape`, and its rows' in `leaves`."""
+    """A tree is left in `shape`, and its rows' in `leaves`. `number` seeds its random choices."""
 
-    def __init__(
-        self,
-        bins: Bins,
-        spread: Spread,
-        binning: Binning,
-        rules: TreeRules,
-        constraints: Constraints,
-        statistics: Statistics,
-        width: int,
-        team: Team,
-    ) -> None:
-        self._bins, self._statistics, self._width, self._team = bins, statistics, width, team
-        self._constraints, self._cohort = constraints, spread.cohort
-        self._space = space = allocate_workspace(
-            bins, spread, binning, rules, constraints.directions, statistics, width, team
-        )
+    def __init__(self, site: Site, team: Team, n_growers: int = 1) -> None:
+        self._site, self._team, self._cohort = site, team, site.spread.cohort
+        self._space = space = allocate_workspace(site, team, n_growers)
         self.shape, self.leaves = space.shape, space.sets.spare
+        rules, n_rows, state = site.rules, site.spread.n_rows, space.tree.state
         # Wide lanes cost little on a small table, and make its splits exact where that is asked.
-        self._may_be_narrow = spread.n_rows > (BLOCK_ROWS if rules.cuts == Cuts.LOWEST else 256)
-        self._blur_limit = _BLURRED_SHARE * rules.subsample * spread.n_rows
+        self._may_be_narrow = n_rows > (BLOCK_ROWS if rules.cuts == Cuts.LOWEST else 256)
+        self._blur_limit = _BLURRED_SHARE * rules.subsample * n_rows
+        self.number, self._blurred_rows = state["number"], state["blurred_rows"]
 
-        state = space.tree.state
-        self._number, self._split_tasks = state["number"], state["split_tasks"]
-        self._overflowed, self._blurred_rows = state["overflowed"], state["blurred_rows"]
-        edges = (binning.features, binning.edges, binning.first_edges)
-        gaps = has_missing(bins, spread) & (rules.subsample < 1)
+        edges = (site.binning.features, site.binning.edges, site.binning.first_edges)
+        gaps = site.has_missing & (rules.subsample < 1)
         self._flatten = team.bind(flatten, 1, space.tree, space.terms, *edges, gaps, self.shape)
-        self._route = router(bins, self.shape.n_leaves, self.shape.routes, self.leaves, team)
-        self._split_rows = self._bind_partition()
+        self._route = router(site.bins, self.shape.n_leaves, self.shape.routes, self.leaves, team)
         self._lanes: dict[bool, tuple[Quantised, Call]] = {}
-        self._calls: dict[tuple[int, bool], _Calls] = {}
 
-    def grow(self, number: int, first_score: int = 0, narrow: bool = False) -> bool:
-        """Grow the fit's tree `number`. Return whether narrow lanes may have hidden its splits."""
-        key = (first_score, narrow and self._may_be_narrow)
-        start, step, finish = self._calls.get(key) or self._bind(*key)
-        self._number[0] = number
-        start()
-        while self._split_tasks.item():
-            step()
-        if self._overflowed.item():
-            raise ValueError(
-                f"A tree passed the limit of {MAX_LEAVES:,} leaves: set max_depth, "
-                "max_leaf_nodes or min_samples_leaf."
-            )
-        finish()
-        return key[1] and self._blurred_rows.item() > self._blur_limit
+    @property
+    def blurred(self) -> bool:
+        """Whether narrow lanes, if the last tree was asked to use them, may have hidden splits."""
+        return self._may_be_narrow and self._blurred_rows.item() > self._blur_limit
+
+    def bind(self, first_score: int = 0, narrow: bool = False) -> Call:
+        """A call that grows a tree for the scores from `first_score` on."""
+        _, terms, sets, totals, _, tree, *_ = self._space
+        bind, own, n_shards = self._team.bind, self._own_statistics(first_score), len(totals)
+        narrow = narrow and self._may_be_narrow
+        lanes, find_splits = self._lanes.get(narrow) or self._bind_lanes(narrow)
+        return in_turn(
+            *self._bind_quanta(own, narrow),
+            bind(quantise, n_shards, sets.shard_starts, own, terms, lanes),
+            bind(sample_rows, n_shards, sets, terms, lanes, totals),
+            *self._cohort.if_shared(partial(self._cohort.pool, totals)),
+            bind(plant, 1, tree, totals, terms),
+            find_splits,
+            self._while_growing(in_turn(*self._bind_partition(), find_splits)),
+            self._flatten,
+            self._bind_sums(own),
+        )
 
     def sum_root(self, first_score: int) -> None:
         """Leave a tree of a single leaf."""
@@ -107,23 +86,24 @@ class Grower:
         self._bind_sums(own)()
 
     def _own_statistics(self, first_score: int) -> Statistics:
-        return self._statistics.of_scores(slice(first_score, first_score + self._width))
+        return self._site.statistics.of_scores(slice(first_score, first_score + self._site.width))
 
-    def _bind(self, first_score: int, narrow: bool) -> _Calls:
-        _, terms, sets, totals, _, tree, *_ = self._space
-        bind, own, n_shards = self._team.bind, self._own_statistics(first_score), len(totals)
-        lanes, find_splits = self._lanes.get(narrow) or self._bind_lanes(narrow)
-        start = in_turn(
-            *self._bind_quanta(own, narrow),
-            bind(quantise, n_shards, sets.shard_starts, own, terms, lanes),
-            bind(sample_rows, n_shards, sets, terms, lanes, totals),
-            *self._cohort.if_shared(partial(self._cohort.pool, totals)),
-            bind(plant, 1, tree, totals, terms),
-            find_splits,
-        )
-        step = in_turn(*self._split_rows, find_splits)
-        finish = in_turn(self._flatten, self._bind_sums(own))
-        return self._calls.setdefault((first_score, narrow), _Calls(start, step, finish))
+    def _while_growing(self, step: Call) -> Call:
+        state = self._space.tree.state
+        split_tasks, overflowed = state["split_tasks"], state["overflowed"]
+        if self._site.brief and self._team.size == 1:
+            return self._team.repeat(step, split_tasks)
+
+        def take_steps() -> None:
+            while split_tasks.item():
+                step()
+            if overflowed.item():
+                raise ValueError(
+                    f"A tree passed the limit of {MAX_LEAVES:,} leaves: set max_depth, "
+                    "max_leaf_nodes or min_samples_leaf."
+                )
+
+        return take_steps
 
     def _bind_quanta(self, statistics: Statistics, narrow: bool) -> list[Call]:
         cohort, own, space = self._cohort, statistics.largest, self._space
@@ -138,14 +118,14 @@ class Grower:
     def _bind_lanes(self, narrow: bool) -> tuple[Quantised, Call]:
         """The statistics in one precision, and the job that finds the new nodes' splits in them."""
         table, terms, sets, _, histograms, tree, work, *_ = self._space
-        bind, n_threads, state = self._team.bind, self._team.size, tree.state
+        site, bind, n_threads, state = self._site, self._team.bind, self._team.size, tree.state
         first_residual, n_lanes = int(terms[0]["first_residual"]), int(terms[0]["n_lanes"])
         dtype = np.int32 if narrow else np.float64
-        lanes = allocate(self._bins.n_rows, first_residual, n_lanes, self._statistics.labels, dtype)
+        lanes = allocate(site.bins.n_rows, first_residual, n_lanes, site.statistics.labels, dtype)
         scratch = allocate_scratch(table, n_lanes, lanes, n_threads)
         desk = allocate_desk(table, n_lanes, n_threads)
         rows = (table, sets, lanes, tree)
-        features = (np.argsort(table.features["index"]), table.features, self._constraints)
+        features = (np.argsort(table.features["index"]), table.features, site.constraints)
         steps = (
             bind(build, state["build_tasks"], *rows, work.slices, scratch, histograms)
             + bind(merge, state["merge_tasks"], n_threads, tree, work, histograms),
@@ -163,7 +143,7 @@ class Grower:
         return self._lanes.setdefault(narrow, (lanes, find_splits))
 
     def _bind_sums(self, statistics: Statistics) -> Call:
-        space, bind, leaves = self._space, self._team.bind, self.leaves[: self._bins.n_rows]
+        space, bind, leaves = self._space, self._team.bind, self.leaves[: self._site.bins.n_rows]
         n_tasks = -(-len(leaves) // ROWS_PER_TASK)
         return in_turn(
             self._route,
@@ -173,11 +153,11 @@ class Grower:
         )
 
     def _bind_partition(self) -> list[Call]:
-        bins, tree, team = self._bins, self._space.tree, self._team
+        bins, tree, team = self._site.bins, self._space.tree, self._team
 
         def divide(columns: Array, column_of: Array) -> Job:
             nodes = (self._space.sets, tree.nodes, tree.state, tree.expanded)
-            return team.bind(split_rows, self._split_tasks, *nodes, columns, column_of)
+            return team.bind(split_rows, tree.state["split_tasks"], *nodes, columns, column_of)
 
         if isinstance(bins, DenseBins):
             return [divide(bins.columns, np.arange(len(bins.columns), dtype=np.uint32))]

@@ -61,10 +61,16 @@ def stride_of(bins: Array, stride: int) -> int:
 
 
 def lay_out(
-    table: Bins, spread: Spread, n_bins: Array, directions: Array, searched_share: float, team: Team
+    table: Bins,
+    spread: Spread,
+    n_bins: Array,
+    any_missing: Array,
+    directions: Array,
+    searched_share: float,
+    team: Team,
 ) -> Panels:
     """Arrange the features that can be split. `n_bins` counts the bin of missing values."""
-    varies = (n_bins > 2) | has_missing(table, spread)
+    varies = (n_bins > 2) | any_missing
     common_bins, densities = _commonest_bins(table, spread)
     # A sparse panel sums all of its features, however few a node may search.
     saving = (min(_SAMPLING_GAIN * searched_share, 1) - _ENTRY_COST * densities) * varies

@@ -99,7 +99,7 @@ def _cumulate_seen(
     bins = listed[:count]
     cumulate(sums, cell, bins, statistics.width, left, 0)
     if len(statistics.class_planes):
-        total_classes(left, len(statistics.values), 0, count)
+        total_classes(left, len(statistics.values), 0, len(bins))
     if sparse:
         restore_common(left, first_at_least(bins, feature.common_bin), len(bins), totals, 1.0)
     return count

@@ -5,16 +5,14 @@ summed histograms and tells the others what it found.
 """
 
 import operator
-from collections.abc import Callable
 
 import numpy as np
 
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.cohort import Cohort
+from stagewise.runtime.team import Call
 from stagewise.tree.nodes import NO_SLOT
 from stagewise.tree.workspace import Workspace
-
-Call = Callable[[], None]
 
 
 def pool_leaf_sums(space: Workspace, cohort: Cohort) -> None:

@@ -4,19 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stagewise.data.binning import Binning
-from stagewise.data.bins import Bins
-from stagewise.data.spread import Spread
 from stagewise.runtime.arrays import Array, aligned_zeros, round_up
 from stagewise.runtime.team import Team
 from stagewise.tree.leaves import allocate_shares
 from stagewise.tree.nodes import Sapling, Work, allocate_sapling, allocate_work
-from stagewise.tree.panels import Panels, lay_out
+from stagewise.tree.panels import Panels
 from stagewise.tree.partition import RowSets, allocate_row_sets
-from stagewise.tree.rules import TreeRules
 from stagewise.tree.shape import Shape, allocate_shape
+from stagewise.tree.site import Site
 from stagewise.tree.sizing import allocate_histograms, size_work
-from stagewise.tree.statistics import Statistics
 
 
 class Workspace(NamedTuple):
@@ -31,23 +27,21 @@ class Workspace(NamedTuple):
     shares: Array  # of the leaves' sums, by thread
 
 
-def allocate_workspace(
-    bins: Bins,
-    spread: Spread,
-    binning: Binning,
-    rules: TreeRules,
-    directions: Array,
-    statistics: Statistics,
-    width: int,
-    team: Team,
-) -> Workspace:
-    n_rows, n_features = spread.n_rows, max(len(binning.features), 1)
-    searched_share = rules.n_drawn(n_features) / n_features
-    table = lay_out(bins, spread, binning.n_edges + 1, directions, searched_share, team)
+def allocate_workspace(site: Site, team: Team, n_growers: int) -> Workspace:
+    """`n_growers` share the memory that is allowed for histograms."""
+    table, spread, rules, statistics, width = (
+        site.table,
+        site.spread,
+        site.rules,
+        site.statistics,
+        site.width,
+    )
     all_terms = rules.terms(spread, len(table.features), width, statistics)
-    terms, most_leaves = all_terms[0], rules.most_leaves(n_rows)
+    terms, most_leaves = all_terms[0], rules.most_leaves(spread.n_rows)
     size_work(table, spread, team.size, terms)
-    histograms, n_slots = allocate_histograms(table, most_leaves, spread.cohort.alone, terms)
+    histograms, n_slots = allocate_histograms(
+        table, most_leaves, spread.cohort.alone, n_growers, terms
+    )
 
     n_lanes = int(terms["n_lanes"])
     n_nodes = 2 * most_leaves + 4 * int(terms["max_leaves"]) + 2  # with room to expand ahead

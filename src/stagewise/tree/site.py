@@ -1,0 +1,44 @@
+"""What stays the same for every tree of a fit, and so can be shared among growers."""
+
+from stagewise.data.binning import Binning
+from stagewise.data.bins import Bins, DenseBins
+from stagewise.data.spread import Spread
+from stagewise.runtime.team import Team
+from stagewise.tree.panels import has_missing, lay_out
+from stagewise.tree.rules import MAX_LEAVES, Constraints, TreeRules
+from stagewise.tree.statistics import Statistics
+
+_BRIEF_CELLS = 2**23  # on so few, one thread grows even a deep tree in about a second
+
+
+class Site:
+    """Each tree fits `width` of the scores in `statistics`."""
+
+    def __init__(
+        self,
+        bins: Bins,
+        spread: Spread,
+        binning: Binning,
+        rules: TreeRules,
+        constraints: Constraints,
+        statistics: Statistics,
+        width: int,
+        team: Team,
+    ) -> None:
+        self.bins, self.spread, self.binning, self.rules = bins, spread, binning, rules
+        self.constraints, self.statistics, self.width = constraints, statistics, width
+        self.has_missing, n_features = has_missing(bins, spread), max(len(binning.features), 1)
+        searched_share = rules.n_drawn(n_features) / n_features
+        self.table = lay_out(
+            bins,
+            spread,
+            binning.n_edges + 1,
+            self.has_missing,
+            constraints.directions,
+            searched_share,
+            team,
+        )
+        self.n_cells = spread.n_rows * n_features
+        needs_python = not (spread.cohort.alone and isinstance(bins, DenseBins))
+        small = self.n_cells <= _BRIEF_CELLS and spread.n_rows <= MAX_LEAVES
+        self.brief = small and not needs_python  # a whole tree can be one compiled call

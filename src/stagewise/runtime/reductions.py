@@ -9,7 +9,7 @@ from stagewise.runtime.jit import helper, intrinsic
 from stagewise.runtime.llvm import DOUBLE, call
 from stagewise.runtime.vectors import Vector, load, where
 
-LANES = 16  # in passes over rows: several registers, to hide the latency of long formulas
+LANES = 32  # in passes over rows: several registers, to hide the latency of long formulas
 _RAMP = np.arange(float(LANES))
 
 

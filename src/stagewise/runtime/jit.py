@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import caching
+from numba.core import caching, codegen, compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,7 +32,8 @@ def kernel(function: Function, **options: bool) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile `function` into the compiled code that calls it. Python cannot call it."""
-    return numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)
+    options = {"no_cpython_wrapper": True, "forceinline": True, "pipeline_class": _HelperCompiler}
+    return numba.njit(**_OPTIONS, **options)(function)
 
 
 def choose(chooser: Callable[..., Any]) -> Callable[..., Any]:
@@ -56,6 +57,23 @@ def _without_garbage_collection() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+class _HelperLibrary(codegen.JITCodeLibrary):
+    """A helper is optimised and made into machine code where it is inlined, and only there."""
+
+    def _optimize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # keeps a copy for the callers
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+
+
+class _HelperCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _HelperLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
 
 
 class _PackageCache(caching.FunctionCache):

@@ -130,19 +130,21 @@ def _merge_equal(
     ordered: Array, weights: Array, absent: float, values: Array, masses: Array
 ) -> int:
     """Merge runs of equal values, adding zero with the weight `absent`. NaNs come last."""
-    count = 0
-    for position in range(len(ordered) + 1):
-        value = ordered[position] if position < len(ordered) else np.nan
-        if absent > 0 and not value < 0:
-            values[count], masses[count], absent = 0.0, absent, 0.0
-            count += 1
-        if value != value:
-            break
-        if count == 0 or value != values[count - 1]:
-            values[count], masses[count] = value, 0.0
-            count += 1
-        masses[count - 1] += weights[position] if len(weights) else 1.0
-    return count
+    count = stop = 0
+    while True:
+        start, value = stop, ordered[stop] if stop < len(ordered) else np.nan
+        if absent > 0 and not value <= 0:
+            value = 0.0
+        elif value != value:
+            return count
+        while stop < len(ordered) and ordered[np.uint64(stop)] == value:
+            stop += 1
+        mass = absent if value == 0 else 0.0
+        absent -= mass
+        for position in range(start, stop if len(weights) else start):
+            mass += weights[position]
+        values[count], masses[count] = value, mass if len(weights) else mass + (stop - start)
+        count += 1
 
 
 @helper

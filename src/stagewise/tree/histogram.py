@@ -24,7 +24,7 @@ from stagewise.runtime.vectors import (
     transposed,
 )
 from stagewise.tree.nodes import Sapling, Work
-from stagewise.tree.panels import DENSE_FEATURES, Panels, stride_of
+from stagewise.tree.panels import DENSE_FEATURES, IDLE_CELLS, Panels, stride_of
 from stagewise.tree.partition import RowSets, gather_rows
 from stagewise.tree.statistics import BLOCK_ROWS, Quantised, plane_of
 
@@ -75,8 +75,8 @@ def _add_rows(
             next_lanes = load(values, row * width, statistics.width)
             for feature in range(DENSE_FEATURES):
                 if feature < n_features:
-                    cell = feature * stride_of(bins, stride) + unpack(bins, own_bins, feature)
-                    add_to(cells, cell * width, lanes)
+                    first = IDLE_CELLS + feature * stride_of(bins, stride)
+                    add_to(cells, (first + unpack(bins, own_bins, feature)) * width, lanes)
 
 
 @helper

@@ -21,9 +21,11 @@ from stagewise.runtime.team import Team
 # address, and one that is not a power of two spreads features over the cache's sets.
 BYTE_STRIDE = 264
 DENSE_FEATURES = 16
+IDLE_CELLS = 8  # the first of a scratch histogram take padding, and are never read
+_SURPRISE_ENTRIES = 10  # as many cost as much as a mispredicted branch
 _GAP_CELLS = 8  # between panels in a histogram, since each is written a little past its end
 _SPARSE_CELLS = 8192
-_ENTRY_COST, _SPARSE_ROW_COST = 3.0, 24.0  # in updates of a dense panel
+_ENTRY_COST, _SPARSE_ROW_COST = 2.0, 10.0  # in updates of a dense panel
 _SAMPLING_GAIN = 4
 _FEWEST_ENTRIES_PER_ROW = 10
 _SAMPLE_ROWS = 2048
@@ -100,14 +102,14 @@ def lay_out(
         own = features[first : first + len(group)]
         if is_sparse[group[0]]:
             sizes = (own["n_bins"] + 3) & ~3
-            own["scratch_cell"] = np.cumsum(sizes) - sizes
+            own["scratch_cell"] = np.cumsum(sizes) - sizes + IDLE_CELLS
             entries = _list_cells(table, own)
             panels[index] = first, first + len(own), True, sum(map(len, row_starts)), 0
             row_starts.append(entries.indptr.astype(np.int64) + sum(map(len, cells)))
             cells.append(entries.data)
         else:
             stride = BYTE_STRIDE if dtype == np.uint8 else (own["n_bins"].max() + 8) | 8
-            own["scratch_cell"] = np.arange(len(own)) * stride
+            own["scratch_cell"] = np.arange(len(own)) * stride + IDLE_CELLS
             panels[index] = first, first + len(own), False, first * table.n_rows, stride
         first += len(own)
 
@@ -162,8 +164,19 @@ def _list_cells(table: Bins, features: Array) -> Any:
             kept = np.flatnonzero(bins != common_bin)
             rows.append(table.rows[entries][kept])
         cells.append(bins[kept] + np.uint32(scratch_cell))
+    lengths = np.bincount(np.concatenate(rows), minlength=table.n_rows)
+    for idle_cell in range(_even_length(lengths)):
+        rows.append(np.flatnonzero(lengths <= idle_cell))
+        cells.append(np.full(len(rows[-1]), idle_cell % IDLE_CELLS, np.uint32))
     by_column = (np.concatenate(cells), np.concatenate(rows), np.cumsum([0, *map(len, rows)]))
-    return sparse.csc_array(by_column, shape=(table.n_rows, len(features))).tocsr()
+    return sparse.csc_array(by_column, shape=(table.n_rows, len(rows))).tocsr()
+
+
+def _even_length(lengths: Array) -> int:
+    """Rows are padded to this many entries, since a loop of unforeseen length costs more."""
+    longer = len(lengths) - np.cumsum(np.bincount(lengths, minlength=1))
+    padding = np.cumsum(np.r_[0, len(lengths) - longer[:-1]])
+    return int(np.argmin(padding + _SURPRISE_ENTRIES * longer))
 
 
 @Task

@@ -22,7 +22,7 @@ from stagewise.tree.histogram import (
     total_classes,
 )
 from stagewise.tree.nodes import NO_SLOT, Sapling, Work
-from stagewise.tree.panels import Panels
+from stagewise.tree.panels import IDLE_CELLS, Panels
 from stagewise.tree.partition import RowSets, gather_rows
 from stagewise.tree.splitting import consider_feature, start_search
 from stagewise.tree.statistics import Quantised, plane_of
@@ -51,26 +51,31 @@ def allocate_desk(table: Panels, n_lanes: int, n_threads: int) -> Desk:
 def _add_column(
     column: Array, step: int, rows: Array, statistics: Quantised, sums: Array, seen: Array
 ) -> None:
-    """Add one feature of a dense panel, whose bins lie `step` apart, to the first cells."""
+    """Add one feature of a dense panel, whose bins lie `step` apart, as if it came first."""
     width = len(statistics.width)
     for vector in range(len(statistics.values)):
         values = statistics.values[vector]
         for position in range(len(rows)):
             row = rows[position]
-            bin_ = column[np.uint64(row * step)]
+            cell = np.uint64(IDLE_CELLS + column[np.uint64(row * step)])
             cells = sums[np.uint64(plane_of(statistics.class_planes, vector, row))]
-            add_to(cells, bin_ * width, load(values, row * width, statistics.width))
-            seen[bin_] = 1
+            add_to(cells, cell * width, load(values, row * width, statistics.width))
+            seen[cell] = 1
+
+
+@helper
+def _seen_bits(seen: Array, start: int, n_bins: int) -> np.uint64:
+    bits = lane_bits(load(seen, start, 64) > 0)
+    return bits & ~np.uint64(0) >> np.uint64(max(start + 64 - n_bins, 0))
 
 
 @helper
 def _take_seen(seen: Array, feature: Record, into: Array) -> np.int64:
     """List and unmark the bins that hold a row, along with the missing and the common bin."""
-    seen[0] = seen[max(feature.common_bin, 0)] = 1
-    count = np.uint64(0)
+    count, common = np.uint64(0), feature.common_bin
     for start in range(0, feature.n_bins, 64):
-        bits = lane_bits(load(seen, start, 64) > 0)
-        bits &= ~np.uint64(0) >> np.uint64(max(start + 64 - feature.n_bins, 0))
+        bits = _seen_bits(seen, start, feature.n_bins) | np.uint64(start == 0)
+        bits |= np.uint64(start <= common < start + 64) << np.uint64(common & 63)
         while bits:
             bin_ = np.uint64(start + lowest_bit(bits))
             into[count], seen[bin_] = bin_, 0
@@ -92,10 +97,12 @@ def _cumulate_seen(
     left: Array,
 ) -> np.int64:
     """Fill `listed` and `left` for the bins that hold a row. Return how many, or 0 for no split."""
-    any_missing, sparse = seen[cell], feature.common_bin >= 0
-    count = _take_seen(seen[cell:], feature, listed)
-    if sparse and count == 1 + (feature.common_bin > 0) and not any_missing:
+    sparse, any_seen = feature.common_bin >= 0, np.uint64(0)
+    for start in range(0, feature.n_bins if sparse else 0, 64):
+        any_seen |= _seen_bits(seen[cell:], start, feature.n_bins)
+    if sparse and not any_seen:
         return np.int64(0)  # every row is in the common bin
+    count = _take_seen(seen[cell:], feature, listed)
     bins = listed[:count]
     cumulate(sums, cell, bins, statistics.width, left, 0)
     if len(statistics.class_planes):
@@ -142,7 +149,7 @@ def search(
         feature, allowed = table.features[position], work.allowed[number, position]
         start, bins = feature.cell, table.every_bin[: feature.n_bins]
         if direct and (allowed or panel.sparse):
-            cell = feature.scratch_cell * panel.sparse
+            cell = feature.scratch_cell if panel.sparse else IDLE_CELLS
             if not panel.sparse:
                 column = table.bins[panel.offset + position - panel.first :]
                 _add_column(column, panel.stop - panel.first, rows, statistics, sums, seen)

@@ -18,6 +18,7 @@ from stagewise.runtime.team import Team
 
 _SAMPLE_ROWS_PER_BIN = 256
 _FEWEST_SAMPLE_ROWS = 65_536
+_FEWEST_SHARED_ROWS = 8192  # on shorter columns, threads only queue for the GIL
 # Where one value holds nearly all the weight, bins for the rest are no finer than this share of
 # an ordinary bin: they would cost as much to search, and hold a row or two.
 _LIGHTEST_BIN = 1 / 64
@@ -30,6 +31,7 @@ def choose_edges(
 ) -> list[Array]:
     """The edges of the given features. `counts` says how many rows each row stands for."""
     spread, weights = table.spread, _as_whole_numbers(counts, table.spread)
+    team = team if spread.n_rows >= _FEWEST_SHARED_ROWS else Team(1)
     sample, sample_weights = table, weights
     sample_size = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_BIN * max_bins)
     if sampled := spread.n_rows > sample_size:

@@ -105,10 +105,11 @@ def _exponential_loss(weights: Vector, signed: Vector) -> Vector:
 def _narrow(sums: Array, skip: int, least: float, first: int, stop: int) -> tuple[int, int]:
     """The positions that leave `least` on each side. They are a range, because `sums` ascend."""
     total, skipped = sums[-1], sums[0] * skip
-    while first < stop and sums[np.uint64(first)] - skipped < least:
-        first += 1
-    while first < stop and sums[np.uint64(stop - 1)] - skipped > total - least:
-        stop -= 1
+    for step in (16, 1):
+        while first + step <= stop and sums[np.uint64(first + step - 1)] - skipped < least:
+            first += step
+        while first + step <= stop and sums[np.uint64(stop - step)] - skipped > total - least:
+            stop -= step
     return first, stop
 
 

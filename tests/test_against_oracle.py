@@ -6,7 +6,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from samples import classification, problems, regression
+from samples import TEXTBOOK, classification, problems, regression
 
 from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
 
@@ -100,3 +100,51 @@ def test_large_tables_in_narrow_lanes_with_subtraction(n_classes, min_samples_le
     model = kind(init="zero", n_jobs=3, **settings).fit(X, y, weights)
     found = model.decision_function(X) if n_classes else model.predict(X)
     assert_allclose(found, oracle.gradient_boosting(X, y, weights, **settings), atol=1e-8)
+
+
+ONE_TREE = TEXTBOOK | {"n_estimators": 1, "max_depth": 3, "max_leaf_nodes": None}
+
+
+def check_one_tree(X, y, **changes):
+    model = GradientBoostingRegressor(**ONE_TREE | changes).fit(X, y)
+    unused = ("init", "subsample", "max_features", "early_stopping")
+    settings = {name: value for name, value in ONE_TREE.items() if name not in unused}
+    expected = oracle.gradient_boosting(X, y, np.ones(len(y)), **settings)
+    assert_allclose(model.predict(X), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("n_features", range(1, 18))
+@pytest.mark.parametrize("max_bins", [255, 300])
+def test_every_width_of_panel(n_features, max_bins):
+    random = np.random.default_rng(n_features)
+    X = random.integers(0, 6, (1500, n_features)).astype(float)
+    X[:, 0] = random.integers(0, max_bins, len(X))
+    check_one_tree(
+        X, X[:, -1] + X[:, n_features // 2] + random.normal(size=1500), max_bins=max_bins
+    )
+
+
+def one_hot(n_rows):
+    """Mostly zeros, with a different number of entries from row to row."""
+    random = np.random.default_rng(0)
+    X = np.hstack([np.eye(12)[random.integers(0, 12, n_rows)][:, 3:] for _ in range(4)])
+    return X, X @ random.normal(size=X.shape[1]) + random.normal(size=n_rows)
+
+
+@pytest.mark.parametrize("n_rows", [60, 3000, 9000])
+def test_panels_that_list_their_entries(n_rows):
+    check_one_tree(*one_hot(n_rows))
+
+
+@pytest.mark.parametrize("table", [one_hot(3000), regression(3000)], ids=["sparse", "dense"])
+def test_samme_from_histograms(table):
+    X, y = np.round(table[0] * 2), np.argsort(np.argsort(table[1])) // 500
+    weights = np.random.default_rng(0).uniform(1, 2, len(y))
+    check_adaboost((X, y, weights), 3, "gini", 1, "discrete")
+
+
+def test_samme_counts_the_rows_of_its_leaves():
+    X, y = classification(3000, 5, 6)
+    model = AdaBoostClassifier(n_estimators=4, max_depth=6, min_samples_leaf=100).fit(X, y)
+    sizes = [np.bincount(leaves) for leaves in model.apply(X).T]
+    assert all(100 <= each.min() < 130 for each in sizes)

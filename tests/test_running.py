@@ -29,6 +29,7 @@ from stagewise.runtime.team import thread_count
         (AdaBoostClassifier(max_depth=3), 4),
         (GradientBoostingClassifier(max_depth=9, max_features=0.5), 2),
         (GradientBoostingClassifier(max_leaf_nodes=90), 5),
+        (GradientBoostingClassifier(multiclass="per_class", max_features=0.5), 5),
     ],
 )
 def test_any_number_of_threads_gives_the_same_model(model, n_classes):
@@ -59,6 +60,17 @@ def test_expanding_ahead_does_not_change_when_lanes_go_wide(outlier):
         for n in (1, 8)
     )
     assert_array_equal(one, eight)
+
+
+def test_trees_side_by_side_go_wide_as_they_do_in_turn():
+    X, y = classification(9000, 6, 5)
+    model = GradientBoostingClassifier(
+        multiclass="per_class", n_estimators=12, learning_rate=1.0, l2_regularization=0
+    )
+    y[X[:, 2] > 0] = 0  # soon fitted so well that rounding hides what is left to gain there
+    one, three = (model.set_params(n_jobs=n).fit(X, y).decision_function(X) for n in (1, 3))
+    assert model._fitted.result.records["wide_until"].any()
+    assert_array_equal(one, three)
 
 
 def fit_and_predict():

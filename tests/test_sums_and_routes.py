@@ -49,6 +49,8 @@ def test_batches_take_the_way_that_single_rows_do(n_splits, max_bins):
     assert model.apply(X).max() == n_splits
     alone = [model.predict(X[at : at + FEW_ROWS]) for at in range(0, len(X), FEW_ROWS)]
     np.testing.assert_array_equal(model.predict(X), np.concatenate(alone))
+    whole = ~np.isnan(X[:, 0])
+    np.testing.assert_array_equal(model.predict(X[whole]), np.concatenate(alone)[whole])
     assert model.history_["train_loss"][-1] == pytest.approx(
         np.mean((model.predict(X) - y) ** 2) / 2
     )

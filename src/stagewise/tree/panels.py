@@ -82,7 +82,9 @@ def lay_out(
 
     dense, listed = np.flatnonzero(varies & ~is_sparse), np.flatnonzero(is_sparse)
     most_panels = max(1, int(densities[listed].sum() / _FEWEST_ENTRIES_PER_ROW))
-    groups = np.array_split(dense, -(-len(dense) // DENSE_FEATURES)) if len(dense) else []
+    dtype = table.columns.dtype if isinstance(table, DenseBins) else table.bins.dtype
+    n_dense = -(-len(dense) * dtype.itemsize // DENSE_FEATURES)
+    groups = np.array_split(dense, n_dense) if n_dense else []
     groups += _even_groups(
         listed, n_bins[listed], min(most_panels, -(-n_bins[listed].sum() // _SPARSE_CELLS))
     )
@@ -94,7 +96,6 @@ def lay_out(
     gaps = _GAP_CELLS * np.repeat(np.arange(len(groups)), [len(group) for group in groups])
     features["cell"] = np.cumsum(features["n_bins"]) - features["n_bins"] + gaps
 
-    dtype = table.columns.dtype if isinstance(table, DenseBins) else table.bins.dtype
     panels = np.zeros(len(groups), _PANEL)
     row_starts, cells = [np.empty(0, np.int64)], [np.empty(0, np.uint32)]
     first = 0

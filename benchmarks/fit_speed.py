@@ -20,7 +20,7 @@ GENERATED = {
 }
 REAL = (
     "magic", "credit_default", "electricity", "protein_casp", "kin8nm", "spambase", "letter",
-    "dry_bean", "mnist10k",
+    "dry_bean", "covertype", "adult", "mnist10k",
 )  # fmt: skip
 
 

@@ -2,10 +2,12 @@
 
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 
 import fit_speed
 import measure
@@ -109,10 +111,10 @@ def serial_share():
         )
         return Clocked(job if serial else lambda: clocked(job))
 
+    peers.stagewise(peers.Shape(2, rounds=2)).fit(*tables.generated(50_000, 28)[:2])  # loads code
     Team.bind, Team.map = clocked_bind, lambda *arguments: clocked(lambda: share_out(*arguments))
     for shape in ((1_000_000, 28), (100_000, 200)):
         table, model = tables.generated(*shape), peers.stagewise(peers.Shape(2), n_jobs=1)
-        model.fit(table.X[:5000], table.y[:5000])
         shared.clear()
         taken = measure.seconds(lambda model=model, table=table: model.fit(table.X, table.y), 1e-9)
         print(
@@ -121,16 +123,14 @@ def serial_share():
 
 
 def small_tables():
-    for shape in ((100, 5), (500, 10), (1500, 10), (5000, 20)):
-        table, times = tables.generated(*shape), []
-        for n_jobs in (1, 1, 2):
-            model = peers.stagewise(peers.Shape(2), n_jobs=n_jobs)
-            times.append(
-                measure.seconds(lambda model=model, table=table: model.fit(table.X, table.y), 0.7)
-            )
-        print(
-            f"{shape[0]:,} × {shape[1]}: two threads take {times[2] / times[1]:.2f} of one's time"
-        )
+    for shape in ((100, 5), (500, 10), (900, 10), (1500, 10), (3000, 10), (5000, 20)):
+        table = tables.generated(*shape)
+        fits = [
+            partial(peers.stagewise(peers.Shape(2), n_jobs=n).fit, table.X, table.y) for n in (1, 2)
+        ]
+        turns = [[measure.seconds(fit, 0.1) for fit in fits] for _ in range(15)]
+        ratio = statistics.median(two / one for one, two in turns)
+        print(f"{shape[0]:,} × {shape[1]}: two threads take {ratio:.2f} of one's time")
 
 
 def main():

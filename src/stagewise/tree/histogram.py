@@ -2,7 +2,7 @@
 
 Rows are added to a thread's scratch histogram, `[plane, cell, lane]`, where one vector add updates
 a cell. A node's histogram is `[lane, cell]` and cumulative within each feature: a cell holds the
-sums on the left of a split there. Scratch is all zeros between uses.
+sums on the left of a split there. Scratch is all zeros between uses, but for its idle cells.
 """
 
 from typing import NamedTuple
@@ -23,8 +23,9 @@ from stagewise.runtime.vectors import (
     store,
     transposed,
 )
+from stagewise.tree.entries import IDLE_CELLS
 from stagewise.tree.nodes import Sapling, Work
-from stagewise.tree.panels import DENSE_FEATURES, IDLE_CELLS, Panels, stride_of
+from stagewise.tree.panels import DENSE_FEATURES, Panels, stride_of
 from stagewise.tree.partition import RowSets, gather_rows
 from stagewise.tree.statistics import BLOCK_ROWS, Quantised, plane_of
 

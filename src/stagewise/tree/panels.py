@@ -5,10 +5,9 @@ out each feature's commonest bin, whose sums are recovered by subtraction. A cel
 one feature.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from stagewise.data.bins import Bins, DenseBins, SparseBins
 from stagewise.data.spread import Spread
@@ -16,19 +15,17 @@ from stagewise.runtime.arrays import Array, aligned_zeros, record_type
 from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team
+from stagewise.tree.entries import IDLE_CELLS, commonest_bins, list_cells
 
 # Cells from one feature to the next while a dense panel is summed. A constant folds into the
 # address, and one that is not a power of two spreads features over the cache's sets.
 BYTE_STRIDE = 264
-DENSE_FEATURES = 16
-IDLE_CELLS = 8  # the first of a scratch histogram take padding, and are never read
-_SURPRISE_ENTRIES = 10  # as many cost as much as a mispredicted branch
+DENSE_FEATURES = 16  # in a panel, or half as many if a bin takes two bytes
 _GAP_CELLS = 8  # between panels in a histogram, since each is written a little past its end
 _SPARSE_CELLS = 8192
 _ENTRY_COST, _SPARSE_ROW_COST = 2.0, 10.0  # in updates of a dense panel
 _SAMPLING_GAIN = 4
 _FEWEST_ENTRIES_PER_ROW = 10
-_SAMPLE_ROWS = 2048
 _ROWS_PER_TASK = 2048
 
 _FEATURE = record_type(
@@ -73,7 +70,7 @@ def lay_out(
 ) -> Panels:
     """Arrange the features that can be split. `n_bins` counts the bin of missing values."""
     varies = (n_bins > 2) | any_missing
-    common_bins, densities = _commonest_bins(table, spread)
+    common_bins, densities = commonest_bins(table, spread)
     # A sparse panel sums all of its features, however few a node may search.
     saving = (min(_SAMPLING_GAIN * searched_share, 1) - _ENTRY_COST * densities) * varies
     is_sparse = varies & (isinstance(table, SparseBins) | (saving > 0.25))
@@ -104,7 +101,7 @@ def lay_out(
         if is_sparse[group[0]]:
             sizes = (own["n_bins"] + 3) & ~3
             own["scratch_cell"] = np.cumsum(sizes) - sizes + IDLE_CELLS
-            entries = _list_cells(table, own)
+            entries = list_cells(table, own)
             panels[index] = first, first + len(own), True, sum(map(len, row_starts)), 0
             row_starts.append(entries.indptr.astype(np.int64) + sum(map(len, cells)))
             cells.append(entries.data)
@@ -130,54 +127,9 @@ def has_missing(table: Bins, spread: Spread) -> Array:
     return np.diff(np.searchsorted(np.flatnonzero(table.bins == 0), table.starts)) > 0
 
 
-def _commonest_bins(table: Bins, spread: Spread) -> tuple[Array, Array]:
-    """Each feature's commonest bin, and about what share of the rows lies outside it."""
-    if isinstance(table, SparseBins):
-        return table.zero_bins.astype(np.int64), np.diff(table.starts) / table.n_rows
-    rows = spread.find(np.arange(0, spread.n_rows, -(-spread.n_rows // _SAMPLE_ROWS)))
-    sample = spread.take(rows).collect(table.columns.take(rows, axis=1).T).T
-
-    def describe() -> tuple[Array, Array]:
-        medians = np.sort(sample, kind="stable")[:, sample.shape[1] // 2]  # any majority covers it
-        return medians.astype(np.int64), (sample != medians[:, None]).mean(axis=1)
-
-    return spread.cohort.decide(describe)
-
-
 def _even_groups(features: Array, sizes: Array, n_groups: int) -> list[Array]:
     cuts = np.searchsorted(np.cumsum(sizes), np.linspace(0, sizes.sum(), n_groups + 1)[1:-1])
     return [group for group in np.split(features, cuts) if len(group)]
-
-
-def _list_cells(table: Bins, features: Array) -> Any:
-    """A CSR array whose entries are the scratch cells of the uncommon bins."""
-    rows, cells = [], []
-    for index, common_bin, scratch_cell in features[
-        ["index", "common_bin", "scratch_cell"]
-    ].tolist():
-        if isinstance(table, DenseBins):
-            bins = table.columns[index, : table.n_rows]
-            kept = np.flatnonzero(bins != common_bin)
-            rows.append(kept)
-        else:
-            entries = slice(*table.starts[index : index + 2])
-            bins = table.bins[entries]
-            kept = np.flatnonzero(bins != common_bin)
-            rows.append(table.rows[entries][kept])
-        cells.append(bins[kept] + np.uint32(scratch_cell))
-    lengths = np.bincount(np.concatenate(rows), minlength=table.n_rows)
-    for idle_cell in range(_even_length(lengths)):
-        rows.append(np.flatnonzero(lengths <= idle_cell))
-        cells.append(np.full(len(rows[-1]), idle_cell % IDLE_CELLS, np.uint32))
-    by_column = (np.concatenate(cells), np.concatenate(rows), np.cumsum([0, *map(len, rows)]))
-    return sparse.csc_array(by_column, shape=(table.n_rows, len(rows))).tocsr()
-
-
-def _even_length(lengths: Array) -> int:
-    """Rows are padded to this many entries, since a loop of unforeseen length costs more."""
-    longer = len(lengths) - np.cumsum(np.bincount(lengths, minlength=1))
-    padding = np.cumsum(np.r_[0, len(lengths) - longer[:-1]])
-    return int(np.argmin(padding + _SURPRISE_ENTRIES * longer))
 
 
 @Task

@@ -13,6 +13,7 @@ from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import first_at_least, lowest_bit
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import add_to, lane_bits, load, splat, store
+from stagewise.tree.entries import IDLE_CELLS
 from stagewise.tree.histogram import (
     Scratch,
     add_sparse,
@@ -22,7 +23,7 @@ from stagewise.tree.histogram import (
     total_classes,
 )
 from stagewise.tree.nodes import NO_SLOT, Sapling, Work
-from stagewise.tree.panels import IDLE_CELLS, Panels
+from stagewise.tree.panels import Panels
 from stagewise.tree.partition import RowSets, gather_rows
 from stagewise.tree.splitting import consider_feature, start_search
 from stagewise.tree.statistics import Quantised, plane_of

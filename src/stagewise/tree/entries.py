@@ -1,0 +1,59 @@
+"""Mostly constant features, as a list for each row of the cells outside their commonest bins."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from stagewise.data.bins import Bins, DenseBins, SparseBins
+from stagewise.data.spread import Spread
+from stagewise.runtime.arrays import Array
+
+IDLE_CELLS = 8  # a scratch histogram starts with these, which take padding and are never read
+_SURPRISE_ENTRIES = 10  # that cost as much as a mispredicted branch
+_SAMPLE_ROWS = 2048
+
+
+def commonest_bins(table: Bins, spread: Spread) -> tuple[Array, Array]:
+    """Each feature's commonest bin, and about what share of the rows lies outside it."""
+    if isinstance(table, SparseBins):
+        return table.zero_bins.astype(np.int64), np.diff(table.starts) / table.n_rows
+    rows = spread.find(np.arange(0, spread.n_rows, -(-spread.n_rows // _SAMPLE_ROWS)))
+    sample = spread.take(rows).collect(table.columns.take(rows, axis=1).T).T
+
+    def describe() -> tuple[Array, Array]:
+        medians = np.sort(sample, kind="stable")[:, sample.shape[1] // 2]  # any majority covers it
+        return medians.astype(np.int64), (sample != medians[:, None]).mean(axis=1)
+
+    return spread.cohort.decide(describe)
+
+
+def list_cells(table: Bins, features: Array) -> Any:
+    """A CSR array whose entries are the scratch cells of the uncommon bins, and then idle ones."""
+    rows, cells = [], []
+    for index, common_bin, scratch_cell in features[
+        ["index", "common_bin", "scratch_cell"]
+    ].tolist():
+        if isinstance(table, DenseBins):
+            bins = table.columns[index, : table.n_rows]
+            kept = np.flatnonzero(bins != common_bin)
+            rows.append(kept)
+        else:
+            entries = slice(*table.starts[index : index + 2])
+            bins = table.bins[entries]
+            kept = np.flatnonzero(bins != common_bin)
+            rows.append(table.rows[entries][kept])
+        cells.append(bins[kept] + np.uint32(scratch_cell))
+    lengths = np.bincount(np.concatenate(rows), minlength=table.n_rows)
+    for idle_cell in range(_even_length(lengths)):
+        rows.append(np.flatnonzero(lengths <= idle_cell))
+        cells.append(np.full(len(rows[-1]), idle_cell % IDLE_CELLS, np.uint32))
+    by_column = (np.concatenate(cells), np.concatenate(rows), np.cumsum([0, *map(len, rows)]))
+    return sparse.csc_array(by_column, shape=(table.n_rows, len(rows))).tocsr()
+
+
+def _even_length(lengths: Array) -> int:
+    """Rows are padded to this many entries, since a loop of unforeseen length costs more."""
+    longer = len(lengths) - np.cumsum(np.bincount(lengths, minlength=1))
+    padding = np.cumsum(np.r_[0, len(lengths) - longer[:-1]])
+    return int(np.argmin(padding + _SURPRISE_ENTRIES * longer))

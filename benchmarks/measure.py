@@ -69,16 +69,21 @@ def isolated(function, *arguments, limit=None):
 
 
 def best_of(repeats, libraries, function, *arguments, limit=None):
-    """Each library's fastest result of `function(library, *arguments)`, taking turns."""
-    results = {name: [] for name in libraries}
+    """Each library's fastest result of `function(library, *arguments)`, taking turns.
+
+    A peer that is far behind the fastest is not timed again.
+    """
+    results, running = dict.fromkeys(libraries), list(libraries)
     for _ in range(int(repeats or 1)):
-        for name, own in results.items():
-            if None not in own:
-                own.append(isolated(function, name, *arguments, limit=limit and float(limit)))
-    return {
-        name: min(filter(None, own), key=lambda result: result[0], default=None)
-        for name, own in results.items()
-    }
+        for name in running:
+            latest = isolated(function, name, *arguments, limit=limit and float(limit))
+            both = filter(None, [results[name], latest])
+            results[name] = min(both, key=lambda result: result[0], default=None)
+        peers = {name: own[0] for name, own in results.items() if own and name != "stagewise"}
+        running = ["stagewise"] + [
+            name for name in peers if peers[name] < 1.4 * min(peers.values())
+        ]
+    return results
 
 
 def report(case, results):

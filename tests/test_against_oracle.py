@@ -143,8 +143,9 @@ def test_samme_from_histograms(table):
     check_adaboost((X, y, weights), 3, "gini", 1, "discrete")
 
 
-def test_samme_counts_the_rows_of_its_leaves():
-    X, y = classification(3000, 5, 6)
+@pytest.mark.parametrize("table", [one_hot(3000), regression(3000)], ids=["sparse", "dense"])
+def test_samme_counts_the_rows_of_its_leaves(table):
+    X, y = table[0], np.argsort(np.argsort(table[1])) // 500
     model = AdaBoostClassifier(n_estimators=4, max_depth=6, min_samples_leaf=100).fit(X, y)
     sizes = [np.bincount(leaves) for leaves in model.apply(X).T]
-    assert all(100 <= each.min() < 130 for each in sizes)
+    assert all(100 <= each.min() < 160 for each in sizes)

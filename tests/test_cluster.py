@@ -144,7 +144,9 @@ def test_regressors_are_the_same(client, parameters):
 @pytest.mark.parametrize(("n_classes", "algorithm"), [(2, "discrete"), (4, "real")])
 def test_adaboost_is_the_same_with_validation_rows_in_memory(client, n_classes, algorithm):
     X, y = classification(700, n_classes=n_classes)
-    estimator = AdaBoostClassifier(n_estimators=8, max_depth=2, algorithm=algorithm)
+    estimator = AdaBoostClassifier(
+        n_estimators=8, max_depth=2, algorithm=algorithm, min_samples_leaf=30
+    )
     assert_same_fit(estimator, X[:600], y[:600], (250,), X_val=X[600:], y_val=y[600:])
 
 

@@ -127,7 +127,7 @@ class GradientBoosting:
         """Probabilities are computed once, before any of the round's trees."""
         trees, n_rounds = [], len(run.stages)
         wide_until = run.records["wide_until"][-1] if run.records["wide_until"] else 0
-        narrow = self._even and n_rounds >= wide_until
+        narrow = self._even and n_rounds >= wide_until  # for all shifts, which vary with threads
         for shift in self._shifts:
             shift.grow(n_rounds * len(self._adders), narrow)
             for first, grower in shift.growers.items():

@@ -116,7 +116,7 @@ class Team:
         return self.bind(_repeat, 1, cast(Job, job).addresses, condition).holding(job)
 
     def side_by_side(self, calls: list[Call]) -> Call:
-        """Give each call a thread. If there are several, they are like jobs for teams of one."""
+        """Give each call a thread. Several must be equally long jobs, each for a team of one."""
         if len(calls) == 1:
             return calls[0]
         addresses = np.stack([cast(Job, job).addresses for job in calls])

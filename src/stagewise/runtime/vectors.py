@@ -131,6 +131,7 @@ def scatter(_: Any, array: Any, index: Any, step: Any, vector: Any) -> Any:
 def gather(_: Any, array: Any, indices: Any, start: Any) -> Any:
     """`array[indices[start : start + 8]]`, for uint32 indices, which are loaded in pairs."""
     kind = _VectorType(array.dtype, 8)
+    assert indices.dtype == types.uint32
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = context.make_array(array)(context, builder, arguments[0]).data

@@ -37,7 +37,7 @@ _BLURRED_SHARE = 1 / 16  # of the rows, above which narrow lanes did not do
 
 
 class Grower:
-    """A tree is left in `shape`, and its rows' in `leaves`. `number` seeds its random choices."""
+    """Leaves a tree in `shape` and each row's leaf in `leaves`. `number` seeds the tree."""
 
     def __init__(self, site: Site, team: Team, n_growers: int = 1) -> None:
         self._site, self._team, self._cohort = site, team, site.spread.cohort
@@ -53,6 +53,7 @@ class Grower:
         gaps = site.has_missing & (rules.subsample < 1)
         self._flatten = team.bind(flatten, 1, space.tree, space.terms, *edges, gaps, self.shape)
         self._route = router(site.bins, self.shape.n_leaves, self.shape.routes, self.leaves, team)
+        self._split_rows = self._bind_partition()
         self._lanes: dict[bool, tuple[Quantised, Call]] = {}
 
     @property
@@ -73,7 +74,7 @@ class Grower:
             *self._cohort.if_shared(partial(self._cohort.pool, totals)),
             bind(plant, 1, tree, totals, terms),
             find_splits,
-            self._while_growing(in_turn(*self._bind_partition(), find_splits)),
+            self._while_growing(in_turn(*self._split_rows, find_splits)),
             self._flatten,
             self._bind_sums(own),
         )

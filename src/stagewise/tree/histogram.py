@@ -210,7 +210,7 @@ def build(
             cumulate(block, feature.scratch_cell, bins, width, histogram, feature.cell)
         else:
             cumulate(sums, feature.scratch_cell, bins, width, histogram, feature.cell)
-        if len(statistics.class_planes):
+        if len(statistics.class_planes):  # empty also without rows, when all sums are zero
             total_classes(histogram, len(statistics.values), feature.cell, stop)
         if panel.sparse:
             common, once = feature.cell + feature.common_bin, own.start == 0 and tree.state[0].leads

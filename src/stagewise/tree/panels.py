@@ -51,7 +51,7 @@ class Panels(NamedTuple):
     bins: Array
     row_starts: Array
     cells: Array
-    every_bin: Array  # 0, 1, 2, …
+    every_bin: Array  # 0, 1, 2, …, with enough over to be read in fours
 
 
 @helper
@@ -80,8 +80,8 @@ def lay_out(
     dense, listed = np.flatnonzero(varies & ~is_sparse), np.flatnonzero(is_sparse)
     most_panels = max(1, int(densities[listed].sum() / _FEWEST_ENTRIES_PER_ROW))
     dtype = table.columns.dtype if isinstance(table, DenseBins) else table.bins.dtype
-    n_dense = -(-len(dense) * dtype.itemsize // DENSE_FEATURES)
-    groups = np.array_split(dense, n_dense) if n_dense else []
+    n_panels = -(-len(dense) * dtype.itemsize // DENSE_FEATURES)
+    groups = np.array_split(dense, n_panels) if n_panels else []
     groups += _even_groups(
         listed, n_bins[listed], min(most_panels, -(-n_bins[listed].sum() // _SPARSE_CELLS))
     )
@@ -99,7 +99,7 @@ def lay_out(
     for index, group in enumerate(groups):
         own = features[first : first + len(group)]
         if is_sparse[group[0]]:
-            sizes = (own["n_bins"] + 3) & ~3
+            sizes = (own["n_bins"] + 3) & ~3  # cells are cumulated in fours
             own["scratch_cell"] = np.cumsum(sizes) - sizes + IDLE_CELLS
             entries = list_cells(table, own)
             panels[index] = first, first + len(own), True, sum(map(len, row_starts)), 0

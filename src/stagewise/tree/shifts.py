@@ -8,7 +8,7 @@ from stagewise.runtime.team import Call, Team
 from stagewise.tree.grower import Grower
 from stagewise.tree.site import Site
 
-_CELLS_PER_THREAD = 2**18  # of one tree, from which a further thread on it is well used
+_VALUES_PER_THREAD = 2**18  # of one tree, from which a further thread on it is well used
 
 
 class Shift:
@@ -29,12 +29,14 @@ class Shift:
 
 def plan_shifts(site: Site, team: Team) -> list[Shift]:
     firsts = range(0, len(site.statistics.residuals), site.width)
-    threads_per_tree = min(site.n_cells // _CELLS_PER_THREAD, team.size)
+    threads_per_tree = min(site.n_values // _VALUES_PER_THREAD, team.size)
     groups = [firsts[at : at + team.size] for at in range(0, len(firsts), team.size)]
     apart = [group for group in groups if site.brief and len(group) >= max(threads_per_tree, 2)]
-    lone = [Grower(site, Team(1), len(apart[0])) for _ in apart[0]] if apart else []
+    rest, n_lone = firsts[sum(map(len, apart)) :], max(map(len, apart), default=0)
+    n_growers = n_lone + bool(rest)
+    lone = [Grower(site, Team(1), n_growers) for _ in range(n_lone)]
     shifts = [Shift(dict(zip(group, lone, strict=False)), team) for group in apart]
-    if rest := firsts[sum(map(len, apart)) :]:
-        shared = Grower(site, team)
+    if rest:
+        shared = Grower(site, team, n_growers)
         shifts += [Shift({first: shared}, team) for first in rest]
     return shifts

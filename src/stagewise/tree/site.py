@@ -8,7 +8,7 @@ from stagewise.tree.panels import has_missing, lay_out
 from stagewise.tree.rules import MAX_LEAVES, Constraints, TreeRules
 from stagewise.tree.statistics import Statistics
 
-_BRIEF_CELLS = 2**23  # on so few, one thread grows even a deep tree in about a second
+_BRIEF_VALUES = 2**23  # on so few, one thread grows even a deep tree in about a second
 
 
 class Site:
@@ -38,7 +38,9 @@ class Site:
             searched_share,
             team,
         )
-        self.n_cells = spread.n_rows * n_features
-        needs_python = not (spread.cohort.alone and isinstance(bins, DenseBins))
-        small = self.n_cells <= _BRIEF_CELLS and spread.n_rows <= MAX_LEAVES
-        self.brief = small and not needs_python  # a whole tree can be one compiled call
+        self.n_values = spread.n_rows * n_features
+        # A brief tree can be one compiled call: it needs no Python between its steps, cannot pass
+        # the limit of leaves, and keeps Ctrl-C waiting only briefly.
+        in_memory = spread.cohort.alone and isinstance(bins, DenseBins)
+        small = spread.n_rows <= MAX_LEAVES and self.n_values * width <= _BRIEF_VALUES
+        self.brief = in_memory and small

@@ -102,7 +102,7 @@ def _exponential_loss(weights: Vector, signed: Vector) -> Vector:
 
 
 @helper
-def _narrow(sums: Array, skip: int, least: float, first: int, stop: int) -> tuple[int, int]:
+def _allowed_range(sums: Array, skip: int, least: float, first: int, stop: int) -> tuple[int, int]:
     """The positions that leave `least` on each side. They are a range, because `sums` ascend."""
     total, skipped = sums[-1], sums[0] * skip
     for step in (16, 1):
@@ -186,7 +186,9 @@ def consider_feature(
         how = _Scoring(*lanes, feature.direction, int(not missing_left))
         for lane in range(terms.first_residual):
             least = terms.min_count if lane else terms.min_hessian
-            positions = _narrow(left[lane, start : start + len(bins)], how.skip, least, *positions)
+            positions = _allowed_range(
+                left[lane, start : start + len(bins)], how.skip, least, *positions
+            )
         if how.criterion == how.direction == how.skip == 0 and how.n_lanes == 2:
             usual = _Scoring(0, 1, 2, 0, 0)  # as constants, which compile the branches away
             tops = _score_splits(left, start, positions, usual, totals, means, terms.l2, scores)

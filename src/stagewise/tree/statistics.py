@@ -54,7 +54,7 @@ class Statistics(NamedTuple):
 
 
 class Quantised(NamedTuple):
-    """The lanes as vectors: `values[i, row]` adds to plane `i` of a histogram."""
+    """The lanes as vectors: `values[i, row]` adds to plane `i` of a histogram, as a rule."""
 
     values: Array
     width: Width

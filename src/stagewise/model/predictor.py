@@ -61,7 +61,8 @@ class Predictor:
         binning, trees = self.binned[0], (self._starts, self._values, self._baseline)
         with self.team_for(table, n_jobs) as team:
             scores, result = self._outputs(team.size * ROW_BLOCK, table.n_rows, softmax_scale)
-            sums = aligned_zeros((team.size, ROW_BLOCK), np.float64)
+            n_sums = self._n_scores if self._values.shape[1] == 1 else 0
+            sums = aligned_zeros((team.size, n_sums, ROW_BLOCK), np.float64)
             leaves = aligned_zeros((team.size, ROW_BLOCK), np.uint32)
             for chunk in binning.apply(table, team).chunks(np.arange(len(binning.features)), team):
                 layout = self._layout(chunk.columns[:, : chunk.n_rows].min(initial=1) == 0)

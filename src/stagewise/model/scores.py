@@ -119,26 +119,28 @@ def score_block(
     all_scores: Array,
     result: Array,
 ) -> None:
+    """Leaves of one value are summed by score in `all_sums`, which for wider leaves is empty."""
     leaves, scores = all_leaves[worker], all_scores[worker * ROW_BLOCK :][:ROW_BLOCK]
-    start, sums, lone = block * ROW_BLOCK, all_sums[worker], values.shape[1] == 1
+    start, sums = block * ROW_BLOCK, all_sums[worker]
     answer(columns, start, layout.questions, sieve.answers[worker])
-    _start_from(baseline, scores)
-    n_turns = len(baseline) if lone else 1
-    for turn in range(n_turns):
+    for k in range(len(sums)):
         for row in range(ROW_BLOCK):
-            sums[row] = baseline[turn]
-        for tree in range(turn, len(starts) - 1, n_turns):
-            first, stop = starts[tree], starts[tree + 1]
-            if stop - first > MOST_SIFTED_SPLITS:
-                walk(columns, start, layout.steps[2 * first + tree :], leaves)
-            else:
-                sift(layout.gates[first:stop], sieve, worker, leaves)
-            own = values[first + tree :]
-            if lone:
-                for row in range(0, ROW_BLOCK, 8):
-                    add_to(sums, row, gather(own, leaves, row))
-            else:
-                _add_vectors(own, leaves, scores)
-        for row in range(ROW_BLOCK if lone else 0):
-            scores[row, turn] = sums[row]
+            sums[k, row] = baseline[k]
+    if not len(sums):
+        _start_from(baseline, scores)
+    for tree in range(len(starts) - 1):
+        first, stop = starts[tree], starts[tree + 1]
+        if stop - first > MOST_SIFTED_SPLITS:
+            walk(columns, start, layout.steps[2 * first + tree :], leaves)
+        else:
+            sift(layout.gates[first:stop], sieve, worker, leaves)
+        if len(sums):
+            own, out = values[first + tree :], sums[tree % len(sums)]
+            for row in range(0, ROW_BLOCK, 8):
+                add_to(out, row, gather(own, leaves, row))
+        else:
+            _add_vectors(values[first + tree :], leaves, scores)
+    for k in range(len(sums)):
+        for row in range(ROW_BLOCK):
+            scores[row, k] = sums[k, row]
     _finish(scores, softmax_scale, result[start:][:ROW_BLOCK])

@@ -3,7 +3,7 @@
 import numpy as np
 import oracle
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, reject
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from samples import TEXTBOOK, classification, problems, regression
@@ -28,7 +28,8 @@ gradient_settings = st.fixed_dictionaries(
 def check_adaboost(problem, depth, criterion, rate, algorithm):
     X, y, weights = problem
     scores, errors = oracle.adaboost(X, y, weights, 5, depth, criterion, rate, algorithm == "real")
-    assume(len(errors))
+    if not len(errors):
+        reject()
     model = AdaBoostClassifier(
         n_estimators=len(errors),
         max_depth=depth,
@@ -146,6 +147,6 @@ def test_samme_from_histograms(table):
 @pytest.mark.parametrize("table", [one_hot(3000), regression(3000)], ids=["sparse", "dense"])
 def test_samme_counts_the_rows_of_its_leaves(table):
     X, y = table[0], np.argsort(np.argsort(table[1])) // 500
-    model = AdaBoostClassifier(n_estimators=4, max_depth=6, min_samples_leaf=100).fit(X, y)
+    model = AdaBoostClassifier(n_estimators=4, max_depth=6, min_samples_leaf=240).fit(X, y)
     sizes = [np.bincount(leaves) for leaves in model.apply(X).T]
-    assert all(100 <= each.min() < 160 for each in sizes)
+    assert all(240 <= each.min() < 270 for each in sizes)

@@ -1,6 +1,5 @@
 """Training or validation rows, with their running scores."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +11,7 @@ from stagewise.runtime.arrays import Array, aligned_zeros, round_up
 from stagewise.runtime.jit import helper
 from stagewise.runtime.reductions import LANES, first_lanes
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.team import Team, in_turn
+from stagewise.runtime.team import Call, Team, in_turn
 from stagewise.runtime.vectors import Vector, load, splat, where
 from stagewise.tree.shape import Shape
 from stagewise.tree.statistics import NO_WEIGHTS
@@ -45,9 +44,7 @@ class Rows:
         if self.data.offset is not None:
             self.scores += self.data.offset
 
-    def adder(
-        self, shape: Shape, first_score: int, leaves: Array | None = None
-    ) -> Callable[[], None]:
+    def adder(self, shape: Shape, first_score: int, leaves: Array | None = None) -> Call:
         """A job that adds the tree in `shape` to the scores from `first_score` on.
 
         It routes the rows itself, unless their `leaves` are given.

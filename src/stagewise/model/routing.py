@@ -1,7 +1,5 @@
 """Find the leaf of each row of binned data, for training and prediction alike."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from stagewise.data.bins import ROW_BLOCK, Bins, Chunk, DenseBins
@@ -18,7 +16,7 @@ from stagewise.model.walk import STEP, lay_steps, walk
 from stagewise.runtime.arrays import Array, Record, record_type
 from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.team import Job, Team
+from stagewise.runtime.team import Call, Job, Team
 from stagewise.runtime.vectors import prefetch
 
 _ROWS_PER_TASK = 4 * ROW_BLOCK
@@ -54,9 +52,7 @@ def lay_tree(routes: Array, gates: Array, steps: Array) -> None:
         lay_gates(routes, gates)
 
 
-def router(
-    bins: Bins, n_leaves: Array, routes: Array, leaves: Array, team: Team
-) -> Callable[[], None]:
+def router(bins: Bins, n_leaves: Array, routes: Array, leaves: Array, team: Team) -> Call:
     """A job that fills `leaves`, which is padded to whole blocks, for the tree then in `routes`.
 
     `n_leaves` has one element.

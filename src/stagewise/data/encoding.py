@@ -16,7 +16,7 @@ from stagewise.data.cells import Kind
 from stagewise.data.dataset import Dataset
 from stagewise.data.features import RECIPE, Features, Operation, derive
 from stagewise.data.holdout import random_places
-from stagewise.data.schema import Field, Schema
+from stagewise.data.schema import Schema
 from stagewise.data.table import DenseTable, Piece, Table, as_dense
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
@@ -56,7 +56,7 @@ def keep_seen_levels(schema: Schema, *datasets: Dataset) -> tuple[Schema, list[D
         least = 1 if np.count_nonzero(counts) > _MANY_LEVELS else 0
         kept = np.flatnonzero(counts[1:] > least)
         kept = kept[np.argsort(first_rows[kept + 1])]
-        fields[column] = Field(Kind.CATEGORY, tuple(levels[code] for code in kept))
+        fields[column] = fields[column].keeping(kept.tolist())
         new_codes[column] = np.full(len(levels) + 1, np.nan)
         new_codes[column][kept + 1] = np.arange(len(kept))
 

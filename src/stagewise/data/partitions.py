@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stagewise.data.cells import Kind
+from stagewise.data.names import feature_positions
 from stagewise.data.schema import Field, Schema, naming
 from stagewise.data.sources import Coded, Numbers, Source, open_source
 from stagewise.data.spread import MOST_DISTINCT, Spread
@@ -25,10 +26,10 @@ class Partitions:
     load: Callable[[], Iterator[Any]]  # reads `spread.partitions()`, one at a time
 
 
-def infer_table(X: Any, mark: Callable[[Source], Sequence[int]]) -> tuple[Schema, Table]:
-    """The schema of `X` and its table. `mark` names the columns that are categories regardless."""
+def infer_table(X: Any, categorical: Any) -> tuple[Schema, Table]:
+    """The schema of `X` and its table. `categorical` lists columns to read as categories."""
     source = open_source(X.first_row if isinstance(X, Partitions) else X, "X")
-    marked = mark(source)
+    marked = feature_positions(categorical, source.names, source.shape[1], "categorical_features")
     schema, table = Schema.infer(source, marked)
     if not isinstance(X, Partitions):
         return schema, table
@@ -39,6 +40,11 @@ def infer_table(X: Any, mark: Callable[[Source], Sequence[int]]) -> tuple[Schema
         fields[column] = Field(min(kinds, default=Kind.NUMBER), tuple(sorted(levels)))
     schema = replace(schema, fields=tuple(fields))
     return schema, read_table(X, schema, "X", "the first partition")
+
+
+def continue_table(X: Any, schema: Schema, reader: str) -> tuple[Schema, Table]:
+    """The schema and the table for a warm start."""
+    return schema, read_table(X, schema, "X", reader)
 
 
 def read_table(X: Any, schema: Schema, argument: str, reader: str) -> Table:

@@ -3,13 +3,14 @@
 import contextlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from stagewise.data.cells import CellError, Kind, is_missing, kind_of, level_name, to_float
+from stagewise.data.names import feature_positions
 from stagewise.data.sources import Coded, Numbers, Source
 from stagewise.data.table import DenseTable, Piece, SparseTable
 from stagewise.runtime.arrays import Array
@@ -21,6 +22,11 @@ class Field:
 
     kind: Kind = Kind.NUMBER
     levels: tuple[str, ...] = ()
+    order: tuple[str, ...] = ()  # every declared level from the lowest up, if they have an order
+
+    def keeping(self, codes: Sequence[int]) -> Self:
+        """The same column with only these levels, numbered in this order."""
+        return replace(self, levels=tuple(self.levels[code] for code in codes))
 
     @classmethod
     def infer(cls, column: Numbers | Coded, categorical: bool) -> Self:
@@ -113,6 +119,10 @@ class Schema:
     @cached_property
     def all_numbers(self) -> bool:
         return all(field.kind == Kind.NUMBER for field in self.fields)
+
+    def positions(self, columns: Any, argument: str) -> list[int]:
+        """Of the columns that a parameter lists."""
+        return feature_positions(columns, self.names, len(self.fields), argument)
 
     def read(self, source: Source, argument: str, reader: str) -> Piece:
         """Match columns by name where both sides have names, and by position otherwise."""

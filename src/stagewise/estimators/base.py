@@ -17,9 +17,9 @@ from sklearn.exceptions import NotFittedError
 from stagewise.boosting.loop import Callback, Watch, boost
 from stagewise.boosting.run import Fitted, Result
 from stagewise.data.dataset import Dataset
-from stagewise.data.partitions import infer_table, read_table
+from stagewise.data.partitions import continue_table, infer_table, read_table
 from stagewise.data.schema import Schema
-from stagewise.data.sources import Arguments, Source, is_dask
+from stagewise.data.sources import Arguments, is_dask
 from stagewise.data.table import Table
 from stagewise.defaults.auto import plan_auto
 from stagewise.defaults.plain import plan_plain
@@ -231,13 +231,9 @@ class Booster(BaseEstimator, ABC):
         """Warn about a result, if need be."""
 
     def _read_training_table(self, X: Any, earlier: Fitted | None) -> tuple[Schema, Table]:
-        def mark(source: Source) -> list[int]:
-            columns = (source.names, source.shape[1], "categorical_features")
-            return inputs.feature_positions(self.categorical_features, *columns)
-
         if earlier:
-            return earlier.schema, read_table(X, earlier.schema, "X", type(self).__name__)
-        return infer_table(X, mark)
+            return continue_table(X, earlier.schema, type(self).__name__)
+        return infer_table(X, self.categorical_features)
 
     def _read_rows(self, table: Table, given: Arguments, suffix: str) -> Dataset:
         if given.y is None:

@@ -13,7 +13,6 @@ from stagewise.data.cells import Kind
 from stagewise.data.dataset import Dataset
 from stagewise.data.schema import Schema
 from stagewise.defaults.auto import FEWEST_ROWS
-from stagewise.estimators.inputs import feature_positions
 from stagewise.estimators.parameters import feature_count
 
 _SETTINGS = {each.name for each in fields(Settings)}
@@ -62,9 +61,7 @@ def _directions(constraint: Any, schema: Schema) -> tuple[int, ...] | None:
     if hasattr(constraint, "keys"):
         by_column = dict(
             zip(
-                feature_positions(
-                    constraint.keys(), schema.names, len(schema.fields), "monotonic_cst"
-                ),
+                schema.positions(constraint.keys(), "monotonic_cst"),
                 constraint.values(),
                 strict=True,
             )
@@ -90,13 +87,7 @@ def _groups(constraint: Any, schema: Schema) -> tuple[tuple[int, ...], ...] | st
     groups = list(constraint)
     if not all(np.iterable(group) and not isinstance(group, str) for group in groups):
         raise ValueError("interaction_cst must be a list of lists of columns.")
-    return (
-        tuple(
-            tuple(feature_positions(group, schema.names, len(schema.fields), "interaction_cst"))
-            for group in groups
-        )
-        or None
-    )
+    return tuple(tuple(schema.positions(group, "interaction_cst")) for group in groups) or None
 
 
 def check_continuation(earlier: Fitted, given: dict[str, Any], classes: Any) -> None:

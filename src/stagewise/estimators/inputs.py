@@ -3,7 +3,7 @@
 import math
 import numbers
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -197,22 +197,3 @@ def weigh_classes(data: Dataset, factors: Array | None) -> Dataset:
     weights = factors[data.target] * (1.0 if data.counts is None else data.counts)
     data = replace(data, weights=weights)
     return data.take(np.flatnonzero(weights)) if data.cohort.any(not weights.all()) else data
-
-
-def feature_positions(
-    features: Any, names: Sequence[str] | None, n_features: int, argument: str
-) -> list[int]:
-    """Columns given by name, by position or as a mask."""
-    if features is None or isinstance(features, str):
-        return []
-    features = list(features)
-    if features and all(isinstance(each, bool | np.bool_) for each in features):
-        if len(features) != n_features:
-            raise ValueError(f"{argument} is a mask of {len(features)} for {n_features} columns.")
-        return np.flatnonzero(features).tolist()
-    position_of: dict[Any, int] = {position: position for position in range(n_features)}
-    position_of |= {name: position for position, name in enumerate(names or ())}
-    for feature in features:
-        if feature not in position_of:
-            raise ValueError(f"{argument} names {feature!r}, which is not a column of X.")
-    return [position_of[feature] for feature in features]

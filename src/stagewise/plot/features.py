@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 
 from stagewise.data.cells import Kind
 from stagewise.data.table import DenseTable, as_dense
-from stagewise.estimators.inputs import feature_positions
 from stagewise.estimators.scoring import regression_values
 from stagewise.plot.canvas import axes, literal
 from stagewise.runtime.arrays import Array
@@ -29,7 +28,7 @@ def effect(model: Any, X: Any, feature: int | str, *, ax: Axes | None = None) ->
     """The mean prediction over a sample of `X`, with one column set to each value in turn."""
     server = model._server
     schema = server.fitted.schema
-    (column,) = feature_positions([feature], schema.names, len(schema.fields), "feature")
+    (column,) = schema.positions([feature], "feature")
     table, field = server.columns_of(X), schema.fields[column]
     sample = np.random.default_rng(0).permutation(table.n_rows)[:_SAMPLE_ROWS]
     rows = as_dense(table.take(sample)).matrix().astype(np.float64)

@@ -7,11 +7,10 @@ import numpy as np
 
 from stagewise.boosting.run import HISTORY_KEYS, Fitted, Result, Stop
 from stagewise.boosting.settings import Settings
-from stagewise.data.cells import Kind
 from stagewise.data.features import RECIPE, Features
-from stagewise.data.schema import Field, Schema
 from stagewise.model.forest import SPLIT, Forest
 from stagewise.runtime.arrays import Array
+from stagewise.storage.columns import decode_schema, distinct_texts, encode_schema
 from stagewise.storage.container import require
 
 _FOREST_FLOATS = ("baseline", "gains", "values", "covers")
@@ -53,11 +52,7 @@ def encode(fitted: Fitted) -> tuple[dict[str, Any], dict[str, Array]]:
     schema, features, classes, result = fitted
     forest = result.model
     assert isinstance(forest, Forest)
-    header = {
-        "names": schema.names,
-        "array_dtype": schema.array_dtype,
-        "kinds": [field.kind for field in schema.fields],
-        "levels": [field.levels for field in schema.fields if field.kind == Kind.CATEGORY],
+    header = encode_schema(schema) | {
         "labels": classes.tolist() if classes.dtype == object else None,
         "settings": {name: to_json(value) for name, value in vars(result.settings).items()},
         "trees_per_round": forest.trees_per_round,
@@ -88,18 +83,17 @@ def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
             joined[name] = column.view(np.uint8) > 0 if column.dtype == bool else column
         return joined
 
-    levels = iter(header["levels"])
-    kinds = list(map(Kind, header["kinds"]))
-    fields = tuple(
-        Field(kind, _texts(next(levels, None)) if kind == Kind.CATEGORY else ()) for kind in kinds
-    )
-    names = None if header["names"] is None else _texts(header["names"])
-    schema = Schema(fields, names, header["array_dtype"])
+    schema = decode_schema(header)
     features = Features(
-        len(fields), schema.categories, records("recipe", RECIPE), array("lookups", np.float32)
+        len(schema.fields),
+        schema.categories,
+        records("recipe", RECIPE),
+        array("lookups", np.float32),
     )
     labels = header["labels"]
-    classes = arrays["classes"] if labels is None else np.array(_texts(labels), dtype=object)
+    classes = (
+        arrays["classes"] if labels is None else np.array(distinct_texts(labels), dtype=object)
+    )
 
     floats = {name: array(name, np.float64, 1 + (name == "values")) for name in _FOREST_FLOATS}
     forest = Forest(
@@ -121,12 +115,3 @@ def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
     return Fitted(
         schema, features, classes, Result(settings, forest, history, noted, Stop(header["stop"]))
     )
-
-
-def _texts(values: Any) -> tuple[str, ...]:
-    require(
-        isinstance(values, list) and all(isinstance(each, str) for each in values),
-        "a list of names",
-    )
-    require(len(set(values)) == len(values), "a list of names, which repeats one,")
-    return tuple(values)

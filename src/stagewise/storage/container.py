@@ -20,7 +20,7 @@ import numpy as np
 
 from stagewise.runtime.arrays import Array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES, MAX_HEADER_BYTES = 2**33, 2**28
 
 _MAGIC = b"STAGEWISE\r\n\x00"

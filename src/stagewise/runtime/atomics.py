@@ -27,6 +27,15 @@ def read_at(_: Any, address: Any) -> Any:
 
 
 @intrinsic
+def write(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = element_pointer(context, builder, signature, arguments)
+        builder.store_atomic(arguments[2], address, "seq_cst", 8)
+
+    return types.void(array, types.intp, types.int64), generate
+
+
+@intrinsic
 def add(_: Any, array: Any, index: Any, amount: Any) -> Any:
     """Add `amount`, and return the value from before."""
 

@@ -3,28 +3,35 @@
 A frame is an int64 array: the address of a small adapter, the address of the function, and then
 the arguments as compiled code holds them. Arguments are converted once, so that a call costs no
 more than a C call however many arrays it takes.
+
+A call returns an error word, which is 0 if all went well. Otherwise it is the address of Numba's
+constant description of the exception, or Numba's negative status for one that has none. Any
+thread can raise it.
 """
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import callconv
 
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.jit import intrinsic, kernel
-from stagewise.runtime.llvm import INT64
+from stagewise.runtime.llvm import INT32, INT64
 
 _HEADER_WORDS, _FRAME_WORDS = 2, 384
-_ADAPTER = ir.FunctionType(ir.VoidType(), [INT64.as_pointer(), INT64, INT64])
+_ADAPTER = ir.FunctionType(INT64, [INT64.as_pointer(), INT64, INT64])
 
 
 class Task:
     """Decorates `function(index, worker, *arguments)`, which does one share of a job.
 
-    `worker` numbers the thread that runs it, and so selects scratch space.
+    `worker` numbers the thread that runs it, and so selects scratch space. An exception may only
+    have constant arguments, since compiled code allocates nothing.
     """
 
     def __init__(self, function: Callable[..., None]) -> None:
@@ -74,8 +81,10 @@ def _store_arguments(_: Any, frame: Any, arguments: Any) -> Any:
         function.args = [ir.Constant(argument, None) for argument in kind.args]  # Numba reads these
         frozen = body.load(stored(body, words))
         rest = [body.extract_value(frozen, position) for position in range(len(arguments))]
-        context.call_conv.call_function(body, function, types.none, kinds, [index, worker, *rest])
-        body.ret_void()
+        status, _ = context.call_conv.call_function(
+            body, function, types.none, kinds, [index, worker, *rest]
+        )
+        body.ret(_error_word(body, status))
 
         array = context.make_array(frame)(context, builder, values[0])
         builder.store(values[1], stored(builder, array.data))
@@ -84,13 +93,37 @@ def _store_arguments(_: Any, frame: Any, arguments: Any) -> Any:
     return types.int64(frame, arguments), generate
 
 
+def _error_word(builder: Any, status: Any) -> Any:
+    address, code = builder.ptrtoint(status.excinfoptr, INT64), builder.sext(status.code, INT64)
+    return builder.select(status.is_ok, INT64(0), builder.select(status.is_user_exc, address, code))
+
+
 @intrinsic
-def call_frame(_: Any, address: Any, index: Any, worker: Any) -> Any:
-    """Run one task of the frame at `address`."""
+def raise_any(_: Any, error: Any) -> Any:
+    """Raise the exception that an error word stands for, if it stands for one."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        (word,) = values
+        with builder.if_then(builder.icmp_signed("!=", word, INT64(0)), likely=False):
+            described = builder.icmp_signed(">", word, INT64(0))
+            status = SimpleNamespace(
+                code=builder.select(
+                    described, callconv.RETCODE_USEREXC, builder.trunc(word, INT32)
+                ),
+                excinfoptr=builder.inttoptr(word, callconv.excinfo_ptr_t),
+            )
+            context.call_conv.return_status_propagate(builder, status)
+
+    return types.void(types.int64), generate
+
+
+@intrinsic
+def call_frame(_: Any, address: Any, index: Any, worker: Any) -> Any:
+    """Run one task of the frame at `address`, and return its error word."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         words = builder.inttoptr(values[0], INT64.as_pointer())
         adapter = builder.inttoptr(builder.load(words), _ADAPTER.as_pointer())
-        builder.call(adapter, [words, values[1], values[2]])
+        return builder.call(adapter, [words, values[1], values[2]])
 
-    return types.void(types.int64, types.intp, types.intp), generate
+    return types.int64(types.int64, types.intp, types.intp), generate

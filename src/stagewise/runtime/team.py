@@ -5,6 +5,9 @@ range first, for the sake of its cache, and then from the others'. The caller is
 a job never waits for a helper to arrive. Helpers poll the board without the GIL, and leave when
 it has been quiet for a while. A team lasts for one fit or prediction: nothing is shared between
 calls or inherited by a fork.
+
+A member whose task fails leaves the error on the board, and no member begins another task. The
+caller raises it once all have left the job, so that no thread is still using the job's arrays.
 """
 
 import os
@@ -18,7 +21,7 @@ import numpy as np
 from stagewise.runtime import atomics
 from stagewise.runtime.arrays import Array, aligned_zeros
 from stagewise.runtime.jit import helper, kernel
-from stagewise.runtime.tasks import Task, call_frame
+from stagewise.runtime.tasks import Task, call_frame, raise_any
 
 Call = Callable[[], None]
 Item = TypeVar("Item")
@@ -26,7 +29,7 @@ Result = TypeVar("Result")
 
 # The board has a row for each group of words that threads contend for, then one per member.
 _ROW = 16
-_JOB, _FRAME, _CLOSED = 0, 1, 2  # the job's number is odd while helpers may join it
+_JOB, _FRAME, _CLOSED, _ERROR = 0, 1, 2, 3  # the job's number is odd while helpers may join it
 _INSIDE, _RANGES = _ROW, 2 * _ROW
 _POLLS_PER_YIELD = 2048
 _PATIENCE = 2**21  # polls of a quiet board before a helper leaves: a millisecond or two
@@ -144,7 +147,7 @@ def _note_addresses(frame: Array, count: Array, addresses: Array) -> None:
 def _run_alone(addresses: Array) -> None:
     for job in range(len(addresses)):
         for index in range(atomics.read_at(addresses[job, 1])):
-            call_frame(addresses[job, 0], index, 0)
+            raise_any(call_frame(addresses[job, 0], index, 0))
 
 
 @Task
@@ -164,10 +167,11 @@ def _take_tasks(board: Array, member: int) -> None:
     for step in range(size):
         cursor = _RANGES + (member + step) % size * _ROW
         stop = board[cursor + 1]
-        while atomics.read(board, cursor) < stop:
+        while atomics.read(board, cursor) < stop and not atomics.read(board, _ERROR):
             index = atomics.add(board, cursor, 1)
-            if index < stop:
-                call_frame(board[_FRAME], index, member)
+            error = call_frame(board[_FRAME], index, member) if index < stop else 0
+            if error:
+                atomics.write(board, _ERROR, error)
 
 
 @helper
@@ -188,13 +192,14 @@ def _lead(board: Array, addresses: Array) -> None:
         for member in range(size):
             board[_RANGES + member * _ROW] = n_tasks * member // size
             board[_RANGES + member * _ROW + 1] = n_tasks * (member + 1) // size
-        board[_FRAME] = frame
+        board[_FRAME], board[_ERROR] = frame, 0
         atomics.add(board, _JOB, 1)
         _take_tasks(board, 0)
         atomics.add(board, _JOB, 1)
         polls = 0
         while atomics.read(board, _INSIDE):
             polls = _wait(polls)
+        raise_any(board[_ERROR])
 
 
 @kernel

@@ -1,0 +1,128 @@
+"""An error in a compiled task reaches the caller, whichever thread it happens on."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from stagewise.runtime import atomics
+from stagewise.runtime.jit import helper
+from stagewise.runtime.tasks import Task
+from stagewise.runtime.team import Team, in_turn
+
+NONE = -1
+
+
+@helper
+def refuse(index, refused):
+    if index == refused:
+        raise ValueError("refused")
+
+
+@Task
+def count(index, worker, counts, refused):
+    refuse(index, refused[0])
+    counts[index] += 1
+
+
+@Task
+def count_down(index, worker, left):
+    left[0] -= 1
+    refuse(left[0], 3)
+
+
+@Task
+def meet_and_fail(index, worker, arrived, finished, failing):
+    """Each of two threads holds one task. One fails at once, and the other takes its time."""
+    atomics.add(arrived, 0, 1)
+    while atomics.read(arrived, 0) < 2:
+        atomics.yield_processor()
+    refuse(worker, failing)
+    for _ in range(1_000_000):
+        atomics.add(finished, 0, 1)
+
+
+@Task
+def always_fail(index, worker, begun):
+    atomics.add(begun, 0, 1)
+    raise KeyError("always")
+
+
+@Task
+def stop_iteration(index, worker):
+    raise StopIteration
+
+
+def cell(value=0):
+    return np.array([value], np.int64)
+
+
+@pytest.fixture(params=[1, 2, 5])
+def team(request):
+    with Team(request.param) as team:
+        yield team
+
+
+@pytest.mark.parametrize(("n_tasks", "index"), [(1, 0), (40, 0), (40, 17), (40, 39)])
+def test_an_error_is_raised_and_the_team_works_on(team, n_tasks, index):
+    counts, refused = np.zeros(n_tasks, np.int64), cell()
+    job = team.bind(count, n_tasks, counts, refused)
+    for _ in range(50):
+        refused[0] = index
+        with pytest.raises(ValueError, match="refused"):
+            job()
+        counts[:], refused[0] = 0, NONE
+        job()
+        assert_array_equal(counts, 1)
+
+
+@pytest.mark.parametrize("failing", [0, 1], ids=["caller", "helper"])
+def test_the_error_waits_until_every_thread_has_left(monkeypatch, failing):
+    def attend_until_closed(team, member):  # a helper that left early would never be met
+        while not team.closing:
+            attend(team, member)
+            team.absent.clear()
+
+    attend, finished = Team._attend, cell()
+    monkeypatch.setattr(Team, "_attend", attend_until_closed)
+    with Team(2) as team:
+        with pytest.raises(ValueError, match="refused"):
+            team.run(meet_and_fail, 2, cell(), finished, failing)
+        assert finished[0] == 1_000_000
+
+
+def test_no_task_begins_after_an_error(team):
+    begun, counts = cell(), np.zeros(8, np.int64)
+    jobs = in_turn(team.bind(always_fail, 1000, begun), team.bind(count, 8, counts, cell(NONE)))
+    with pytest.raises(KeyError, match="always"):
+        jobs()
+    assert 1 <= begun[0] <= team.size
+    assert not counts.any()
+
+
+def test_an_error_ends_a_repetition(team):
+    left = cell(10)
+    with pytest.raises(ValueError, match="refused"):
+        team.repeat(team.bind(count_down, 1, left), left)()
+    assert left[0] == 3
+
+
+@pytest.mark.parametrize("failing", range(3))
+def test_an_error_leaves_a_repetition_side_by_side(team, failing):
+    alone, lefts = Team(1), [cell(10 if each == failing else 2) for each in range(3)]
+    jobs = [alone.repeat(alone.bind(count_down, 1, left), left) for left in lefts]
+    with pytest.raises(ValueError, match="refused"):
+        team.side_by_side(jobs)()
+    assert lefts[failing][0] == 3
+
+
+def test_an_error_leaves_a_mapped_function(team):
+    def run(refused):
+        Team(1).run(count, 4, np.zeros(4, np.int64), cell(refused))
+
+    with pytest.raises(ValueError, match="refused"):
+        team.map(run, [NONE, 2, NONE])
+
+
+def test_stop_iteration_is_an_error_too(team):
+    with pytest.raises(StopIteration):
+        team.run(stop_iteration, 4)

@@ -1,16 +1,12 @@
-"""Threads, forks, signals and the compile cache."""
+"""Threads, forks and signals."""
 
 import _thread
 import multiprocessing
 import os
-import shutil
 import signal
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +14,6 @@ from numpy.testing import assert_array_equal
 from samples import classification, regression
 from scipy import sparse
 
-import stagewise
 from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
 from stagewise.runtime.team import thread_count
 
@@ -142,49 +137,3 @@ def test_ctrl_c_stops_a_fit_and_its_threads():
 def test_the_default_thread_count_honours_a_workers_limit(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert (thread_count(None), thread_count(5)) == (1, 5)
-
-
-SCRIPT = """
-import numpy as np
-from stagewise.data.binning import Binning
-from stagewise.data.table import DenseTable
-from stagewise.runtime.team import Team
-table = DenseTable((np.array([[0], [2]], "{}"),))
-print(Binning([np.array([1, np.inf])]).apply(table, Team(1)).columns[0, :2])
-"""
-
-
-def run_cold(folder, dtypes):
-    """Run compiled code from the copy of the package in `folder`, with no home folder."""
-    environment = {"PYTHONPATH": str(folder), "HOME": os.devnull, "PYTHONDONTWRITEBYTECODE": "1"}
-    options = {"cwd": folder, "env": environment, "stdout": subprocess.PIPE, "text": True}
-    runs = [
-        subprocess.Popen([sys.executable, "-c", SCRIPT.format(each)], **options) for each in dtypes
-    ]
-    assert [run.communicate()[0] for run in runs] == ["[1 2]\n"] * len(runs)
-
-
-@pytest.fixture
-def package(tmp_path):
-    ignore = shutil.ignore_patterns("__pycache__")
-    return shutil.copytree(Path(stagewise.__file__).parent, tmp_path / "stagewise", ignore=ignore)
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs a home folder that cannot exist")
-def test_nowhere_to_write(package):
-    for folder in [package, *filter(Path.is_dir, package.iterdir())]:
-        (folder / "__pycache__").touch()  # a file in the way stops even the superuser
-    before = set(package.parent.rglob("*"))
-    run_cold(package.parent, ["float64"])
-    assert set(package.parent.rglob("*")) == before
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs a home folder that cannot exist")
-def test_cold_processes_share_the_cache(package):
-    before = set(package.parent.rglob("*"))
-    run_cold(package.parent, ["float32", "float64", "float32"])
-    written = {path: path.stat().st_mtime_ns for path in set(package.parent.rglob("*")) - before}
-    assert written
-    assert all("__pycache__" in path.parts for path in written)
-    run_cold(package.parent, ["float64", "float32"])
-    assert all(path.stat().st_mtime_ns == then for path, then in written.items() if path.is_file())

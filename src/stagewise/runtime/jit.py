@@ -8,24 +8,37 @@ import contextlib
 import functools
 import gc
 import hashlib
+import os
+import pickle
 import sys
+import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+import llvmlite
 import numba
+import numpy as np
 from numba.core import caching, codegen, compiler
+
+from stagewise.runtime import release
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SETTINGS = ("BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE")
+_TOOLS = (numba.__version__, llvmlite.__version__, np.__version__)
+
+if numba.config.DISABLE_JIT:
+    raise ImportError("Stagewise cannot run without its compiler: unset NUMBA_DISABLE_JIT.")
 
 
 def kernel(function: Function, **options: bool) -> Function:
     """Compile `function` at its first call from Python, and keep the result on disk."""
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process
-        dispatcher._cache = _PackageCache(function)
+    with contextlib.suppress(OSError):  # without the source, nothing tells when code is stale
+        dispatcher._cache = _Cache(function)
     dispatcher.compile = _without_garbage_collection()(dispatcher.compile)
     return dispatcher
 
@@ -76,36 +89,79 @@ class _HelperCompiler(compiler.Compiler):
         return super().compile_extra(function)
 
 
-class _PackageCache(caching.FunctionCache):
-    """Numba's cache, made safe for a package of kernels that call each other.
+class _Cache(caching.NullCache):
+    """A kernel's machine code on disk, with an entry for each signature, processor and setting.
 
-    Entries go stale when any file of the package changes, since callees are inlined. Each
-    signature has its own index, since processes that share one can mix up its entries.
+    Entries go stale when any file of the package changes, since callees are inlined. Whatever
+    is wrong with an entry or a folder, the only consequence is that the kernel is compiled.
     """
 
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        key = (signature, codegen.magic_tuple())
-        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
-        self._cache_file = caching.IndexDataCacheFile(
-            self._cache_path, f"{self._impl.filename_base}.{digest}", _package_digest()
-        )
-        return key
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self._source = function, Path(function.__code__.co_filename)
+        own_digest = hashlib.sha256(self._source.read_bytes()).hexdigest()
+        self._stamp = repr((release.IMPORTED, own_digest, _TOOLS))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
-        if compiled is None:
-            _announce_compilation()
-        return compiled
+        context.refresh()
+        read_only = [folder for folder in self._folders() if not os.access(folder, os.W_OK)]
+        for folder in filter(None, [self._writable_folder(), *read_only]):
+            stored = self._entry(folder, signature, context.codegen()).read()
+            if stored and stored[0] == signature:  # two types can have one name
+                return compiler.CompileResult._rebuild(context, *stored[1])
+        _announce_compilation()
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):  # a full disk must not fail the fit
-            super().save_overload(signature, compiled)
+        if compiled.library.has_dynamic_globals:
+            message = f"{self._function.__name__} holds an address, so it cannot be cached."
+            warnings.warn(message, numba.NumbaWarning, stacklevel=1)
+        elif (folder := self._writable_folder()) and not release.replaced():
+            self._entry(folder, signature, compiled.codegen).write((signature, compiled._reduce()))
+
+    def _folders(self) -> list[str]:
+        """Numba's usual places, in its order of preference."""
+        locators = [caching.InTreeCacheLocator, caching.UserWideCacheLocator]
+        if numba.config.CACHE_DIR:
+            locators.insert(0, caching.UserProvidedCacheLocator)
+        return [locator(self._function, self._source).get_cache_path() for locator in locators]
+
+    def _writable_folder(self) -> str | None:
+        for folder in self._folders():
+            with contextlib.suppress(OSError):
+                os.makedirs(folder, exist_ok=True)
+                tempfile.TemporaryFile(dir=folder).close()
+                return folder
+        return None
+
+    def _entry(self, folder: str, signature: Any, codegen: Any) -> "_Entry":
+        settings = [getattr(numba.config, name) for name in _SETTINGS]
+        variant = (signature, codegen.magic_tuple(), settings, sys.implementation.cache_tag)
+        digest = hashlib.sha256(repr(variant).encode()).hexdigest()[:16]
+        name = f"{self._source.stem}.{self._function.__qualname__}.{digest}"
+        return _Entry(folder, name, self._stamp)
 
 
-@functools.cache
-def _package_digest() -> bytes:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
+class _Entry(caching.IndexDataCacheFile):
+    """One file, replaced at a stroke: a seal, and then a pickle.
+
+    The seal is a digest of the stamp and the pickle together, so it exposes both a stale entry
+    and a damaged one. Numba's separate index would vouch for data that was never written.
+    """
+
+    def read(self) -> Any:
+        with contextlib.suppress(OSError), open(self._index_path, "rb") as file:
+            seal, pickled = file.read(hashlib.sha256().digest_size), file.read()
+            if seal == self._seal(pickled):
+                return pickle.loads(pickled)
+        return None
+
+    def write(self, contents: Any) -> None:
+        pickled = self._dump(contents)
+        with contextlib.suppress(OSError), self._open_for_write(self._index_path) as file:
+            file.write(self._seal(pickled) + pickled)
+
+    def _seal(self, pickled: bytes) -> bytes:
+        return hashlib.sha256(self._source_stamp.encode() + pickled).digest()
 
 
 @functools.cache

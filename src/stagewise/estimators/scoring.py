@@ -1,5 +1,6 @@
 """Score the running predictions on validation rows."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -60,25 +61,33 @@ class _RunningRegressor(RegressorMixin, BaseEstimator):
 
 
 def make_scorer(scoring: Any, classes: Array, settings: Settings) -> Scorer | None:
+    """The `scoring` parameter as a function of targets, weights and scores; None for the loss."""
     if isinstance(scoring, str) and scoring == "loss":
         return None
-    from sklearn.metrics import get_scorer, get_scorer_names
+    if isinstance(scoring, str) or hasattr(scoring, "_score_func"):
+        return _by_scorer(scoring, classes, settings)
+    return _by_function(scoring, classes, settings)
 
-    if isinstance(scoring, str) and scoring not in get_scorer_names():
-        raise ValueError(
-            f"scoring={scoring!r} is not 'loss', nor in sklearn.metrics.get_scorer_names()."
-        )
-    model = _RunningClassifier(settings, classes) if len(classes) else _RunningRegressor(settings)
-    named = isinstance(scoring, str) or hasattr(scoring, "_score_func")
-    scorer = get_scorer(scoring) if named else None
+
+def _by_scorer(scoring: Any, classes: Array, settings: Settings) -> Scorer:
+    from stagewise.estimators.sklearn_scorers import SklearnScorer  # the metrics are slow to import
+
+    scorer = SklearnScorer(scoring, classes, settings.n_scores)
+    model = _running_model(settings, scorer.labels)
+    return lambda target, weights, scores: scorer(model, scores, target, weights)
+
+
+def _by_function(function: Callable[..., float], classes: Array, settings: Settings) -> Scorer:
+    model = _running_model(settings, classes)
 
     def score(target: Array, weights: Array | None, scores: Array) -> float:
         y = classes[target] if len(classes) else target
-        if scorer is not None:
-            options = {} if weights is None else {"sample_weight": weights}
-            return float(scorer(model, scores, y, **options))
         prediction = model.predict_proba(scores) if len(classes) else model.predict(scores)
         prediction = prediction[:, 1] if len(classes) == 2 else prediction
-        return float(scoring(y, prediction, np.ones(len(y)) if weights is None else weights))
+        return float(function(y, prediction, np.ones(len(y)) if weights is None else weights))
 
     return score
+
+
+def _running_model(settings: Settings, classes: Array) -> _RunningClassifier | _RunningRegressor:
+    return _RunningClassifier(settings, classes) if len(classes) else _RunningRegressor(settings)

@@ -3,22 +3,19 @@
 `docs/model-file.md` is the specification.
 """
 
-import contextlib
 import hashlib
 import json
 import math
 import os
 import re
-import secrets
-import shutil
 import struct
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stagewise.runtime.arrays import Array
+from stagewise.storage.replacing import replacing as replacing
 
 FORMAT_VERSION = 2
 MAX_BYTES, MAX_HEADER_BYTES = 2**33, 2**28
@@ -99,24 +96,3 @@ def _check_size(size: int, header_size: int) -> None:
         raise ValueError(
             "the model is past the limit of 8 GiB in all, or 256 MiB of names and levels"
         )
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that takes the place of `path` once it is whole and on disk."""
-    if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
-        yield path
-        return
-    target = path.resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"The folder of {path} does not exist.")
-    temporary = target.with_name(f".{secrets.token_hex(6)}.{target.name[-64:]}")
-    try:
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, temporary)
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)

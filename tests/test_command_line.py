@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -143,6 +144,42 @@ def test_ctrl_c_saves_the_model_so_far(folder):
         process.communicate(timeout=120)
     assert process.returncode == 130
     assert load(folder / "stopped").stop_reason_ == "callback"
+
+
+def shell(folder, line, **environment):
+    line = f"{shlex.quote(COMMAND)} {line}"
+    return subprocess.run(
+        line, shell=True, cwd=folder, env=os.environ | environment, capture_output=True, text=True
+    )
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdout")
+def test_standard_output_by_name_is_appended_to(folder):
+    (folder / "log").write_text("earlier\n")
+    assert shell(folder, "predict m 'data[1].csv' --output /dev/stdout >> log").returncode == 0
+    lines = (folder / "log").read_text().splitlines()
+    assert (lines[0], len(lines)) == ("earlier", len(FRAME) + 2)
+    assert "also an input" in shell(folder, "predict m log >> log").stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize("line", ["predict m data[1].csv", "inspect m --json"])
+def test_output_that_is_cut_short_is_an_error(folder, line, unbuffered):
+    import resource
+
+    with (folder / "full").open("wb") as file:
+        done = subprocess.run(
+            [COMMAND, *line.split()],
+            cwd=folder,
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+            stdout=file,
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)),
+        )
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].endswith("File too large")
 
 
 def test_help_needs_no_numba():

@@ -1,20 +1,55 @@
 """A file as people save it reads as the clean one does, or names what is ambiguous."""
 
+import bz2
 import datetime
 import gzip
+import io
+import lzma
+import zipfile
 
+import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from stagewise.cli import files
 from stagewise.cli.columns import Interpreter
-from stagewise.cli.libsvm import libsvm_batches
+from stagewise.cli.files import delimited
 from stagewise.cli.options import Reading
 
 CLEAN = (
     "size,code,day,note,y\n1234.5,01234,2024-01-31,big,a\n,00007,2024-02-01,,b\n-0.25,01234,,né,a\n"
 )
+
+
+def zipped(**members):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, text in members.items():
+            archive.writestr(zipfile.ZipInfo(name), text)
+    return content.getvalue()
+
+
+def workbook(**sheets):
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"default_date_format": "d/m/yy"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 1, row)
+    return content.getvalue()
+
+
+@pytest.fixture
+def cells(tmp_path):
+    """The names and rows of a file, before any cell is interpreted."""
+
+    def cells(content, *needed, **options):
+        (tmp_path / "t").write_bytes(content.encode() if isinstance(content, str) else content)
+        assert not files.is_libsvm(tmp_path / "t", Reading(**options))
+        file = files.open_table(tmp_path / "t", Reading(**options), needed)
+        return [tuple(file.names), *pl.concat(file.batches()).rows()]
+
+    return cells
 
 
 @pytest.fixture
@@ -56,6 +91,23 @@ def test_the_clean_file(read):
         ),
         CLEAN.replace("2024-01-31", "31/01/2024").replace("2024-02-01", "01/02/24"),
         CLEAN.rstrip(),
+        "Target,y\nExported,today\n" + CLEAN,
+        "sep=:\n" + CLEAN.replace(",", ":"),
+        CLEAN.replace(",y", ",Y"),
+        CLEAN.replace(",y\n", ",y,\n"),
+        CLEAN.replace(",y\n", ",y\n----,----,---,----,-\n"),
+        CLEAN.replace(",a\n", ",a\nsize,code,day,note,y\n"),
+        CLEAN + "Total,,,,\n",
+        CLEAN.replace(",", " "),
+        CLEAN.replace("\n,", "\n?,").replace(",,", ",NA,").replace(",", "   "),
+        "  size   code         day  note  y\n"
+        "1234.5  01234  2024-01-31   big  a\n"
+        "        00007  2024-02-01        b\n"
+        " -0.25  01234                né  a\n",
+        gzip.compress(CLEAN.encode(), mtime=0),
+        bz2.compress(CLEAN.encode()),
+        lzma.compress(CLEAN.encode()),
+        zipped(table=CLEAN),
     ],
 )
 def test_the_same_table_saved_another_way(read, content):
@@ -85,7 +137,16 @@ def test_options_settle_what_the_file_cannot_say(read):
         (CLEAN + "1,2,3,4,5,6\n", "Line 5 .* 6 cell"),
         (CLEAN + "1,2\n", "Line 5 .* 2 cell"),
         ('x,y\n"open,a\nb,c\n', "Line"),
-        ('x,y\n5" disk,a\n3" disk,b\nplain,c\n', 'stray "'),
+        ('x,y\n"5" disk",a\nplain,c\n', "Line 2 .* doubled"),
+        ("x,y\napple,1,5\npear,2,5\n", "Line 2 .* 3 cell"),
+        ("when   y\n1 2 3  a\n4      b\n" + "5      a\n" * 200 + "1234567890\n", "Line 204"),
+        ('{"x": 1, "y": 2}\n', "is JSON"),
+        (b"\x28\xb5\x2f\xfd\x00", "zstd"),
+        (lzma.compress(CLEAN.encode())[:-30], "cut short"),
+        (bz2.compress(CLEAN.encode())[:-30], "cut short"),
+        (zipped(a=CLEAN, b=CLEAN), "archive of 2 files"),
+        (b"PAR1\x15\x04", "Cannot read"),
+        (b"ARROW1\0\0", "Cannot read"),
         ('picks,x,y\n"1,2",1.234,a\n"2,3",2.500,b\n', "--decimal"),
         ("x,y\n" + "missing,a\n" * 3 + "1.5,a\n2.5,b\n", "'missing' in data row 1"),
         ("x,x,y\n1,2,3\n", "2 columns named 'x'"),
@@ -113,26 +174,121 @@ def test_a_first_row_of_numbers_is_never_taken_as_a_header(tmp_path):
         files.open_table(tmp_path / "t.csv", Reading(), [])
 
 
-def test_libsvm_counts_from_one_for_a_model_fitted_on_an_array(tmp_path):
-    (tmp_path / "t.svm").write_text("1 1:0.5 3:2\n")
-    ((X, _),) = libsvm_batches(tmp_path / "t.svm", Reading(), 3, False)
-    assert X.toarray().tolist() == [[0.5, 0, 2]]
-    with pytest.raises(ValueError, match="more than the model's 2"):
-        next(libsvm_batches(tmp_path / "t.svm", Reading(), 2, False))
-
-
 def test_a_late_marker_among_parsed_numbers(read, monkeypatch):
-    monkeypatch.setattr(files, "_BATCH_CHARACTERS", 100)
+    monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", 100)
     assert read("x,y\n" + "1.25,a\n" * 200 + "?,b\n")["x"].to_list() == [1.25] * 200 + [None]
 
 
 def test_line_numbers_count_blank_rows_in_earlier_batches(read, monkeypatch):
-    monkeypatch.setattr(files, "_BATCH_CHARACTERS", 20)
+    monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", 20)
     with pytest.raises(ValueError, match="Line 62 "):
         read("x,y\n" + "1.5,a\n\n" * 30 + "1,2,3\n")
 
 
 def test_batches_end_between_rows(read, monkeypatch):
     content = "x,y\n" + '1,"two\nlines, ""quoted"""\n' * 20
-    monkeypatch.setattr(files, "_BATCH_CHARACTERS", 3)
+    monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", 3)
     assert read(content).rows() == [(1, 'two\nlines, "quoted"')] * 20
+
+
+@pytest.mark.parametrize(
+    ("content", "row"),
+    [
+        ("t,y\n" + "2024-01-01 10:30:00,5\n" * 9, ("2024-01-01 10:30:00", "5")),
+        ("t\ty\n" + "1\t10:30\n" * 9, ("1", "10:30")),
+        ('t,y\n5" disk,a\n3" disk,b\n', ('5" disk', "a")),
+        ('t, y\n1, "a, b"\n', ("1", "a, b")),
+        ("'t','y'\n1,'a, b'\n", ("1", "a, b")),
+        ('t  y\n"New York"   1\nRome 2\n', ("New York", "1")),
+        ("t\t\ty\n1\t\t\ta\n2\tb\n", ("1", "a")),
+        ("# t y\n1 2\n", ("1", "2")),
+        ("t,y\n" + "long " * 40_000 + ",a\n", ("long " * 40_000, "a")),
+        ('t,y\n"' + "a; b; c\n" * 200 + '",a\n', ("a; b; c\n" * 200, "a")),
+    ],
+    ids=range(10),
+)
+def test_awkward_first_rows(cells, content, row):
+    assert cells(content, "y")[:2] == [("t", "y"), row]
+
+
+@pytest.mark.parametrize(
+    ("line", "row"),
+    [
+        ("2024-01-01 10:30:00,5", ("2024-01-01 10:30:00", "5")),
+        ("1,5;2,5;3,5", ("1,5", "2,5", "3,5")),
+        ("1,2,a;b", ("1", "2", "a;b")),
+        ("the quick brown fox,1", ("the quick brown fox", "1")),
+        ("  1.5   2  3", ("1.5", "2", "3")),
+    ],
+)
+def test_the_separator_of_a_file_without_a_header(cells, line, row):
+    assert cells(f"{line}\n{line}\n", header=False)[1:] == [row, row]
+
+
+def test_one_column_keeps_its_spaces_and_its_missing_values(cells):
+    assert cells('y\nNew York\n""\n\nSan Jose\n', "y")[1:] == [("New York",), ("",), ("San Jose",)]
+
+
+def test_a_frame_as_pandas_prints_it(cells):
+    when = pd.to_datetime(["2024-01-01 10:30:00", "2024-01-02 11:00:00"])
+    text = pd.DataFrame({"when": when, "home town": ["New York", "Amsterdam"], "y": [1, 2]}).to_string()
+    assert cells(text, "y")[:2] == [
+        ("column_1", "when", "home town", "y"),
+        ("0", "2024-01-01 10:30:00", "New York", "1"),
+    ]
+
+
+def test_totals_are_known_by_their_sums_and_only_at_the_end(cells, monkeypatch):
+    rows = "k,x,y\n" + "".join(f"k{at},{at},{at / 2}\n" for at in range(20))
+    assert len(cells(rows + "Summe,190,95\n", "y")) == 21
+    assert len(cells(rows + "Summe,190,9\n", "y")) == 22
+    monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", len(rows) - 5)
+    assert cells(rows + "Total,190,95\nk,1,1\n", "y")[-2][0] == "Total"
+
+
+SHEET = [
+    ["Sales"],
+    [],
+    ["size", "code", "day", 2023, "y"],
+    [1 / 3, "01234", datetime.date(2024, 1, 31), 5, True],
+    [1e-12, "7", datetime.date(2024, 2, 1), None, False],
+]
+
+
+def test_a_workbook_keeps_every_digit(cells):
+    assert cells(workbook(notes=[["Read me"], ["first"]], sales=SHEET), "y") == [
+        ("size", "code", "day", "2023", "y"),
+        ("0.3333333333333333", "01234", "2024-01-31", "5", "true"),
+        ("1e-12", "7", "2024-02-01", None, "false"),
+    ]
+
+
+def test_a_workbook_of_several_tables_needs_a_choice(cells):
+    content = workbook(june=SHEET, july=SHEET[:-1])
+    with pytest.raises(ValueError, match=r"'june', 'july'.*--sheet"):
+        cells(content, "y")
+    assert len(cells(content, "y", sheet="july")) == 2
+
+
+ARFF = """% A comment
+@RELATION things
+@attribute 'home town' {Rome, 'New York, NY', "it's"}
+@attribute x real
+@attribute y{0,1}
+@data
+'New York, NY', 1.5, 1 % another
+% and another
+'it\\'s',?,0
+{1 2, 2 1}
+"""
+
+
+def test_arff(cells):
+    assert cells(ARFF, "y") == [
+        ("home town", "x", "y"),
+        ("New York, NY", "1.5", "1"),
+        ("it's", None, "0"),
+        ("Rome", "2", "1"),
+    ]
+    with pytest.raises(ValueError, match=r"Line 11 .* 2 cell"):
+        cells(ARFF + "Rome,1\n", "y")

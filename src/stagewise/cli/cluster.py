@@ -2,19 +2,23 @@
 
 import contextlib
 import glob
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import dask.dataframe as dd
 import distributed
+import fsspec  # type: ignore[import-untyped]
 import numpy as np
 import polars as pl
+import pyarrow.parquet  # type: ignore[import-untyped]
 
-from stagewise.cli.files import require_columns
+from stagewise.cli.files.names import index_positions, spelt_as
 from stagewise.cli.labelled import Labelled, account_for_unlabelled
 from stagewise.cli.options import Reading
 from stagewise.cli.reading import Lesson, Roles, column_kinds, notes_on, without_empty
+from stagewise.cli.row_labels import may_number_rows, without_index
 from stagewise.distributed.cluster import Cluster
 from stagewise.estimators.inputs import MAX_CLASSES
 
@@ -45,17 +49,11 @@ def _copy_of_head(rows: Any, count: int) -> Any:
 
 def _read(pattern: str, reading: Reading, roles: Roles) -> Lesson:
     path, (target, *_) = Path(pattern), roles.special
-    try:
-        frame = dd.read_parquet(glob.escape(pattern) if path.is_file() else pattern, index=False)
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[-1]
-        raise ValueError(
-            f"--scheduler takes Parquet files; cannot read {pattern}: {cause}"
-        ) from None
-    if not len(frame.columns):
-        raise ValueError(f"No Parquet file matches {pattern}.")
-    require_columns(roles.special, list(frame.columns), path)
-    features = roles.features(list(frame.columns), path)
+    frame, levels = _open(pattern)
+    frame, features = _features(frame, levels, path, roles)
+    for name in filter(None, (target, roles.weight, roles.offset)):
+        if str(frame[name].dtype).startswith("decimal"):
+            frame[name] = frame[name].astype(np.float64)
     labelled = frame[frame[target].notnull()]
     labels = labelled[target].map_partitions(
         lambda y: _copy_of_head(y.drop_duplicates(), MAX_CLASSES + 1)
@@ -72,3 +70,52 @@ def _read(pattern: str, reading: Reading, roles: Roles) -> Lesson:
     kinds = column_kinds(pl.from_pandas(examples[filled]), features)
     distinct = np.asarray(labels.drop_duplicates())
     return Lesson(data, int(counts[target]), distinct, kinds, notes_on(roles, reading))
+
+
+def _open(pattern: str) -> tuple[Any, list[str]]:
+    """The table, and the columns in which pandas stored its index."""
+    source = glob.escape(pattern) if Path(pattern).is_file() else pattern
+    try:
+        frame = dd.read_parquet(source, index=False)
+        if not len(frame.columns):
+            raise FileNotFoundError("no file matches")
+        system, _, paths = fsspec.get_fs_token_paths(source)
+        files = system.find(paths[0])
+        first = next((each for each in files if each.endswith((".parquet", ".pq"))), files[0])
+        about = pyarrow.parquet.read_schema(first, filesystem=system).pandas_metadata or {}
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise ValueError(
+            f"--scheduler takes Parquet files; cannot read {pattern}: {cause}"
+        ) from None
+    return frame, [level for level in about.get("index_columns", []) if isinstance(level, str)]
+
+
+def _features(
+    frame: Any, levels: list[str], path: Path, roles: Roles
+) -> tuple[Any, dict[str, str | None]]:
+    """The table's columns that have a role, and the kinds that options give to the features."""
+    unnamed = [levels[at] for at in index_positions(levels)]
+    stand_ins = [f"level_{levels.index(name)}" for name in unnamed if len(levels) > 1]  # by Dask
+    own = [name for name in frame.columns if name not in (*stand_ins, *unnamed)]
+    names = spelt_as(roles.special, own, path)
+    index = [*unnamed, *(names[at] for at in index_positions(names))]
+    features = roles.features([*names, *unnamed], path, index)
+    wanted = {
+        old: name
+        for old, name in zip(own, names, strict=True)
+        if name in features or name in roles.special
+    }
+    if unnamed and (lost := [name for name in levels if name in features or name in wanted]):
+        raise ValueError(
+            f"Dask cannot read {lost[0]!r} from an index that has a level without a name. Save "
+            f"{path} after reset_index(), or pass it to --ignore."
+        )
+    if len(levels) > 1 and not unnamed:  # Dask fails if it finds that it can skip some of them
+        frame = frame.map_partitions(lambda rows: rows)
+    frame = frame[list(wanted)].rename(columns=wanted)
+    suspects = [
+        name for name in may_number_rows(features, levels) if frame[name].dtype.kind in "iu"
+    ]
+    distinct = Cluster().compute([frame[name].nunique() == frame[name].size for name in suspects])
+    return frame, without_index(features, list(itertools.compress(suspects, distinct)))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from stagewise.cli.columns import NUMBER, Interpreter
-from stagewise.cli.files import require_columns
+from stagewise.cli.files.names import find_columns
 from stagewise.cli.options import Reading
 from stagewise.cli.terminal import remark
 from stagewise.runtime.arrays import Array
@@ -33,10 +33,10 @@ def read_labelled(
     offset: str | None = None,
     group: str | None = None,
 ) -> Labelled:
+    """The file must have been opened with all of these columns as needed."""
     file = interpret.file
     extras = {target: target_kind, weight: NUMBER, offset: NUMBER, group: "category"}
     kinds = {name: kind for name, kind in (extras | dict(features)).items() if name is not None}
-    require_columns(kinds, file.names, file.path)
     batches = list(interpret.batches(kinds))
     if not batches:
         raise ValueError(f"{file.path} has no rows.")
@@ -44,7 +44,7 @@ def read_labelled(
     if (
         target_kind is None
         and frame[target].dtype == pl.String
-        and frame[target].str.contains(_NAMES_NOT_NUMBERS).any()
+        and frame[target].alias("").str.contains(_NAMES_NOT_NUMBERS).any()
     ):
         kinds[target] = "category"
     frame = interpret(frame, kinds)
@@ -56,11 +56,24 @@ def read_labelled(
     for name in filter(None, (weight, offset)):
         if is_missing(frame[name]).any():
             raise ValueError(f"Column {name!r} of {file.path} has a missing value.")
-    y, *others = (
-        frame[name].to_numpy() if name else None for name in (target, weight, offset, group)
+    return Labelled(
+        pl.DataFrame([frame[name] for name in features]),
+        to_array(frame[target]),
+        to_array(frame[weight]) if weight else None,
+        to_array(frame[offset]) if offset else None,
+        _group_names(frame[group]) if group else None,
     )
-    assert y is not None
-    return Labelled(pl.DataFrame([frame[name] for name in features]), y, *others)
+
+
+def to_array(column: pl.Series) -> Array:
+    numpy_lacks_type = column.dtype in (pl.Decimal, pl.Int128)
+    return (column.cast(pl.Float64) if numpy_lacks_type else column).to_numpy()
+
+
+def _group_names(column: pl.Series) -> Array:
+    return (
+        column.cast(pl.String) if column.dtype in (pl.Decimal, pl.Int128) else column
+    ).to_numpy()
 
 
 def account_for_unlabelled(
@@ -86,19 +99,9 @@ def listed(values: Iterable[str], columns: Sequence[str], path: Path) -> list[st
         for value in values
         for name in ([value] if value in columns else map(str.strip, value.split(",")))
     ]
-    require_columns(names, columns, path)
-    return list(dict.fromkeys(names))
-
-
-def protect_inputs(output: Path | None, *inputs: Path | None) -> None:
-    """Refuse an output that cannot be written, before any work is done."""
-    if output is None:
-        return
-    if any(each and each.exists() and output.exists() and output.samefile(each) for each in inputs):
-        raise ValueError(f"{output} is also an input; choose another output.")
-    if output.is_dir() or not output.resolve().parent.is_dir():
-        raise ValueError(f"Cannot write {output}: it must be a file in a folder that exists.")
+    return list(find_columns(names, columns, path).values())
 
 
 def is_missing(column: pl.Series) -> pl.Series:
+    column = column.alias("")  # Polars takes a name such as ^a$ for a pattern
     return (column.fill_nan(None) if column.dtype.is_float() else column).is_null()

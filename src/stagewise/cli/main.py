@@ -2,15 +2,13 @@
 
 import gc
 import inspect
-import io
-import os
 import sys
-import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
+from stagewise.cli import terminal
 from stagewise.cli.options import Reading, parameter_options, spread
 
 app = typer.Typer(
@@ -20,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-_FORMATS = "CSV or TSV (gzipped too), Parquet or libsvm."
+_FORMATS = "Delimited text, Parquet, Feather, a workbook, ARFF or libsvm."
 
 Data = Annotated[Path, typer.Argument(help=_FORMATS)]
 Model = Annotated[Path, typer.Argument(help="A file written by `train`, or by `save` in Python.")]
@@ -77,7 +75,7 @@ def predict(
     data: Data,
     reading: Reading,
     output: Annotated[
-        Path | None, typer.Option(help="CSV, TSV or Parquet. By default, standard output.")
+        Path | None, typer.Option(help="CSV, TSV, Parquet or Feather. By default, standard output.")
     ] = None,
     keep: Annotated[Columns, typer.Option(help="Key columns to carry through.")] = None,
     json: Annotated[
@@ -144,13 +142,12 @@ def warmup() -> None:
 
 def main() -> None:
     gc.set_threshold(1_000_000)  # imports make many objects and no garbage
-    warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is escaped
-        sys.stdout.reconfigure(errors="backslashreplace")
+    terminal.show_each_warning_once()
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="stagewise", standalone_mode=False))
+        with terminal.checked_output():
+            status = app(sys.argv[1:] or ["--help"], prog_name="stagewise", standalone_mode=False)
+        sys.exit(status)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nothing is left to flush
         sys.exit(141)
     except typer.TyperException as error:
         _fail(error.format_message(), 2)
@@ -161,7 +158,5 @@ def main() -> None:
 
 
 def _fail(message: Any, status: int) -> None:
-    from stagewise.cli.terminal import printable
-
-    print(f"Error: {printable(' '.join(str(message).split()) or 'out of memory')}", file=sys.stderr)
+    terminal.remark(f"Error: {' '.join(str(message).split()) or 'out of memory'}")
     sys.exit(status)

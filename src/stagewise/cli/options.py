@@ -50,17 +50,21 @@ PARAMETERS = {
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read a text file, where the file cannot say."""
+    """How to read a file, where the file cannot say."""
 
     header: Annotated[bool, typer.Option(help="Without one, columns are column_1, column_2, …")] = (
         True
     )
-    separator: Annotated[str | None, typer.Option(help="One character, or tab.")] = None
+    separator: Annotated[str | None, typer.Option(help="One character, tab or space.")] = None
     decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None
     date_order: Annotated[
         Literal["dmy", "mdy"] | None, typer.Option(help="Of dates like 01/02/2024.")
     ] = None
-    encoding: Annotated[str, typer.Option(help="Such as cp1252 or utf-16.")] = "utf-8"
+    encoding: Annotated[str | None, typer.Option(help="If not UTF-8, such as cp1252.")] = None
+    sheet: Annotated[str | None, typer.Option(help="The name of a workbook's sheet.")] = None
+    index_base: Annotated[
+        int | None, typer.Option(min=0, max=1, help="The number of a libsvm file's first feature.")
+    ] = None
     na_values: Annotated[
         list[str] | None, typer.Option(help="What means missing, in place of NA, ? and the like.")
     ] = None

@@ -1,6 +1,6 @@
 """Read the table that `train` was given, with each column in its role."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from stagewise.cli.columns import CATEGORY, NUMBER, TIME, Interpreter
-from stagewise.cli.files import kind_of, open_table
+from stagewise.cli.files import is_libsvm, open_table
+from stagewise.cli.files.libsvm import read_libsvm
 from stagewise.cli.labelled import Labelled, is_missing, listed, read_labelled
-from stagewise.cli.libsvm import read_libsvm
 from stagewise.cli.options import Reading
+from stagewise.cli.row_labels import doubt_row_numbers, may_number_rows, numbers_rows, without_index
 from stagewise.cli.terminal import remark
 from stagewise.runtime.arrays import Array
 
@@ -43,13 +44,17 @@ class Roles(NamedTuple):
         marked = dict.fromkeys(categorical, CATEGORY) | dict.fromkeys(numeric, NUMBER)
         return {name: marked.get(name) for name in names if name not in ignored}
 
-    def features(self, names: Sequence[str], path: Path) -> dict[str, str | None]:
+    def features(
+        self, names: Sequence[str], path: Path, index: Collection[str]
+    ) -> dict[str, str | None]:
         marks, special = self.marks(names, path), self.special
-        if not marks.keys() - special:
+        features = {name: kind for name, kind in marks.items() if name not in special}
+        features = without_index(features, index)
+        if not features:
             raise ValueError(
                 f"{path} has no column left to learn from. If it has, pass --separator."
             )
-        return {name: kind for name, kind in marks.items() if name not in special}
+        return features
 
 
 class Lesson(NamedTuple):
@@ -63,23 +68,43 @@ class Lesson(NamedTuple):
 
 
 def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
-    if kind_of(path, reading) == "libsvm":
-        if any(roles[1:]):
-            raise ValueError(f"{path} is in libsvm format, which has no named columns to choose.")
-        X, y = read_libsvm(path, reading)
-        return Lesson(Labelled(X, y), len(y), np.unique(y), {}, {"libsvm": True})
+    if is_libsvm(path, reading):
+        return _libsvm_lesson(path, reading, roles)
     target, *_ = roles.special
-    file = open_table(path, reading, [target])
-    features, interpret = roles.features(file.names, path), Interpreter(file, reading)
-    target_kind = roles.marks(file.names, path).get(target)
+    file = open_table(path, reading, roles.special)
+    declared = dict.fromkeys(file.categorical, CATEGORY)
+    marks = roles.features(file.names, path, file.unnamed_index)
+    features = {name: kind or declared.get(name) for name, kind in marks.items()}
+    target_kind = roles.marks(file.names, path).get(target) or declared.get(target)
+    interpret = Interpreter(file, reading)
     data = read_labelled(interpret, features, target, target_kind, *roles[1:4])
+
+    suspects = may_number_rows(features, file.named_index)
+    features = without_index(features, [name for name in suspects if numbers_rows(data.X[name])])
+    if features.get(file.names[0], NUMBER) is None:
+        doubt_row_numbers(data.X[file.names[0]])
     filled = without_empty(
-        {column.name: len(column) - int(is_missing(column).sum()) for column in data.X}
+        {name: len(data.y) - int(is_missing(data.X[name]).sum()) for name in features}
     )
     data = data._replace(X=data.X[filled])
+
     notes = notes_on(roles, reading) | interpret.conventions
+    if file.headerless:
+        notes["headerless_width"] = len(file.names)
     labels = np.unique(data.y) if data.y.dtype != object else np.array([*set(data.y)], object)
     return Lesson(data, len(data.y), labels, column_kinds(data.X, features), notes)
+
+
+def _libsvm_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
+    if any(roles[1:]):
+        raise ValueError(f"{path} is in libsvm format, which has no named columns to choose.")
+    (X, y, queries), base = read_libsvm(path, reading)
+    n_queries = len(np.unique(queries))
+    if n_queries > 1:
+        remark(f"Each of the {n_queries:,} values of qid is a group, which is kept whole.")
+    data = Labelled(X, y, groups=queries if n_queries > 1 else None)
+    notes = {"libsvm": True, "index_base": base, "encoding": reading.encoding}
+    return Lesson(data, len(y), np.unique(y), {}, notes)
 
 
 def without_empty(counts: dict[str, int]) -> list[str]:
@@ -91,7 +116,7 @@ def without_empty(counts: dict[str, int]) -> list[str]:
 
 def notes_on(roles: Roles, reading: Reading) -> dict[str, Any]:
     named = {"target": roles.target, "weight": roles.weight, "offset": roles.offset}
-    return named | {"na_values": reading.na_values}
+    return named | {"na_values": reading.na_values, "encoding": reading.encoding}
 
 
 def column_kinds(X: pl.DataFrame, marks: dict[str, str | None]) -> dict[str, str]:

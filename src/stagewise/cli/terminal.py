@@ -1,8 +1,13 @@
 """Print results and remarks. The user's text is never markup, and holds no control codes."""
 
+import contextlib
+import io
 import json
+import os
+import re
 import sys
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 
@@ -13,6 +18,39 @@ def printable(value: Any) -> str:
 
 def remark(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def show_each_warning_once() -> None:
+    """Every batch may raise the same warning, with counts and examples of its own."""
+    shown = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        gist = re.sub(r"""('[^']*'|"[^"]*")|\d[\d.,]*""", r"\1", str(message))
+        if gist not in shown:
+            shown.add(gist)
+            remark(f"Warning: {' '.join(str(message).split())}")
+
+    warnings.showwarning = show
+
+
+@contextlib.contextmanager
+def checked_output() -> Iterator[None]:
+    """Raise if standard output cannot take all that is written to it."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        yield
+        return
+    if isinstance(sys.stdout.buffer, io.RawIOBase):  # it drops the rest of a short write
+        buffered = io.BufferedWriter(sys.stdout.buffer)
+        sys.stdout = io.TextIOWrapper(buffered, sys.stdout.encoding, line_buffering=True)
+    sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal cannot show
+    try:
+        yield
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would retry
+            raise
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -14,11 +14,12 @@ import stagewise
 from stagewise.boosting.run import RoundState
 from stagewise.cli import summaries
 from stagewise.cli.columns import CATEGORY
-from stagewise.cli.labelled import protect_inputs, whole_numbers_as_integers
+from stagewise.cli.expected import Expected
+from stagewise.cli.labelled import whole_numbers_as_integers
 from stagewise.cli.options import Reading
+from stagewise.cli.output import protect_inputs
 from stagewise.cli.reading import Lesson, Roles, read_lesson
 from stagewise.cli.terminal import print_json, remark
-from stagewise.cli.using import read_for_model
 from stagewise.defaults.auto import FEWEST_ROWS
 from stagewise.diagnostics.metrics import Metric, measure
 from stagewise.estimators.live import LiveFit
@@ -83,7 +84,8 @@ def _fit(
 
     validation = None
     if validation_path:
-        validation = read_for_model(validation_path, reading, kinds, notes, labels, data.X.shape[1])
+        expected = Expected(kinds, data.X.shape[1], labels, notes)
+        validation = expected.labelled(validation_path, reading)
     estimator._reports = bool(validation) or (holds_out and n_rows >= FEWEST_ROWS)
     if estimator._reports and not (validation or _validates_itself(estimator)):
         remark("Holding out some rows for the metrics; --validation-fraction 0 trains on all.")

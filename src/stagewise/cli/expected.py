@@ -1,0 +1,96 @@
+"""What a model expects of a file, and how to read one as the file that it was trained on."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from stagewise.cli.columns import CATEGORY, NUMBER, Interpreter
+from stagewise.cli.files import TableFile, is_libsvm, open_table
+from stagewise.cli.files.libsvm import Batch, join_batches, libsvm_batches
+from stagewise.cli.files.names import folded
+from stagewise.cli.files.streams import is_utf8
+from stagewise.cli.labelled import Labelled, read_labelled, whole_numbers_as_integers
+from stagewise.cli.options import Reading
+from stagewise.cli.terminal import remark
+from stagewise.runtime.arrays import Array
+
+
+class Expected(NamedTuple):
+    kinds: dict[str, str]  # of the feature columns, if they have names
+    n_features: int
+    labels: Array  # examples of the targets
+    notes: dict[str, Any]
+
+    @classmethod
+    def by(cls, model: Any, target: str | None = None) -> Self:
+        fitted = model._server.fitted
+        columns = zip(fitted.schema.names or (), fitted.schema.fields, strict=False)
+        kinds = {name: field.kind.value for name, field in columns}
+        notes = model._notes | ({"target": target} if target else {})
+        return cls(kinds, model.n_features_in_, fitted.classes, notes)
+
+    @property
+    def offset(self) -> str | None:
+        return self.notes.get("offset")
+
+    def completed(self, reading: Reading, path: Path) -> Reading:
+        """With the training file's options, where none is given.
+
+        Most encodings accept any bytes, and so would garble a file in UTF-8 without a word.
+        """
+        encoding = self.notes.get("encoding")
+        if encoding and not reading.encoding and not is_utf8(path):
+            reading = replace(reading, encoding=encoding)
+        return replace(reading, na_values=reading.na_values or self.notes.get("na_values"))
+
+    def sparse_batches(self, path: Path, reading: Reading) -> Iterator[Batch] | None:
+        """The rows of a libsvm file; None if it is in another format."""
+        if not is_libsvm(path, reading, presumed="libsvm" in self.notes):
+            return None
+        if self.kinds or self.offset:
+            raise ValueError(f"{path} is in libsvm format, but the model needs named columns.")
+        return libsvm_batches(path, reading, self.n_features, self.notes)
+
+    def table(self, path: Path, reading: Reading, *also: str) -> tuple[Interpreter, dict[str, str]]:
+        """A file with the features, the offset and the columns in `also`; the features' kinds."""
+        needed = [*self.kinds, *also, *filter(None, [self.offset])]
+        file = open_table(path, reading, list(dict.fromkeys(needed)), self.notes)
+        if file.headerless and reading.header:
+            remark(f"Read {path} without a header, like the file that was trained on.")
+        kinds = self.kinds or dict.fromkeys(self._in_order(file), NUMBER)
+        return Interpreter(file, reading, self.notes), kinds
+
+    def labelled(self, path: Path, reading: Reading) -> Labelled:
+        reading = self.completed(reading, path)
+        if batches := self.sparse_batches(path, reading):
+            X, y, _ = join_batches(batches, path)
+            return Labelled(X, whole_numbers_as_integers(y))
+        if not (target := self.notes.get("target")):
+            raise ValueError("The model does not know its target's column: name it with --target.")
+        interpret, kinds = self.table(path, reading, target)
+        target_kind = NUMBER if self.labels.dtype.kind in "biuf" else CATEGORY
+        weight = self._weight(interpret.file)
+        data = read_labelled(interpret, kinds, target, target_kind, weight, self.offset)
+        return data._replace(y=whole_numbers_as_integers(data.y))
+
+    def _in_order(self, file: TableFile) -> list[str]:
+        """A model without column names takes the file's columns that have no other role."""
+        names = [name for name in file.names if name not in (self.notes.get("target"), self.offset)]
+        if len(names) > self.n_features:
+            names = [name for name in names if name not in file.unnamed_index]
+        if len(names) != self.n_features:
+            raise ValueError(
+                f"{file.path} has {len(names)} feature columns, but the model, which has no names "
+                f"for them, needs {self.n_features}."
+            )
+        return names
+
+    def _weight(self, file: TableFile) -> str | None:
+        weight: str | None = self.notes.get("weight")
+        if weight is None or weight in file.names:
+            return weight
+        spelling = next((name for name in file.names if folded(name) == folded(weight)), None)
+        if spelling is None:
+            remark(f"{file.path} has no weights in {weight!r}, so each of its rows counts once.")
+        return spelling

@@ -1,0 +1,254 @@
+"""The commands on files as other programs write them, run within this process."""
+
+import datetime
+import decimal
+import io
+import json
+import warnings
+from pathlib import Path
+
+import distributed
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import dump_svmlight_file
+
+from stagewise import GradientBoostingRegressor, load
+from stagewise.cli import terminal
+from stagewise.cli.main import app
+
+RANDOM = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "x": RANDOM.normal(size=200),
+        "shop": RANDOM.choice(["Köln", "Wien"], 200),
+        "y": np.repeat([0, 1], 100),  # which the rows' first order gives away
+    }
+).sample(frac=1, random_state=0)
+AMOUNTS = TABLE.assign(y=TABLE.x + 3.0 * (TABLE.shop == "Köln")).reset_index(drop=True)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    def run(line):
+        quick = " --model m --n-estimators 5" if line.startswith("train") else ""
+        app((line + quick).split(), standalone_mode=False)
+        return capsys.readouterr()
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+@pytest.fixture
+def predict(run):
+    return lambda line: pd.read_csv(io.StringIO(run(f"predict m {line}").out)).prediction
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster:
+        yield cluster.scheduler_address
+
+
+def features():
+    return sorted(load("m").feature_names_in_)
+
+
+INDEXED = {
+    "unnamed": TABLE,
+    "named": TABLE.rename_axis("row"),
+    "reset": TABLE.reset_index(),
+    "two levels": pd.concat([TABLE[TABLE.y == 0], TABLE[TABLE.y == 1]], keys=["no", "yes"]),
+    "a real level": TABLE.rename_axis("row").set_index("shop", append=True),
+}
+
+
+@pytest.mark.parametrize("name", INDEXED)
+@pytest.mark.parametrize("how", ["parquet", "feather", "cluster"])
+def test_a_stored_index_is_no_feature(run, request, name, how):
+    (INDEXED[name].to_feather if how == "feather" else INDEXED[name].to_parquet)("t.pq")
+    where = f"--scheduler {request.getfixturevalue('scheduler')}" if how == "cluster" else ""
+    assert "a data frame's index" in run(f"train {Path('t.pq').resolve()} --target y {where}").err
+    assert features() == ["shop", "x"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE.to_csv(),
+        INDEXED["reset"].to_csv(index=False),
+        INDEXED["two levels"].to_csv(),
+        pd.read_csv(io.StringIO(TABLE.to_csv())).to_csv(),
+        TABLE.to_csv(quoting=2),
+        TABLE.rename(index=str).to_csv(sep=" ", quoting=2, index_label=False),
+        TABLE.to_csv(sep="\t", index_label=False),
+        TABLE.to_string(),
+    ],
+    ids=["pandas", "reset", "two levels", "twice", "write.csv", "write.table", "tabs", "printed"],
+)
+def test_an_index_in_text_is_no_feature(run, predict, text):
+    Path("t.csv").write_text(text, encoding="utf-8")
+    assert "a data frame's index" in run("train t.csv --target y").err
+    assert features() == ["shop", "x"]
+    assert len(predict("t.csv")) == 200
+
+
+def test_columns_that_may_be_data_are_kept(run):
+    TABLE.to_csv("t.csv")
+    run("train t.csv --target y --numeric column_1")
+    assert features() == ["column_1", "shop", "x"]
+    TABLE.rename_axis("step").rename(columns={"x": "index"}).to_csv("t.csv")
+    assert "'step' numbers the rows" in run("train t.csv --target y").err
+    assert features() == ["index", "shop", "step"]
+
+
+def test_an_index_stored_as_a_range_can_be_kept_as_a_key(run):
+    AMOUNTS.set_index(pd.RangeIndex(1000, 1400, 2, name="key")).to_parquet("t.pq")
+    run("train t.pq --target y")
+    assert features() == ["shop", "x"]
+    assert run("predict m t.pq --keep key").out.splitlines()[-1].startswith("1398,")
+
+
+def test_a_model_without_names_passes_over_the_index(predict):
+    X = RANDOM.normal(size=(50, 2))
+    model = GradientBoostingRegressor(n_estimators=3).fit(X, X[:, 0])
+    model.save("m")
+    pd.DataFrame(X).to_csv("t.csv")
+    assert_allclose(predict("t.csv"), model.predict(X))
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_decimal_target_is_a_number(run, request, on_cluster):
+    AMOUNTS.assign(y=[decimal.Decimal(f"{y:.2f}") for y in AMOUNTS.y]).to_parquet("t.pq")
+    where = f"--scheduler {request.getfixturevalue('scheduler')}" if on_cluster else ""
+    summary = json.loads(run(f"train {Path('t.pq').resolve()} --target y --json {where}").out)
+    assert summary["task"] == "regression"
+
+
+def test_a_zone_that_is_an_offset(run):
+    zone = datetime.timezone(datetime.timedelta(hours=5, minutes=30))
+    AMOUNTS.assign(at=pd.date_range("2024-01-01", periods=200, freq="h", tz=zone)).to_parquet("t")
+    run("train t --target y")
+    assert "\n2024-01-01T01:00:00+05:30," in run("predict m t --keep at").out
+    run("predict m t --keep at --output o.feather")
+    assert pd.read_feather("o.feather")["at"][1].isoformat() == "2024-01-01T01:00:00+05:30"
+
+
+@pytest.mark.parametrize("name", ["^a$", "*"])
+@pytest.mark.parametrize("column", ["x"])
+def test_a_name_that_looks_like_a_pattern(run, predict, column, name):
+    AMOUNTS.to_csv("t.csv", index=False)
+    run("train t.csv --target y")
+    expected = predict("t.csv")
+    AMOUNTS.rename(columns={column: name}).to_csv("t.csv", index=False)
+    run(f"train t.csv --target {name if column == 'y' else 'y'}")
+    assert_array_equal(predict(f"t.csv --keep {name}"), expected)
+
+
+def test_how_the_training_file_was_read_is_remembered(run, predict):
+    table, options = AMOUNTS[["y", "shop", "x"]], {"index": False, "header": False, "sep": "~"}
+    table.to_csv("t.csv", encoding="cp1252", **options)
+    run("train t.csv --target column_1 --no-header --separator ~ --encoding cp1252")
+    expected = load("m").predict(table.set_axis(["y", "column_2", "column_3"], axis=1))
+    assert_allclose(predict("t.csv"), expected)
+    table.drop(columns="y").to_csv("new.csv", encoding="utf-8", **options)
+    assert_allclose(predict("new.csv"), expected)
+
+
+def test_names_match_in_any_letter_case(run, predict):
+    AMOUNTS.to_csv("t.csv", index=False)
+    run("train t.csv --target y")
+    AMOUNTS.rename(columns=str.upper).to_csv("upper.csv", index=False)
+    assert_array_equal(predict("upper.csv"), predict("t.csv"))
+    assert run("evaluate m upper.csv").out == run("evaluate m t.csv").out
+
+
+def test_evaluate_says_when_it_has_no_weights(run):
+    AMOUNTS.assign(w=2).to_csv("t.csv", index=False)
+    AMOUNTS.to_csv("new.csv", index=False)
+    run("train t.csv --target y --weight w")
+    assert "no weights in 'w'" in run("evaluate m new.csv").err
+
+
+def test_nominal_attributes_are_categories(run):
+    rows = "".join(f"{at % 7},{at % 40}\n" for at in range(200))
+    levels = ",".join(map(str, range(40)))
+    header = f"@relation r\n@attribute x {{0,1,2,3,4,5,6}}\n@attribute y {{{levels}}}\n@data\n"
+    Path("t.arff").write_text(header + rows)
+    summary = json.loads(run("train t.arff --target y --json").out)
+    assert (summary["task"], summary["columns"][0]["type"]) == ("classification", "category")
+
+
+def test_altered_keys_are_counted_and_can_be_kept_exact(run):
+    AMOUNTS.assign(key=["+44 20", "-7A", "-7", "b"] * 50).to_csv("t.csv", index=False)
+    run("train t.csv --target y --ignore key")
+    done = run("predict m t.csv --keep key --output o.csv.xz")
+    assert "100 cell(s)" in done.err
+    assert ".parquet" in done.err
+    assert list(pd.read_csv("o.csv.xz").key[:3]) == ["'+44 20", "'-7A", "-7"]
+    assert "apostrophe" not in run("predict m t.csv --keep key --output o.parquet").err
+    assert list(pd.read_parquet("o.parquet").key[:2]) == ["+44 20", "-7A"]
+    with pytest.raises(ValueError, match=r"Cannot write \.xlsx"):
+        run("predict m t.csv --output o.xlsx")
+
+
+def test_a_warning_shows_once_for_each_column(monkeypatch, capsys):
+    monkeypatch.setattr(warnings, "showwarning", warnings.showwarning)
+    terminal.show_each_warning_once()
+    for column, count in [("x1", 90), ("x1", 1200), ("x2", 90)]:
+        warnings.showwarning(UserWarning(f"Column {column!r} has {count:,} unseen cells."))
+    assert len(capsys.readouterr().err.splitlines()) == 2
+
+
+SPARSE = RANDOM.normal(size=(200, 4))
+
+
+def test_the_rows_of_a_query_stay_together(run, monkeypatch):
+    queries, fit, seen = np.arange(200) // 10, GradientBoostingRegressor.fit, {}
+    monkeypatch.setattr(
+        GradientBoostingRegressor,
+        "fit",
+        lambda self, **given: seen.update(given) or fit(self, **given),
+    )
+    dump_svmlight_file(SPARSE, SPARSE[:, 1], "t.svm", query_id=queries)
+    run("train t.svm")
+    assert_array_equal(seen["groups"].astype(int), queries)
+
+
+def test_libsvm_rows_may_be_empty(run, predict):
+    Path("t.svm").write_text("0.5\n" * 300 + "2.5 3:1\n" * 50)
+    run("train t.svm")
+    Path("empty.svm").write_text("0\n0\n")
+    assert predict("t.svm").iloc[-1] > predict("empty.svm")[0] == predict("t.svm")[0]
+
+
+def test_the_base_for_a_model_fitted_on_an_array(predict):
+    model = GradientBoostingRegressor(n_estimators=5).fit(SPARSE, SPARSE[:, 1])
+    model.save("m")
+    inner, y = SPARSE * [0, 1, 1, 0], np.zeros(200)
+    for zero_based in (True, False):
+        dump_svmlight_file(SPARSE, y, "t.svm", zero_based=zero_based)
+        assert_allclose(predict("t.svm"), model.predict(SPARSE))
+        dump_svmlight_file(inner, y, "t.svm", zero_based=zero_based, comment="states its base")
+        assert_allclose(predict("t.svm"), model.predict(inner))
+        dump_svmlight_file(inner, y, "t.svm", zero_based=zero_based)
+        assert_allclose(predict(f"t.svm --index-base {int(not zero_based)}"), model.predict(inner))
+        with pytest.raises(ValueError, match="--index-base"):
+            predict("t.svm")
+    Path("t.svm").write_text("0 5:1\n")
+    with pytest.raises(ValueError, match="more than the model's 4"):
+        predict("t.svm")
+
+
+@pytest.mark.parametrize("base", [0, 1])
+def test_the_base_of_the_training_file_is_recorded(run, predict, base):
+    dump_svmlight_file(SPARSE, SPARSE[:, 1], "t.svm", zero_based=base == 0)
+    dump_svmlight_file(SPARSE, SPARSE[:, 1], "other.svm", zero_based=base == 1)
+    dump_svmlight_file(SPARSE * [0, 1, 1, 0], SPARSE[:, 1], "inner.svm", zero_based=base == 0)
+    run("train t.svm")
+    assert np.corrcoef(predict("inner.svm"), SPARSE[:, 1])[0, 1] > 0.9
+    assert_array_equal(predict(f"other.svm --index-base {1 - base}"), predict("t.svm"))
+    with pytest.raises(ValueError, match=f"--index-base {1 - base} if its features are shifted"):
+        predict("other.svm")

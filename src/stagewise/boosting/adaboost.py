@@ -56,9 +56,8 @@ class TreeLearner:
         constraints: Constraints,
         settings: Settings,
     ) -> None:
-        statistics = Statistics(
-            weights, weights, weights, np.ones((1, 3, 1)), training.counts, training.target
-        )
+        sums, largest = (weights, weights, weights), np.ones((1, 3, 1))
+        statistics = Statistics(*sums, largest, np.zeros(1), training.counts, training.target)
         table, rules = (training.bins, training.data.spread, binning), settings.tree_rules
         site = Site(*table, rules, constraints, statistics, settings.n_scores, training.team)
         self._grower = grower = Grower(site, training.team)

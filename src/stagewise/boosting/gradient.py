@@ -8,6 +8,7 @@ import numpy as np
 from stagewise.boosting import losses
 from stagewise.boosting.custom import CustomObjective, NotFinite
 from stagewise.boosting.derivatives import allocate_derivatives
+from stagewise.boosting.dispersion import bind_dispersion
 from stagewise.boosting.leaf_values import make_monotonic, shrink
 from stagewise.boosting.losses import Objective
 from stagewise.boosting.rows import Rows
@@ -80,12 +81,12 @@ class GradientBoosting:
         self._minds_blur = not (objective.bounded and penalised)
 
         rules = settings.tree_rules
-        if (
-            objective.unit_hessian or self._by_weight
-        ) and training.data.weights is training.data.counts:
+        if (objective.unit_hessian or self._by_weight) and training.data.weights is None:
             rules = rules.counted_by_hessian()
-        table = (training.bins, training.data.spread, binning)
-        site = Site(*table, rules, constraints, self._statistics(), settings.width, training.team)
+        table, statistics = (training.bins, training.data.spread, binning), self._statistics()
+        any_levels = constraints.by_levels.any()
+        self._measure_dispersion = bind_dispersion(training, statistics) if any_levels else None
+        site = Site(*table, rules, constraints, statistics, settings.width, training.team)
         self._shifts = plan_shifts(site, training.team)
         self._adders = {}
         for shift in self._shifts:
@@ -128,6 +129,8 @@ class GradientBoosting:
         trees, n_rounds = [], len(run.stages)
         wide_until = run.records["wide_until"][-1] if run.records["wide_until"] else 0
         narrow = self._even and n_rounds >= wide_until  # for all shifts, which vary with threads
+        if self._measure_dispersion:
+            self._measure_dispersion()
         for shift in self._shifts:
             shift.grow(n_rounds * len(self._adders), narrow)
             for first, grower in shift.growers.items():
@@ -177,6 +180,5 @@ class GradientBoosting:
         if self._by_weight:
             split_hessians = aligned_zeros((1, own.hessians.shape[1]), np.float64)
             split_hessians[0, : rows.data.n_rows] = rows.weights if len(rows.weights) else 1
-        return Statistics(
-            own.residuals, own.hessians, split_hessians, own.largest, rows.counts, NO_LABELS
-        )
+        sums = (own.residuals, own.hessians, split_hessians)
+        return Statistics(*sums, own.largest, np.zeros(1), rows.counts, NO_LABELS)

@@ -52,7 +52,8 @@ class Rows:
         n_rows, steps = self.data.n_rows, []
         if leaves is None:
             leaves = self._leaves
-            steps.append(router(self.bins, shape.n_leaves, shape.routes, leaves, self.team))
+            tree = (shape.n_leaves, shape.routes, shape.level_sets)
+            steps.append(router(self.bins, *tree, leaves, self.team))
         arrays = (leaves[:n_rows], shape.values, self.padded_scores[first_score:])
         return in_turn(*steps, self.team.bind(_add_values, -(-n_rows // _ROWS_PER_UPDATE), *arrays))
 

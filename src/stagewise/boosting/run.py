@@ -76,6 +76,10 @@ class Fitted(NamedTuple):
     classes: Array  # empty in regression
     result: Result
 
+    @property
+    def needs_offset(self) -> bool:
+        return self.result.settings.needs_offset
+
 
 @dataclass
 class Run:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from stagewise.data.features import Features
+from stagewise.runtime.arrays import Array
 from stagewise.tree.rules import Constraints, Criterion, Cuts, TreeRules
 
 LOG_LINK_POWERS = {"poisson": 1.0, "gamma": 2.0, "tweedie": None}
@@ -46,6 +47,7 @@ class Settings:
     estimator: Any = None
     stop_when_perfect: bool = False
     cuts: str = "lowest"
+    needs_offset: bool = False  # it was fitted with `offset=`
 
     @property
     def n_scores(self) -> int:
@@ -84,9 +86,9 @@ class Settings:
             seed=self.random_state,
         )
 
-    def constraints(self, features: Features) -> Constraints:
+    def constraints(self, features: Features, offered: Array) -> Constraints:
         """No pair is ever made of a constrained column, so a feature's first source owns it."""
-        owners = features.sources[features.usable, 0].copy()
+        owners = features.sources[offered, 0].copy()
         directions = np.array(self.monotonic_cst or [0] * features.n_columns, np.int64)[owners]
         listed = self.interaction_cst if isinstance(self.interaction_cst, tuple) else ()
         groups = np.zeros((len(listed) + bool(listed), features.n_columns), np.bool_)
@@ -94,4 +96,4 @@ class Settings:
             group[list(columns)] = True
         groups[-1:] = ~groups.any(axis=0)  # the columns that no group lists form one more
         most_owners = {"no_interactions": 1, "pairwise": 2}.get(str(self.interaction_cst), 0)
-        return Constraints(directions, owners, groups, most_owners)
+        return Constraints(directions, features.by_levels[offered], owners, groups, most_owners)

@@ -14,7 +14,7 @@ from stagewise.boosting.gradient import GradientBoosting
 from stagewise.boosting.rows import Rows
 from stagewise.boosting.run import Result, RoundState, Run, Stop, history_arrays
 from stagewise.boosting.settings import Settings
-from stagewise.data.binning import Binning
+from stagewise.data.binning import Binning, level_edges
 from stagewise.data.dataset import Dataset
 from stagewise.data.edges import choose_edges
 from stagewise.data.features import Features
@@ -50,6 +50,7 @@ class Problem:
     training: Dataset
     validation: Dataset | None
     features: Features
+    offered: Array  # the features that trees may split on, ascending
     classes: Array
     scorer: Scorer | None = None  # None scores by the loss
     reports: bool = False  # whether `held_out` will be asked for
@@ -57,9 +58,17 @@ class Problem:
     def choose_binning(self, settings: Settings, team: Team) -> Binning:
         if settings.estimator is not None:
             return Binning([])
-        data, usable = self.training, self.features.usable
+        data, features, offered = self.training, self.features, self.offered
+        by_levels = features.by_levels[offered]
+        edges = iter(
+            choose_edges(data.table, offered[~by_levels], data.counts, settings.max_bins, team)
+        )
         return Binning(
-            choose_edges(data.table, usable, data.counts, settings.max_bins, team), usable
+            [
+                level_edges(features.n_codes(feature)) if unordered else next(edges)
+                for feature, unordered in zip(offered.tolist(), by_levels.tolist(), strict=True)
+            ],
+            offered,
         )
 
 
@@ -114,7 +123,7 @@ class Training:
             model = Forest.of(baseline, settings.width, run.stages[:n_rounds])
         else:
             members = [member for (member,) in run.stages[:n_rounds]]
-            model = Committee(baseline, members, problem.classes, problem.features.usable)
+            model = Committee(baseline, members, problem.classes, problem.offered)
         records = {
             name: np.array(values[:n_rounds], float)
             for name, values in run.records.items()
@@ -146,7 +155,7 @@ class Training:
 
     def _choose_method(self, training: Rows, binning: Binning) -> Method:
         settings, validation, problem = self.settings, self._validation, self._problem
-        constraints = settings.constraints(problem.features)
+        constraints = settings.constraints(problem.features, problem.offered)
         if settings.loss != "exponential":
             return GradientBoosting(training, validation, binning, constraints, settings)
 
@@ -156,8 +165,8 @@ class Training:
         def learner(weights: Array) -> Learner:
             if settings.estimator is None:
                 return TreeLearner(weights, training, validation, binning, constraints, settings)
-            usable = problem.features.usable
-            return ForeignLearner(weights, training, validation, problem.classes, usable, settings)
+            seen = (problem.classes, problem.offered)
+            return ForeignLearner(weights, training, validation, *seen, settings)
 
         return AdaBoost(learner, training, validation, settings)
 

@@ -23,6 +23,13 @@ _GRID = record_type(
     origin=np.float64, scale=np.float64, first_edge=np.int64, n_edges=np.int64, first_step=np.int64
 )
 
+MOST_LEVELS = 255  # of one feature, so that their bins and that of missing values fit in a byte
+
+
+def level_edges(n_levels: int = MOST_LEVELS) -> Array:
+    """The edges that put the code `c` in bin `c + 1`."""
+    return np.r_[np.arange(n_levels - 1) + 0.5, np.inf]
+
 
 class Binning:
     """The edges of some features of a table. Each feature's edges ascend and end with +∞."""

@@ -18,10 +18,13 @@ class Dataset:
 
     table: Table
     target: Array  # float64 values, or uint16 class numbers
-    counts: Array | None = None  # how many rows each row stands for
+    counts: Array | None = None  # the sample weights
     weights: Array | None = None  # in the loss: the counts, times any class weights
     groups: Array | None = None
     offset: Array | None = None  # (rows, scores), added to the scores
+    # These two are None unless some rows are copies of each other.
+    originals: Array | None = None  # a number that a row shares only with its copies
+    evidence: Array | None = None  # one over the number of such rows
 
     @property
     def n_rows(self) -> int:
@@ -51,13 +54,25 @@ class Dataset:
     def total_weight(self) -> float:
         return self.spread.sum(self.weights)
 
+    @cached_property
+    def n_distinct(self) -> int:
+        """The rows, with copies counted once. Automatic rules go by this, and never by weight."""
+        return max(round(self.spread.sum(self.evidence)), 1)
+
     def class_sums(self, values: Array | None, n_classes: int = 0) -> Array:
         """For each class up to the last that is present, or up to `n_classes`."""
         n_classes = n_classes or self.cohort.largest(int(self.target.max(initial=0))) + 1
         return self.spread.sums(self.target, values, n_classes)
 
     def take(self, rows: Array) -> Self:
-        extras = (self.counts, self.weights, self.groups, self.offset)
+        extras = (
+            self.counts,
+            self.weights,
+            self.groups,
+            self.offset,
+            self.originals,
+            self.evidence,
+        )
         counts, weights, *others = (None if each is None else each[rows] for each in extras)
         weights = counts if self.weights is self.counts else weights
         return type(self)(self.table.take(rows), self.target[rows], counts, weights, *others)
@@ -65,7 +80,8 @@ class Dataset:
     def sample(self, most_rows: int) -> Self:
         """Up to that many rows, without their groups, in the leader's memory."""
         data = self.take(self.spread.sample(most_rows)) if self.total_rows > most_rows else self
-        by_row = (data.target, data.counts, data.weights, data.offset)
-        target, counts, weights, offset = map(data.spread.collect, by_row)
+        by_row = (data.target, data.counts, data.weights, data.offset, data.evidence)
+        target, counts, weights, offset, evidence = map(data.spread.collect, by_row)
         weights = counts if data.weights is data.counts else weights
-        return type(self)(data.table.gathered(), target, counts, weights, None, offset)
+        table = data.table.gathered()
+        return type(self)(table, target, counts, weights, offset=offset, evidence=evidence)

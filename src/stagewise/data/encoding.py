@@ -1,186 +1,233 @@
-"""Make categories and dates into features that a threshold can split.
+"""Make categories and dates into features.
 
-A category becomes the mean target of its level, the level's frequency, and indicators of the
-commonest levels. Where levels are many, a training row's mean leaves out the row's own fold, so
-that no row sees its label. A date also becomes its time of day, of the week and of the year.
+Trees split a category's common levels into sets. Rarer levels are known by their frequency and
+their mean target, from which a training row leaves out its own fold, so as not to see its label.
+No level has both: a tree that knew the level could tell the fold's labels from what the mean lacks.
 """
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from stagewise.data.binning import MOST_LEVELS
 from stagewise.data.cells import Kind
 from stagewise.data.dataset import Dataset
-from stagewise.data.features import RECIPE, Features, Operation, derive
+from stagewise.data.features import (
+    DAY,
+    Features,
+    Operation,
+    Role,
+    derive,
+    join_recipes,
+    recipe,
+)
 from stagewise.data.holdout import random_places
-from stagewise.data.schema import Schema
-from stagewise.data.table import DenseTable, Piece, Table, as_dense
+from stagewise.data.level_means import N_FOLDS, Outcome, outcomes
+from stagewise.data.levels import MANY_LEVELS, count_levels, read_slots
+from stagewise.data.schema import Field, Schema
+from stagewise.data.table import Piece, as_dense
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
-_DAY = 86_400.0
-_CYCLES = ((0.0, _DAY), (3 * _DAY, 7 * _DAY), (0.0, 365.2425 * _DAY))  # weeks start on Monday
-_MANY_LEVELS = 64  # above this, a level of a single row is treated as missing
+_INDICATED_LEVELS = 4  # up to which each level gets an indicator
 _FEW_LEVELS = 16
 _ROWS_PER_LEVEL = 200  # from which a row's own label barely moves its level's mean
 _ROWS_TO_SORT_BY = 20
-_MOST_CLASS_MEANS = 8
-_N_FOLDS = 8
-_PRIOR_ROWS = 10.0  # a level's mean is shrunk as if by this many average rows
-_INDICATED_LEVELS = 4  # levels, up to which each gets an indicator
+_MOST_SET_FEATURES = 4  # of one column
+ROWS_OF_A_COMMON_LEVEL = 20
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """How to learn features from a table."""
+
+    n_classes: int
+    log_link: bool
+    monotonic: Sequence[int] | None  # by column
+    offset_column: int | None
+    in_order: bool  # folds are consecutive rows, unless groups or copies must stay whole
+    seed: int
+    # A training row gets the values that it would at prediction, as AdaBoost's bounds need.
+    directly: bool
+    with_sets: bool  # not for a weak learner from outside, which takes only numbers
+    common_rows: float = ROWS_OF_A_COMMON_LEVEL  # from which a level is common
 
 
 class Encoded(NamedTuple):
     features: Features
     data: Dataset  # with the features in its table
+    offered: Array  # the features for new trees
 
 
-def keep_seen_levels(schema: Schema, *datasets: Dataset) -> tuple[Schema, list[Dataset]]:
-    """Renumber levels by their first row in the first dataset, and drop those not worth keeping.
-
-    The codes then depend on neither the levels' names nor rows that were left out.
-    """
-    if not schema.categories:
-        return schema, list(datasets)
-    fields, first, new_codes = list(schema.fields), datasets[0], {}
-    numbers = first.spread.numbers()
-    for column, slots in _slots(first.table, schema.categories).items():
-        levels = fields[column].levels
-        counts = first.spread.sums(slots, first.counts, len(levels) + 1)
-        first_rows = np.full(len(levels) + 1, first.total_rows)
-        np.minimum.at(first_rows, slots, numbers)
-        first_rows = -first.cohort.largest(-first_rows)
-        least = 1 if np.count_nonzero(counts) > _MANY_LEVELS else 0
-        kept = np.flatnonzero(counts[1:] > least)
-        kept = kept[np.argsort(first_rows[kept + 1])]
-        fields[column] = fields[column].keeping(kept.tolist())
-        new_codes[column] = np.full(len(levels) + 1, np.nan)
-        new_codes[column][kept + 1] = np.arange(len(kept))
-
-    def renumber(piece: Piece, _: slice) -> Piece:
-        table = as_dense(piece)
-        parts = list(table.parts)  # a table with categories has one for each column
-        for column, codes in new_codes.items():
-            parts[column] = codes[_slot_of(parts[column])]
-        return DenseTable(tuple(parts), table.rows)
-
-    renumbered = [
-        replace(data, table=data.table.changed(renumber, len(fields))) for data in datasets
-    ]
-    return replace(schema, fields=tuple(fields)), renumbered
+class _Lookup(NamedTuple):
+    role: Role
+    values: Array  # by slot
+    by_fold: Array | None = None  # (slot, fold): for training rows, in place of the values
 
 
 def encode(
-    schema: Schema,
-    data: Dataset,
-    in_order: bool,
-    directly: bool,
-    monotonic: Sequence[int] | None,
-    seed: int,
-    team: Team,
+    schema: Schema, data: Dataset, encoder: Encoder, earlier: Features | None, team: Team
 ) -> Encoded:
-    """Learn the features from `data`. Folds keep groups whole, or else rows `in_order`.
+    """Learn the features from `data`. They follow those of an `earlier` fit, which stay."""
+    start = earlier or Features(len(schema.fields))
+    recipes, lookups = list(start.recipes[:, None]), [start.lookups]
+    learner, by_fold = _Learner(data, encoder), {}
+    all_slots = read_slots(data.table, schema.categories)
+    # The old lookups are for the old trees: they may hold the labels of these very rows.
+    offered = {at for at, old in enumerate(start.recipes) if old["operation"] != Operation.LOOKUP}
 
-    If `directly`, a training row gets the very values that it would get at prediction: the levels
-    are simply sorted, once, by their mean target. AdaBoost's error bounds need that.
-    """
+    def add(new: Array, values: Array) -> int:
+        """Return the recipe's number, which is that of an earlier one if that is the same."""
+        for number in np.flatnonzero(start.recipes["first"] == new["first"]).tolist():
+            old = start.recipes[number]
+            new["start"] = old["start"]
+            same = np.array_equal(start.lookups[old["start"] :][: len(values)], values, True)
+            if same and new == old:
+                return number
+        new["start"] = sum(map(len, lookups)) if len(values) else 0
+        recipes.append(new)
+        lookups.append(values)
+        return len(recipes) - 1
 
-    @functools.cache
-    def folds() -> Array:
-        if in_order and data.groups is None:
-            return (data.spread.numbers() * _N_FOLDS // data.total_rows).astype(np.uint8)
-        return (random_places(data, seed) * _N_FOLDS).astype(np.uint8)
+    for column in (*schema.categories, *_time_columns(schema)) if not schema.all_numbers else ():
+        field, constrained = schema.fields[column], encoder.monotonic and encoder.monotonic[column]
+        if field.kind == Kind.TIME:
+            for new in () if constrained else _calendar(column):
+                offered.add(add(new, np.empty(0, np.float32)))
+            continue
+        found = [_ranks(field)] if field.order else []
+        if not constrained:
+            found += learner.lookups(all_slots[column], len(field.levels) + 1)
+        for role, values, own_fold in found:
+            n_codes = np.nanmax(values) + 1 if role == Role.LEVELS else 0
+            new = recipe(Operation.LOOKUP, column, role=role, b=n_codes)
+            number = add(new, values.astype(np.float32))
+            offered.add(number)
+            if own_fold is not None:
+                by_fold[number] = all_slots[column], own_fold
 
-    recipes, lookups, by_fold = [], [np.empty(0)], {}
-    all_slots = _slots(data.table, schema.categories)
-    for column, field in enumerate(schema.fields):
-        if field.kind == Kind.TIME and not (monotonic and monotonic[column]):
-            recipes += [(Operation.CYCLE, column, column, 0, *cycle, 0, 0) for cycle in _CYCLES]
-        if field.kind == Kind.CATEGORY:
-            slots = all_slots[column]
-            for lookup, outcome in _lookups(slots, len(field.levels) + 1, data, directly):
-                if outcome is not None:
-                    means = _out_of_fold(slots, len(lookup), folds(), outcome, data)
-                    by_fold[len(recipes)] = slots, means
-                recipes.append(
-                    (Operation.LOOKUP, column, column, sum(map(len, lookups)), 0, 0, 0, 0)
-                )
-                lookups.append(lookup)
-    arrays = (np.array(recipes, RECIPE), np.concatenate(lookups, dtype=np.float32))
-    features = Features(len(schema.fields), schema.categories, *arrays)
+    features = replace(
+        start,
+        categories=schema.categories,
+        recipes=join_recipes(recipes),
+        lookups=np.concatenate(lookups),
+        offset_column=encoder.offset_column,
+    )
+    folds = learner.folds if by_fold else np.empty(0)
 
     def widened(piece: Piece, rows: slice) -> Piece:
-        table = as_dense(piece)
-        derived = derive(*arrays, table, team)
+        table = as_dense(piece) if schema.categories else piece
+        derived = derive(features.recipes, features.lookups, table, team)
         for number, (slots, means) in by_fold.items():
-            derived[:, number] = means[slots[rows], folds()[rows]]
+            derived[:, number] = means[slots[rows], folds[rows]]
         return table.widened(derived)
 
     if recipes:
         data = replace(data, table=data.table.changed(widened, len(features.sources)))
-    return Encoded(features, data)
-
-
-def _slot_of(codes: Array) -> Array:
-    """0 for a missing level, and otherwise its code plus 1."""
-    return np.fmax(codes + 1, 0).astype(np.int32)
-
-
-def _slots(table: Table, columns: Sequence[int]) -> dict[int, Array]:
-    slots = {column: np.empty(table.n_rows, np.int32) for column in columns}
-    for rows, piece in table.pieces() if columns else ():
-        for column in columns:
-            slots[column][rows] = _slot_of(as_dense(piece).column(column))
-    return slots
-
-
-def _lookups(
-    slots: Array, n_slots: int, data: Dataset, directly: bool
-) -> Iterator[tuple[Array, Array | None]]:
-    """Each feature's value by slot, with the outcome to average if it must be taken out of fold."""
-    counts = data.spread.sums(slots, data.counts, n_slots)
-    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    n_levels, outcomes = len(commonest), list(_outcomes(data))
-    if n_levels <= (_FEW_LEVELS if directly else max(_INDICATED_LEVELS, len(outcomes))):
-        for slot in commonest[: 1 if n_levels == 2 else None]:
-            yield np.arange(n_slots) == slot, None
-        if n_levels <= 3 or (n_levels <= len(outcomes) and not directly):
-            return
-    elif directly:
-        yield from ((np.arange(n_slots) == slot, None) for slot in commonest[:_FEW_LEVELS])
-    leaks = not directly and n_levels > max(_FEW_LEVELS, data.total_count / _ROWS_PER_LEVEL)
-    for outcome in outcomes:
-        weighted = outcome if data.counts is None else outcome * data.counts
-        means = data.spread.sums(slots, weighted, n_slots) / (counts + _PRIOR_ROWS)
-        if directly and n_levels > _MANY_LEVELS:
-            means[counts < _ROWS_TO_SORT_BY] = 0  # such a mean would be little but the rows' labels
-        yield means, outcome if leaks else None
-    if n_levels > _FEW_LEVELS and not directly:
-        yield counts, None
-
-
-def _outcomes(data: Dataset) -> Iterator[Array]:
-    """What to average by level: the target or the commonest classes, centred and scaled."""
-    if data.has_classes:
-        sizes = data.class_sums(data.counts)
-        labels = np.argsort(-sizes, kind="stable")[: 1 if len(sizes) == 2 else _MOST_CLASS_MEANS]
-        outcomes = (data.target == label for label in labels)
-    else:
-        outcomes = (each for each in [data.target])
-    for outcome in outcomes:
-        centred = outcome - data.spread.mean(outcome.astype(np.float64), data.counts)
-        yield centred / (data.cohort.largest(np.abs(centred).max(initial=0)) or 1)
-
-
-def _out_of_fold(slots: Array, n_slots: int, folds: Array, outcome: Array, data: Dataset) -> Array:
-    """By slot and fold, the mean outcome in the other folds."""
-    cells, counts = slots.astype(np.int64) * _N_FOLDS + folds, data.counts
-    sums, sizes = (
-        data.spread.sums(cells, each, n_slots * _N_FOLDS).reshape(-1, _N_FOLDS)
-        for each in (outcome if counts is None else outcome * counts, counts)
+    columns = features.usable[features.usable < features.n_columns]
+    return Encoded(
+        features, data, np.r_[columns, np.array(sorted(offered), int) + len(schema.fields)]
     )
-    others = (each.sum(axis=1, keepdims=True) - each for each in (sums, sizes))
-    return next(others) / (next(others) + _PRIOR_ROWS)
+
+
+def with_new_levels(features: Features, before: Schema, after: Schema) -> Features:
+    """The same features for a schema with further levels, which they take as missing."""
+    recipes, lookups = features.recipes.copy(), [np.empty(0, np.float32)]
+    for number in np.flatnonzero(recipes["operation"] == Operation.LOOKUP):
+        column, start = recipes["first"][number], recipes["start"][number]
+        old = features.lookups[start : start + len(before.fields[column].levels) + 1]
+        recipes["start"][number] = sum(map(len, lookups))
+        n_new = len(after.fields[column].levels) + 1 - len(old)
+        lookups.append(np.r_[old, np.full(n_new, old[0])])
+    return replace(features, recipes=recipes, lookups=np.concatenate(lookups))
+
+
+def _time_columns(schema: Schema) -> list[int]:
+    return [column for column, field in enumerate(schema.fields) if field.kind == Kind.TIME]
+
+
+def _calendar(column: int) -> list[Array]:
+    return [
+        recipe(Operation.CYCLE, column, b=DAY),
+        recipe(Operation.CYCLE, column, a=3 * DAY, b=7 * DAY),  # weeks start on Monday
+        recipe(Operation.CALENDAR, column, b=100),
+        recipe(Operation.CALENDAR, column),
+        recipe(Operation.CALENDAR, column, a=7 * DAY),  # which lines up the ends of months
+    ]
+
+
+def _ranks(field: Field) -> _Lookup:
+    rank_of = {level: rank for rank, level in enumerate(field.order)}
+    ranks = [rank_of.get(level, np.nan) for level in field.levels]
+    return _Lookup(Role.RANK, np.array([np.nan, *ranks]))
+
+
+class _Learner:
+    """Makes the lookups of one category after another."""
+
+    def __init__(self, data: Dataset, encoder: Encoder) -> None:
+        self._data, self._encoder = data, encoder
+
+    @functools.cached_property
+    def folds(self) -> Array:
+        data = self._data
+        if self._encoder.in_order and data.groups is None and data.originals is None:
+            return (data.spread.numbers() * N_FOLDS // data.total_rows).astype(np.uint8)
+        return (random_places(data, self._encoder.seed) * N_FOLDS).astype(np.uint8)
+
+    @functools.cached_property
+    def _outcomes(self) -> list[Outcome]:
+        return list(outcomes(self._data, self._encoder.n_classes, self._encoder.log_link))
+
+    def lookups(self, slots: Array, n_slots: int) -> Iterator[_Lookup]:
+        data, encoder = self._data, self._encoder
+        counts = count_levels(slots, n_slots, data)
+        commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        n_levels = len(commonest)
+        if n_levels < 2:
+            return
+        if n_levels <= _INDICATED_LEVELS or not encoder.with_sets:
+            for slot in commonest[: 1 if n_levels == 2 else _FEW_LEVELS]:
+                yield _Lookup(Role.INDICATOR, np.arange(n_slots) == slot)
+        if n_levels < _INDICATED_LEVELS:
+            return
+        if encoder.directly:
+            yield from self._direct_lookups(slots, counts, commonest)
+        elif n_levels <= max(_FEW_LEVELS, data.n_distinct / _ROWS_PER_LEVEL):
+            if n_levels > _INDICATED_LEVELS:
+                yield from _sets(commonest, n_slots)
+            for outcome in self._outcomes:
+                yield _Lookup(Role.MEAN, outcome.means(slots, n_slots, data))
+        else:
+            common = commonest[counts[commonest] >= encoder.common_rows]
+            common = common[: _MOST_SET_FEATURES * MOST_LEVELS]
+            yield from _sets(common, n_slots)
+            for outcome in self._outcomes if len(common) < n_levels else ():
+                means = outcome.means(slots, n_slots, data)
+                by_fold = outcome.means_out_of_fold(slots, n_slots, self.folds, data)
+                means[common] = by_fold[common] = np.nan
+                yield _Lookup(Role.MEAN, means, by_fold)
+        if n_levels > _FEW_LEVELS and not encoder.directly:
+            yield _Lookup(Role.FREQUENCY, counts)
+
+    def _direct_lookups(self, slots: Array, counts: Array, commonest: Array) -> Iterator[_Lookup]:
+        """A rare level among many is left out, since it would stand for its rows' labels."""
+        rare = counts < (_ROWS_TO_SORT_BY if len(commonest) > MANY_LEVELS else 1)
+        common = commonest[~rare[commonest]]
+        if self._encoder.with_sets:
+            yield from _sets(common, len(counts))
+        if len(common) > MOST_LEVELS or not self._encoder.with_sets:
+            for outcome in self._outcomes:
+                means = outcome.means(slots, len(counts), self._data)
+                yield _Lookup(Role.MEAN, np.where(rare, 0, means))
+
+
+def _sets(slots: Array, n_slots: int) -> Iterator[_Lookup]:
+    """Codes for these slots, as many to a feature as its bins can hold."""
+    for first in range(0, min(len(slots), _MOST_SET_FEATURES * MOST_LEVELS), MOST_LEVELS):
+        own, codes = slots[first : first + MOST_LEVELS], np.full(n_slots, np.nan)
+        codes[own] = np.arange(len(own))
+        yield _Lookup(Role.LEVELS, codes)

@@ -1,5 +1,6 @@
 """Features derived from a table's columns. Trees see the columns first, and then these."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -7,23 +8,36 @@ from typing import Self
 
 import numpy as np
 
-from stagewise.data.table import DenseTable, Piece, Table, as_dense
+from stagewise.data.table import Piece, SparseTable, Table, as_dense
 from stagewise.runtime.arrays import Array, Record, record_type
 from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team
 
 _ROWS_PER_READ, _ROWS_PER_TASK = 65_536, 1024
+N_QUANTILES = 32
 
 
 class Operation(IntEnum):
     """On the columns x = `first` and y = `second`. Results are rounded to float32."""
 
     LOOKUP = 0  # lookups[start + 1 + x] for a category's code; lookups[start] if it is missing
-    CYCLE = 1  # (x + a) mod b: the time of day, of the week or of the year
+    CYCLE = 1  # (x + a) mod b: the time of day or of the week
     SUM = 2  # (x - a)·c + (y - b)·d
     PRODUCT = 3  # (x - a)·c · (y - b)·d
     RATIO = 4  # (x - a)·c / ((y - b)·d)
+    CALENDAR = 5  # b · month + day of the month, at the time x + a
+
+
+class Role(IntEnum):
+    """What a lookup holds for each level."""
+
+    UNSTATED = 0
+    INDICATOR = 1
+    MEAN = 2
+    FREQUENCY = 3
+    RANK = 4  # in the order that the column declares
+    LEVELS = 5  # a code below b ≤ 255, or NaN. Trees split these into sets
 
 
 RECIPE = record_type(
@@ -35,7 +49,42 @@ RECIPE = record_type(
     b=np.float64,
     c=np.float64,
     d=np.float64,
+    role=np.int64,
 )
+DAY = 86_400.0
+_ROLE_WORDS = {
+    Role.UNSTATED: "level statistics",
+    Role.INDICATOR: "indicators",
+    Role.MEAN: "target means",
+    Role.FREQUENCY: "frequency",
+    Role.RANK: "declared order",
+    Role.LEVELS: "sets of levels",
+}
+
+
+def recipe(operation: Operation, first: int, second: int | None = None, **fields: float) -> Array:
+    """One element of `RECIPE`."""
+    made = np.zeros(1, RECIPE)
+    made["operation"], made["first"] = operation, first
+    made["second"] = first if second is None else second
+    for name, value in fields.items():
+        made[name] = value
+    return made
+
+
+def join_recipes(recipes: Iterable[Array]) -> Array:
+    return np.frombuffer(bytearray().join(each.tobytes() for each in recipes), RECIPE)
+
+
+def in_words(made: Record) -> str:
+    """What kind of feature a recipe makes."""
+    if made["operation"] == Operation.LOOKUP:
+        return _ROLE_WORDS[made["role"]]
+    if made["operation"] == Operation.CYCLE:
+        return "time of " + {DAY: "day", 7 * DAY: "week"}.get(made["b"], "year")
+    if made["operation"] == Operation.CALENDAR:
+        return "month and day" if made["b"] else "day of month" + " a week later" * bool(made["a"])
+    return "pairs"
 
 
 @dataclass(frozen=True)
@@ -44,6 +93,10 @@ class Features:
     categories: tuple[int, ...] = ()  # columns of codes, which trees see only through lookups
     recipes: Array = field(default_factory=lambda: np.empty(0, RECIPE))
     lookups: Array = field(default_factory=lambda: np.empty(0, np.float32))
+    offset_column: int | None = None  # is added to the scores, and is no feature
+    # (paired_columns, N_QUANTILES): evenly spaced order statistics of the training values, with NaN
+    # last. They tell what part each column has in a pair. A model of format 1 has no rows here.
+    quantiles: Array = field(default_factory=lambda: np.empty((0, N_QUANTILES)))
 
     @cached_property
     def sources(self) -> Array:
@@ -53,15 +106,39 @@ class Features:
 
     @cached_property
     def usable(self) -> Array:
-        return np.delete(np.arange(len(self.sources)), self.categories)
+        """The features that a tree can split on."""
+        offsets = () if self.offset_column is None else (self.offset_column,)
+        return np.delete(np.arange(len(self.sources)), (*self.categories, *offsets))
 
-    def plus(self, recipes: Array) -> Self:
-        joined = np.concatenate([self.recipes, recipes], dtype=RECIPE)
-        return type(self)(self.n_columns, self.categories, joined, self.lookups)
+    @cached_property
+    def by_levels(self) -> Array:
+        """Marks the features that are split into sets of levels."""
+        return np.r_[np.zeros(self.n_columns, bool), self.recipes["role"] == Role.LEVELS]
+
+    def n_codes(self, feature: int) -> int:
+        """Of a feature that is split into sets of levels. Its recipe notes that in `b`."""
+        return int(self.recipes["b"][feature - self.n_columns])
+
+    @cached_property
+    def paired_columns(self) -> Array:
+        return np.unique(self.sources[self.sources[:, 0] != self.sources[:, 1]])
+
+    def made_from(self, column: int) -> list[str]:
+        """The kinds of feature that derive from a column, in words."""
+        return list(self._words.get(column, ()))
+
+    @cached_property
+    def _words(self) -> dict[int, dict[str, None]]:
+        words: dict[int, dict[str, None]] = {}
+        for made in self.recipes:
+            for column in (made["first"], made["second"]):
+                words.setdefault(int(column), {})[in_words(made)] = None
+        return words
 
     def same_as(self, other: Self) -> bool:
-        own, others = ((each.recipes.tobytes(), each.lookups.tobytes()) for each in (self, other))
-        return own == others
+        return np.array_equal(self.recipes, other.recipes) and np.array_equal(
+            self.lookups, other.lookups, equal_nan=True
+        )
 
     def credit(self, by_feature: Array) -> Array:
         """Amounts by feature, along the first axis, as amounts by column. A pair shares equally."""
@@ -87,23 +164,21 @@ def widen(table: Table, recipes: Array, lookups: Array, team: Team) -> Table:
     """The table with the recipes' values after its columns."""
 
     def widened(piece: Piece, _: slice) -> Piece:
-        dense = as_dense(piece)
-        return dense.widened(derive(recipes, lookups, dense, team))
+        if isinstance(piece, SparseTable) and len(lookups):
+            piece = as_dense(piece)  # the model has categories, so it was fitted on dense rows
+        return piece.widened(derive(recipes, lookups, piece, team))
 
     return table.changed(widened, table.n_features + len(recipes)) if len(recipes) else table
 
 
-def derive(recipes: Array, lookups: Array, table: DenseTable, team: Team) -> Array:
+def derive(recipes: Array, lookups: Array, table: Piece, team: Team) -> Array:
     """The recipes' values, as (rows, recipes)."""
     own, derived = recipes.copy(), np.empty((len(recipes), table.n_rows), np.float32)
     needed, positions = np.unique([recipes["first"], recipes["second"]], return_inverse=True)
     own["first"], own["second"] = positions.reshape(2, -1)
-    parts = np.searchsorted(table.part_starts, needed, side="right") - 1
     for start in range(0, table.n_rows, _ROWS_PER_READ):
         rows = slice(start, min(start + _ROWS_PER_READ, table.n_rows))
-        columns = np.empty((len(needed), rows.stop - start))
-        for column, feature, part in zip(columns, needed, parts, strict=True):
-            column[:] = table.read(table.parts[part][:, feature - table.part_starts[part]], rows)
+        columns = table.block(needed, rows)
         team.run(
             _derive, -(-columns.shape[1] // _ROWS_PER_TASK), columns, own, lookups, start, derived
         )
@@ -111,15 +186,30 @@ def derive(recipes: Array, lookups: Array, table: DenseTable, team: Team) -> Arr
 
 
 @helper
-def _value(recipe: Record, x: float, y: float, lookups: Array) -> np.float32:
-    if recipe.operation == Operation.LOOKUP:
-        return lookups[recipe.start + (np.int64(x) + 1 if x == x else 0)]
-    if recipe.operation == Operation.CYCLE:
-        return np.float32(x + recipe.a - np.floor((x + recipe.a) / recipe.b) * recipe.b)
-    x, y = (x - recipe.a) * recipe.c, (y - recipe.b) * recipe.d
-    if recipe.operation == Operation.SUM:
+def _month_and_day(seconds: float) -> tuple[float, float]:
+    """In the Gregorian calendar. Years are counted from 1 March, which puts the leap day last."""
+    days = np.floor(seconds / DAY) + 719_468  # since 1 March of the year 0
+    days -= np.floor(days / 146_097) * 146_097  # the calendar repeats after 400 years
+    days -= min(np.floor(days / 36_524), 3) * 36_524  # whole centuries
+    days -= np.floor(days / 1461) * 1461  # whole runs of four years
+    days -= min(np.floor(days / 365), 3) * 365
+    months = np.floor((5 * days + 2) / 153)  # their lengths repeat after five, or 153 days
+    return months + (3 if months < 10 else -9), days - np.floor((153 * months + 2) / 5) + 1
+
+
+@helper
+def _value(made: Record, x: float, y: float, lookups: Array) -> np.float32:
+    if made.operation == Operation.LOOKUP:
+        return lookups[made.start + (np.int64(x) + 1 if x == x else 0)]
+    if made.operation == Operation.CYCLE:
+        return np.float32(x + made.a - np.floor((x + made.a) / made.b) * made.b)
+    if made.operation == Operation.CALENDAR:
+        month, day = _month_and_day(x + made.a)
+        return np.float32(made.b * month + day)
+    x, y = (x - made.a) * made.c, (y - made.b) * made.d
+    if made.operation == Operation.SUM:
         return np.float32(x + y)
-    return np.float32(x * y if recipe.operation == Operation.PRODUCT else x / y)
+    return np.float32(x * y if made.operation == Operation.PRODUCT else x / y)
 
 
 @Task
@@ -134,13 +224,13 @@ def _derive(
 ) -> None:
     first = index * _ROWS_PER_TASK
     for number in range(len(recipes)):
-        recipe, out = recipes[number], derived[number, start + first :]
+        made, out = recipes[number], derived[number, start + first :]
         xs, ys = (
-            columns[recipe.first, first : first + _ROWS_PER_TASK],
-            columns[recipe.second, first:],
+            columns[made.first, first : first + _ROWS_PER_TASK],
+            columns[made.second, first:],
         )
         for row in range(len(xs)):
-            out[row] = _value(recipe, xs[row], ys[row], lookups)
+            out[row] = _value(made, xs[row], ys[row], lookups)
 
 
 @kernel
@@ -150,7 +240,5 @@ def _extend_few(rows: Array, recipes: Array, lookups: Array, extended: Array) ->
         for column in range(rows.shape[1]):
             out[column] = rows[row, column]
         for number in range(len(recipes)):
-            recipe = recipes[number]
-            out[rows.shape[1] + number] = _value(
-                recipe, out[recipe.first], out[recipe.second], lookups
-            )
+            made = recipes[number]
+            out[rows.shape[1] + number] = _value(made, out[made.first], out[made.second], lookups)

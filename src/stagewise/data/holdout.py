@@ -46,11 +46,14 @@ def hold_out(
 
 
 def random_places(data: Dataset, seed: int) -> Array:
-    """A place in (0, 1) for each row, spread evenly within each class. A group shares one."""
+    """A place in (0, 1) for each row, spread evenly within each class. Groups and copies share."""
     strata = data.target if data.has_classes else np.zeros(data.n_rows, np.uint16)
-    if data.groups is None:
+    together = data.originals if data.groups is None else data.groups
+    if together is None:
         return _shuffle(strata, data.spread, seed)
-    groups, firsts, group_of_row = np.unique(data.groups, return_index=True, return_inverse=True)
+    if data.groups is None and data.total_rows > MOST_DISTINCT:  # chance spreads so many evenly
+        return np.random.default_rng(seed).random(_MOST_PLACES)[together % _MOST_PLACES]
+    groups, firsts, group_of_row = np.unique(together, return_index=True, return_inverse=True)
 
     def check(names: Array) -> None:
         if len(names) > MOST_DISTINCT and not data.cohort.alone:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from stagewise.data.spread import Spread
 from stagewise.runtime.arrays import Array
@@ -89,6 +90,14 @@ class DenseTable(_InMemory):
         (column,) = self.columns(range(feature, feature + 1))
         return column.values
 
+    def block(self, features: Array, rows: slice) -> Array:
+        """Some features in consecutive rows, as float64 of shape (features, rows)."""
+        block = np.empty((len(features), len(range(self.n_rows)[rows])))
+        parts = np.searchsorted(self.part_starts, features, side="right") - 1
+        for column, feature, part in zip(block, features, parts, strict=True):
+            column[:] = self.read(self.parts[part][:, feature - self.part_starts[part]], rows)
+        return block
+
     def widened(self, part: Array) -> "DenseTable":
         """This table with further columns, which have a value for each of its rows."""
         if self.rows is None:
@@ -131,6 +140,12 @@ class SparseTable(_InMemory):
             entries = slice(*self.csc.indptr[feature : feature + 2])
             yield Column(as_floats(self.csc.data[entries]), self.csc.indices[entries])
 
+    def block(self, features: Array, rows: slice) -> Array:
+        return np.ascontiguousarray(self.csr[rows][:, features].toarray().T, np.float64)
+
+    def widened(self, part: Array) -> "SparseTable":
+        return SparseTable(sparse.hstack([self.csr, sparse.csr_array(part)], format="csr"))
+
     def matrix(self) -> Any:
         return self.csr
 
@@ -139,7 +154,7 @@ Piece: TypeAlias = DenseTable | SparseTable
 
 
 def as_dense(table: Piece) -> DenseTable:
-    """A model with derived features was fitted on dense data, so a dense copy is affordable."""
+    """For a few rows, or for a table of a model that was fitted on dense data."""
     return table if isinstance(table, DenseTable) else DenseTable((table.csr.toarray(),))
 
 

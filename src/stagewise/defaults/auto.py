@@ -9,7 +9,7 @@ from stagewise.boosting.training import Problem
 from stagewise.data.holdout import TooFewRows, hold_out
 from stagewise.defaults.findings import TRIAL_ROWS, Findings, investigate
 from stagewise.defaults.members import Recruit, average
-from stagewise.defaults.pairs import with_pairs
+from stagewise.defaults.pairs import pair_quantiles, with_pairs
 from stagewise.defaults.plain import plan_plain, usual_choices
 from stagewise.defaults.request import Plan, Request
 from stagewise.defaults.trials import Trial
@@ -39,7 +39,8 @@ def plan_auto(request: Request) -> Plan:
             raise
         given = request.given | {"n_iter_no_change": None}
         return _plan_without_trials(replace(request, given=given, reports=False))
-    return Plan(schema, paired.features, average(request, paired.features, recruits))
+    features = pair_quantiles(paired.features, whole.training)
+    return Plan(schema, features, average(request, features, recruits))
 
 
 def _plan_without_trials(request: Request) -> Plan:

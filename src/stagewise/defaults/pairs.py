@@ -9,7 +9,7 @@ import numpy as np
 from stagewise.boosting.settings import Settings
 from stagewise.boosting.training import Problem
 from stagewise.data.dataset import Dataset
-from stagewise.data.features import RECIPE, Operation, widen
+from stagewise.data.features import N_QUANTILES, RECIPE, Features, Operation, join_recipes, widen
 from stagewise.data.table import as_dense
 from stagewise.defaults.request import Request
 from stagewise.defaults.trials import try_out
@@ -68,12 +68,25 @@ def _candidates(data: Dataset, columns: Array) -> Array:
     for (x, a, c, x_positive), (y, b, d, y_positive) in itertools.combinations(described, 2):
         if 0.5 < c / d < 2:  # probably in one unit, so that the plain difference means something
             c = d = min(c, d)
-        recipes.append((Operation.SUM, x, y, 0, a, b, c, -d))
-        recipes.append((Operation.SUM, x, y, 0, a, b, c, d))
-        recipes.append((Operation.PRODUCT, x, y, 0, a, b, c, d))
+        recipes.append((Operation.SUM, x, y, 0, a, b, c, -d, 0))
+        recipes.append((Operation.SUM, x, y, 0, a, b, c, d, 0))
+        recipes.append((Operation.PRODUCT, x, y, 0, a, b, c, d, 0))
         if x_positive and y_positive:
-            recipes.append((Operation.RATIO, x, y, 0, 0, 0, c, d))
+            recipes.append((Operation.RATIO, x, y, 0, 0, 0, c, d, 0))
     return np.array(recipes, RECIPE)
+
+
+def pair_quantiles(features: Features, data: Dataset) -> Features:
+    """The features, with the quantiles of the columns that they pair."""
+    if not len(features.paired_columns):
+        return features
+    table = data.sample(_SAMPLE_ROWS).table.gathered()
+
+    def measure() -> Array:
+        ranks = (2 * np.arange(N_QUANTILES) + 1) * table.n_rows // (2 * N_QUANTILES)
+        return np.sort(table.block(features.paired_columns, slice(None)))[:, ranks]
+
+    return replace(features, quantiles=data.cohort.decide(measure))
 
 
 def with_pairs(problem: Problem, pairs: Array, team: Team) -> Problem:
@@ -84,9 +97,11 @@ def with_pairs(problem: Problem, pairs: Array, team: Team) -> Problem:
         return replace(data, table=widen(data.table, pairs, problem.features.lookups, team))
 
     validation = problem.validation and widened(problem.validation)
+    features, n_before = problem.features, len(problem.features.sources)
     return replace(
         problem,
+        offered=np.r_[problem.offered, n_before + np.arange(len(pairs))],
         training=widened(problem.training),
         validation=validation,
-        features=problem.features.plus(pairs),
+        features=replace(features, recipes=join_recipes([features.recipes, pairs])),
     )

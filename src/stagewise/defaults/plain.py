@@ -1,6 +1,5 @@
 """One plain run: no trials, feature pairs or averaging."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,14 +52,7 @@ def plan_plain(request: Request, **changes: Any) -> Plan:
         data, validation = map(
             data.take, hold_out(data, request.validation_split, fraction, settings.random_state)
         )
-    schema, problem = request.problem(data, validation, settings)
-    if earlier and not (schema == earlier.schema and problem.features.same_as(earlier.features)):
-        schema, features = earlier.schema, earlier.features  # the earlier trees depend on them
-        training, validation = (
-            request.extended(data, features),
-            validation and request.extended(validation, features),
-        )
-        problem = replace(problem, training=training, validation=validation, features=features)
+    schema, problem = request.problem(data, validation, settings, earlier)
     return Plan(
         schema,
         problem.features,

@@ -10,8 +10,9 @@ from stagewise.boosting.run import Fitted
 from stagewise.boosting.settings import Settings
 from stagewise.boosting.training import Problem, Scorer
 from stagewise.data.dataset import Dataset
-from stagewise.data.encoding import encode, keep_seen_levels
+from stagewise.data.encoding import Encoder, encode, with_new_levels
 from stagewise.data.features import Features
+from stagewise.data.levels import keep_seen_levels
 from stagewise.data.schema import Schema
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
@@ -30,6 +31,8 @@ class Request:
     data: Dataset
     validation: Dataset | None
     classes: Array
+    offset_column: int | None
+    feature_pairs: bool
     validation_split: Any
     reports: bool  # on validation rows, which are then held out even without early stopping
     make_scorer: Callable[[Settings], Scorer | None]
@@ -52,24 +55,30 @@ class Request:
         return isinstance(value := self.given.get(name, "auto"), str) and value == "auto"
 
     def problem(
-        self, training: Dataset, validation: Dataset | None, settings: Settings
+        self,
+        training: Dataset,
+        validation: Dataset | None,
+        settings: Settings,
+        earlier: Fitted | None = None,
     ) -> tuple[Schema, Problem]:
-        """Learn features from the training rows, and give them to both."""
-        schema, datasets = keep_seen_levels(self.schema, training, *filter(None, [validation]))
-        directly = settings.loss == "exponential"
-        features, training = encode(
-            schema,
-            datasets[0],
-            self.in_order,
-            directly,
-            settings.monotonic_cst,
-            settings.random_state,
-            self.team,
+        """Learn features from the training rows, beside any `earlier`, and give them to both."""
+        datasets = [training, *filter(None, [validation])]
+        schema, datasets = keep_seen_levels(self.schema, earlier and earlier.schema, *datasets)
+        encoder = Encoder(
+            n_classes=settings.n_classes,
+            log_link=settings.log_link,
+            monotonic=settings.monotonic_cst,
+            offset_column=self.offset_column,
+            in_order=self.in_order,
+            seed=settings.random_state,
+            directly=settings.loss == "exponential",
+            with_sets=settings.estimator is None,
         )
-        validation = validation and self.extended(datasets[1], features)
+        kept = earlier and with_new_levels(earlier.features, earlier.schema, schema)
+        features, training, offered = encode(schema, datasets[0], encoder, kept, self.team)
+        if validation:
+            validation = replace(datasets[1], table=features.extend(datasets[1].table, self.team))
+        scorer = self.make_scorer(settings)
         return schema, Problem(
-            training, validation, features, self.classes, self.make_scorer(settings), self.reports
+            training, validation, features, offered, self.classes, scorer, self.reports
         )
-
-    def extended(self, data: Dataset, features: Features) -> Dataset:
-        return replace(data, table=features.extend(data.table, self.team))

@@ -135,6 +135,8 @@ class Booster(BaseEstimator, ABC):
                 data,
                 validation,
                 classes,
+                None,
+                True,
                 self.validation_split,
                 self._reports,
                 functools.partial(make_scorer, self.scoring, classes),

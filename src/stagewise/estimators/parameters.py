@@ -141,6 +141,7 @@ SETTINGS: dict[str, Choices] = (
         "monotonic_cst": (_TUPLE, None),
         "estimator": (None,),
         "stop_when_perfect": (_BOOLEAN,),
+        "needs_offset": (_BOOLEAN,),
         "cuts": ("lowest", "centred", "random"),
     }
 )

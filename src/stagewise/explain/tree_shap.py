@@ -19,6 +19,7 @@ from stagewise.data.table import Piece
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import Predictor
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, record_type, round_up
+from stagewise.runtime.bit_sets import SET_BYTES, lanes_outside
 from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team, thread_count
@@ -34,6 +35,7 @@ _EDGE = record_type(node=np.int64, side=np.int64, player=np.int64, earlier=np.in
 class _Trees(NamedTuple):
     starts: Array
     routes: Array
+    level_sets: Array
     players: Array
     shares: Array  # (splits, 2): of a split's weight, on each side
     values: Array
@@ -67,6 +69,7 @@ def tree_shap(
     trees = _Trees(
         forest.starts.copy(),
         routes,
+        predictor.level_sets,
         players,
         shares,
         forest.values.copy(),
@@ -137,6 +140,8 @@ def _descend(
         edge.earlier -= 1
     z, before = edges[edge.earlier].z, load(passes, edge.earlier * _ROWS, _ROWS)
     goes_right, zero = bins - route.lowest > route.span, splat(0.0, _ROWS)
+    if route.level_set >= 0:
+        goes_right = lanes_outside(trees.level_sets, route.level_set * SET_BYTES, bins)
     now = where(goes_right, before, zero) if right else where(goes_right, 0.0, before)
     store(passes, level * _ROWS, now)
     edge.z = z * share

@@ -6,15 +6,19 @@ fixes the shape. The left child of split `i` is split `i + 1` and the right chil
 `i + middle - first`, except that a side with a single leaf is that leaf.
 
 A row goes left when its value is at most `threshold`, or is missing and `missing_left` is set.
+A split `by_levels` has a set in place of a threshold. Its feature holds codes from 0 to 254, and a
+row goes left when the set holds its code plus 1, or 0 if it is missing.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from stagewise.runtime.arrays import Array, record_type
+from stagewise.runtime.bit_sets import SET_BYTES
 
 SPLIT = record_type(
     threshold=np.float64,
@@ -23,7 +27,9 @@ SPLIT = record_type(
     middle=np.uint32,
     stop=np.uint32,
     missing_left=np.bool_,
+    by_levels=np.bool_,
 )
+NO_SETS = np.empty((0, SET_BYTES), np.uint8)
 
 
 class Tree(NamedTuple):
@@ -31,6 +37,7 @@ class Tree(NamedTuple):
     gains: Array  # what each split adds to the feature's importance
     values: Array  # (leaves, 1) to add to one score, or (leaves, scores) to add to all
     covers: Array  # the training weight in each leaf
+    level_sets: Array = NO_SETS  # (splits by levels, 32), in the order of those splits
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,7 @@ class Forest:
     gains: Array
     values: Array
     covers: Array
+    level_sets: Array
 
     @classmethod
     def of(cls, baseline: Array, width: int, stages: Sequence[Sequence[Tree]]) -> Self:
@@ -72,22 +80,14 @@ class Forest:
         return self.n_trees // self.trees_per_round
 
     def tree(self, index: int) -> Tree:
-        first, stop = self.starts[index : index + 2]
-        splits, leaves = slice(first, stop), slice(first + index, stop + index + 1)
-        return Tree(
-            self.splits[splits], self.gains[splits], self.values[leaves], self.covers[leaves]
-        )
+        return self._joined(index, index + 1)
 
     def rounds(self, start: int, stop: int) -> Self:
         """The trees of those rounds alone, with the baseline only if they are the first."""
         first, last = start * self.trees_per_round, stop * self.trees_per_round
-        splits, leaves = (
-            slice(self.starts[first], self.starts[last]),
-            slice(self.starts[first] + first, self.starts[last] + last),
-        )
         starts = self.starts[first : last + 1] - self.starts[first]
-        arrays = (self.splits[splits], self.gains[splits], self.values[leaves], self.covers[leaves])
-        return type(self)(self.baseline * (start == 0), self.trees_per_round, starts, *arrays)
+        baseline = self.baseline if start == 0 else np.zeros_like(self.baseline)
+        return type(self)(baseline, self.trees_per_round, starts, *self._joined(first, last))
 
     def stages(self) -> Iterator[list[Tree]]:
         for first in range(0, self.n_trees, self.trees_per_round):
@@ -96,3 +96,16 @@ class Forest:
     def importances(self, n_features: int) -> Array:
         """Each feature's total gain."""
         return np.bincount(self.splits["feature"], self.gains, n_features).astype(np.float64)
+
+    def _joined(self, first: int, stop: int) -> Tree:
+        """The arrays of the trees from `first` up to `stop`."""
+        splits = slice(self.starts[first], self.starts[stop])
+        leaves = slice(splits.start + first, splits.stop + stop)
+        sets = self.level_sets[self._set_starts[first] : self._set_starts[stop]]
+        return Tree(
+            self.splits[splits], self.gains[splits], self.values[leaves], self.covers[leaves], sets
+        )
+
+    @cached_property
+    def _set_starts(self) -> Array:
+        return np.searchsorted(np.flatnonzero(self.splits["by_levels"]), self.starts)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stagewise.data.binning import Binning
+from stagewise.data.binning import Binning, level_edges
 from stagewise.data.bins import ROW_BLOCK
 from stagewise.data.table import DenseTable, Piece
 from stagewise.model.forest import Forest
@@ -45,13 +45,21 @@ class Predictor:
         self._baseline = np.zeros(max(self._n_scores, self._values.shape[1]))
         self._baseline[: self._n_scores] = forest.baseline
         self._splits, self._starts = forest.splits.copy(), forest.starts.copy()
+        self.level_sets = forest.level_sets.copy()
         self._links = self._routes(self._splits, np.zeros(len(self._splits), np.int64))
         self._layouts: dict[bool, Layout] = {}
 
     def predict_few(self, rows: Array, softmax_scale: float = 0.0) -> Array:
         """Predict a float array in one compiled call."""
         scores, result = self._outputs(len(rows), len(rows), softmax_scale)
-        trees = (self._splits, self._links, self._starts, self._values, self._baseline)
+        trees = (
+            self._splits,
+            self._links,
+            self.level_sets,
+            self._starts,
+            self._values,
+            self._baseline,
+        )
         score_rows(rows, *trees, softmax_scale, scores, result)
         return result
 
@@ -82,7 +90,8 @@ class Predictor:
             bins = binning.apply(table, team)
         alone = Team(1)  # the caller may pause between trees, or never finish
         for first, stop in itertools.pairwise(self._starts):
-            router(bins, np.array([stop - first + 1]), routes[first:stop], leaves, alone)()
+            tree = (np.array([stop - first + 1]), routes[first:stop], self.level_sets)
+            router(bins, *tree, leaves, alone)()
             yield leaves[: table.n_rows]
 
     def staged_scores(
@@ -116,7 +125,8 @@ class Predictor:
         edges, split_bins = [], np.empty(len(splits), np.int64)
         for group in groups[: len(features)]:
             thresholds = splits["threshold"][group]
-            edges.append(np.union1d(thresholds, [np.inf]))
+            by_levels = splits["by_levels"][group[0]]
+            edges.append(level_edges() if by_levels else np.union1d(thresholds, [np.inf]))
             split_bins[group] = np.searchsorted(edges[-1], thresholds) + 1
         return Binning(edges, features.astype(np.int64)), self._routes(splits, split_bins)
 
@@ -131,13 +141,23 @@ class Predictor:
                 np.empty(2 * len(routes) + len(starts), STEP),
             )
             _lay_trees(routes, starts, gates, steps)
-            self._layouts[any_missing] = Layout(share_answers(routes, starts, gates), gates, steps)
+            questions = share_answers(routes, starts, gates)
+            self._layouts[any_missing] = Layout(questions, gates, steps, self.level_sets)
         return self._layouts[any_missing]
 
     def _routes(self, splits: Array, split_bins: Array) -> Array:
         routes = np.zeros(len(splits), ROUTE)
         _set_routes(splits, split_bins, self._starts, routes)
+        routes["level_set"] = -1
+        routes["level_set"][splits["by_levels"]] = self._first_equal_sets
         return routes
+
+    @cached_property
+    def _first_equal_sets(self) -> Array:
+        """For each set of levels, the first like it, so that equal splits share an answer."""
+        sets = self.level_sets.view(f"V{self.level_sets.shape[1]}")[:, 0]
+        _, firsts, kinds = np.unique(sets, return_index=True, return_inverse=True)
+        return firsts[kinds]
 
 
 @kernel

@@ -21,11 +21,13 @@ from stagewise.runtime.vectors import prefetch
 
 _ROWS_PER_TASK = 4 * ROW_BLOCK
 
-# A split in terms of bins. A row goes right if `bin - lowest`, which wraps around, exceeds `span`.
+# A split in terms of bins. A row goes right if `bin - lowest`, which wraps around, exceeds `span`;
+# or, under a split by levels, if its bin is not in the set.
 ROUTE = record_type(
     children=(np.int32, 2),  # a split's index in its tree, or ~leaf
     column=np.uint32,
-    span=np.uint16,
+    span=np.uint32,
+    level_set=np.int32,  # its row in the array of sets, or -1
     lowest=np.uint8,  # 1 sends bin 0, the missing values, to the right
     first=np.uint16,  # these three serve only trees that are sifted
     middle=np.uint16,
@@ -52,7 +54,9 @@ def lay_tree(routes: Array, gates: Array, steps: Array) -> None:
         lay_gates(routes, gates)
 
 
-def router(bins: Bins, n_leaves: Array, routes: Array, leaves: Array, team: Team) -> Call:
+def router(
+    bins: Bins, n_leaves: Array, routes: Array, level_sets: Array, leaves: Array, team: Team
+) -> Call:
     """A job that fills `leaves`, which is padded to whole blocks, for the tree then in `routes`.
 
     `n_leaves` has one element.
@@ -62,7 +66,7 @@ def router(bins: Bins, n_leaves: Array, routes: Array, leaves: Array, team: Team
 
     def bind(chunk: Chunk, routes: Array) -> Job:
         tree, n_tasks = (n_leaves, routes, gates, steps), -(-chunk.n_rows // _ROWS_PER_TASK)
-        route = team.bind(_route, n_tasks, chunk, *tree, sieve, leaves[chunk.start :])
+        route = team.bind(_route, n_tasks, chunk, *tree, level_sets, sieve, leaves[chunk.start :])
         return team.bind(_prepare, 1, *tree) + route
 
     def chunk_by_chunk() -> None:
@@ -90,16 +94,17 @@ def _route(
     routes: Array,
     gates: Array,
     steps: Array,
+    level_sets: Array,
     sieve: Sieve,
     leaves: Array,
 ) -> None:
     first, routes, columns = index * _ROWS_PER_TASK, routes[: n_leaves[0] - 1], chunk.columns
     for start in range(first, min(first + _ROWS_PER_TASK, chunk.n_rows), ROW_BLOCK):
         if len(routes) > MOST_SIFTED_SPLITS:
-            walk(columns, start, steps, leaves[start:])
+            walk(columns, start, steps, level_sets, leaves[start:])
             continue
         for route in routes[:64]:  # there are too many columns for the hardware to foresee
             for line in range(ROW_BLOCK, 2 * ROW_BLOCK, 64):
                 prefetch(columns, route.column * columns.shape[1] + start + line)
-        answer(columns, start, routes, sieve.answers[worker])
+        answer(columns, start, routes, level_sets, sieve.answers[worker])
         sift(gates[: len(routes)], sieve, worker, leaves[start:])

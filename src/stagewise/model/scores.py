@@ -12,6 +12,7 @@ from stagewise.model.sieve import MOST_SIFTED_SPLITS, Sieve, answer, sift
 from stagewise.model.softmax import write_softmax
 from stagewise.model.walk import walk
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.bit_sets import contains
 from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.scalars import stack_words
 from stagewise.runtime.tasks import Task
@@ -26,6 +27,7 @@ class Layout(NamedTuple):
     questions: Array
     gates: Array
     steps: Array
+    level_sets: Array
 
 
 @helper
@@ -60,6 +62,7 @@ def score_rows(
     rows: Array,
     splits: Array,
     routes: Array,
+    level_sets: Array,
     starts: Array,
     values: Array,
     baseline: Array,
@@ -73,7 +76,7 @@ def score_rows(
         cells, out, column = rows[row], scores[row], 0
         for first in range(0, n_trees, _TREES_AT_ONCE):
             own_starts, count = starts[first:], min(_TREES_AT_ONCE, n_trees - first)
-            _descend(cells, splits, routes, own_starts, count, cursors)
+            _descend(cells, splits, routes, level_sets, own_starts, count, cursors)
             for tree in range(count):
                 leaf = own_starts[tree] + first + tree + ~np.int32(cursors[tree])
                 for k in range(width):
@@ -84,7 +87,13 @@ def score_rows(
 
 @helper
 def _descend(
-    cells: Array, splits: Array, routes: Array, starts: Array, count: int, cursors: Array
+    cells: Array,
+    splits: Array,
+    routes: Array,
+    level_sets: Array,
+    starts: Array,
+    count: int,
+    cursors: Array,
 ) -> None:
     """Walk one row down several trees side by side, so that their loads overlap, to ~leaf."""
     finished: Any = -1
@@ -99,6 +108,8 @@ def _descend(
                 at = np.uint64(starts[tree] + cursor)
                 split, value = splits[at], cells[splits[at].feature]
                 right = (value > split.threshold) | ((value != value) & ~split.missing_left)
+                if split.by_levels and value == value:
+                    right = not contains(level_sets[routes[at].level_set], np.int64(value) + 1)
                 cursors[tree] = cursor = routes[at].children[np.uint8(right)]
                 finished &= cursor
 
@@ -122,7 +133,7 @@ def score_block(
     """Leaves of one value are summed by score in `all_sums`, which for wider leaves is empty."""
     leaves, scores = all_leaves[worker], all_scores[worker * ROW_BLOCK :][:ROW_BLOCK]
     start, sums = block * ROW_BLOCK, all_sums[worker]
-    answer(columns, start, layout.questions, sieve.answers[worker])
+    answer(columns, start, layout.questions, layout.level_sets, sieve.answers[worker])
     for k in range(len(sums)):
         for row in range(ROW_BLOCK):
             sums[k, row] = baseline[k]
@@ -131,7 +142,7 @@ def score_block(
     for tree in range(len(starts) - 1):
         first, stop = starts[tree], starts[tree + 1]
         if stop - first > MOST_SIFTED_SPLITS:
-            walk(columns, start, layout.steps[2 * first + tree :], leaves)
+            walk(columns, start, layout.steps[2 * first + tree :], layout.level_sets, leaves)
         else:
             sift(layout.gates[first:stop], sieve, worker, leaves)
         if len(sums):

@@ -16,6 +16,7 @@ import numpy as np
 
 from stagewise.data.bins import ROW_BLOCK
 from stagewise.runtime.arrays import Array, aligned_zeros, record_type
+from stagewise.runtime.bit_sets import SET_BYTES, lanes_outside
 from stagewise.runtime.jit import helper
 from stagewise.runtime.vectors import Vector, add_to, as_signed, load, prefetch, splat, store, where
 
@@ -65,7 +66,8 @@ def lay_gates(routes: Array, gates: Array) -> None:
 
 def share_answers(routes: Array, starts: Array, gates: Array) -> Array:
     """Point a forest's gates at one answer for each distinct question, and return those."""
-    asked = (routes["column"].astype(np.int64) << 16 | routes["span"]) << 1 | routes["lowest"]
+    tests = np.where(routes["level_set"] < 0, routes["span"], routes["level_set"])
+    asked = (routes["column"].astype(np.int64) << 32 | tests) << 1 | routes["lowest"]
     _, askers, questions = np.unique(asked, return_index=True, return_inverse=True)
     if len(askers) * _BYTES >= 2**32:
         raise ValueError(f"The model has over {2**32 // _BYTES:,} distinct splits.")
@@ -75,15 +77,21 @@ def share_answers(routes: Array, starts: Array, gates: Array) -> Array:
 
 
 @helper
-def answer(columns: Array, start: int, questions: Array, answers: Array) -> None:
+def answer(columns: Array, start: int, questions: Array, level_sets: Array, answers: Array) -> None:
     """For each question, write the set of rows that go right, in the block from `start`."""
     half_range = 1 << (8 * columns.itemsize - 1)  # turns the comparison into a faster signed one
     for number in range(len(questions)):
         route, rows = questions[number], splat(np.uint8(0), _BYTES)
         first = route.column * columns.shape[1] + start
-        for part in range(8):
-            bins = load(columns, first + part * _BYTES, _BYTES) + (half_range - route.lowest)
-            rows = where(as_signed(bins) > half_range + route.span, rows | (1 << part), rows)
+        if route.level_set < 0:
+            for part in range(8):
+                bins = load(columns, first + part * _BYTES, _BYTES) + (half_range - route.lowest)
+                rows = where(as_signed(bins) > half_range + route.span, rows | (1 << part), rows)
+        else:
+            for part in range(8):
+                bins = load(columns, first + part * _BYTES, _BYTES)
+                right = lanes_outside(level_sets, route.level_set * SET_BYTES, bins)
+                rows = where(right, rows | (1 << part), rows)
         store(answers, number * _BYTES, rows)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from stagewise.data.bins import ROW_BLOCK
 from stagewise.runtime.arrays import Array, record_type
+from stagewise.runtime.bit_sets import contains
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import stack_words
 
@@ -11,7 +12,12 @@ _LEVELS_PER_CHECK = 4
 
 # A node. The right child follows `left`; `leaf` is negative for a split.
 STEP = record_type(
-    column=np.uint32, lowest=np.uint32, span=np.uint32, left=np.uint32, leaf=np.int32
+    column=np.uint32,
+    lowest=np.uint32,
+    span=np.uint32,
+    left=np.uint32,
+    leaf=np.int32,
+    level_set=np.int32,
 )
 
 
@@ -23,10 +29,11 @@ def lay_steps(routes: Array, steps: Array) -> None:
         route = routes[max(node, 0)]
         step.column, step.lowest, step.leaf = route.column, route.lowest, ~node
         step.span, step.left = (np.int64(route.span), 2 * node + 1) if node >= 0 else (-1, at)
+        step.level_set = route.level_set if node >= 0 else -1
 
 
 @helper
-def walk(columns: Array, start: int, steps: Array, leaves: Array) -> None:
+def walk(columns: Array, start: int, steps: Array, level_sets: Array, leaves: Array) -> None:
     """Move eight rows down side by side, so that their loads overlap. A leaf leads to itself."""
     stride, at = np.uint64(columns.shape[1]), stack_words(8)
     for first in range(0, ROW_BLOCK, 8):
@@ -39,7 +46,10 @@ def walk(columns: Array, start: int, steps: Array, leaves: Array) -> None:
                 for row in range(8):
                     step = steps[at[row]]
                     bin_ = bins[step.column * stride + np.uint64(row)]
-                    at[row] = step.left + np.uint32(np.uint32(bin_ - step.lowest) > step.span)
+                    right = np.uint32(bin_ - step.lowest) > step.span
+                    if len(level_sets) and step.level_set >= 0:
+                        right = not contains(level_sets[step.level_set], bin_)
+                    at[row] = step.left + np.uint32(right)
             unfinished = 0
             for row in range(8):
                 leaves[first + row] = leaf = steps[at[row]].leaf

@@ -3,9 +3,11 @@
 import numpy as np
 
 from stagewise.boosting.run import ADABOOST_RECORDS, Fitted, Result
-from stagewise.data.features import Features, Operation
+from stagewise.data.binning import MOST_LEVELS
+from stagewise.data.features import N_QUANTILES, Features, Operation, Role
 from stagewise.data.schema import Schema
 from stagewise.model.forest import Forest
+from stagewise.runtime.bit_sets import SET_BYTES
 from stagewise.storage.container import require
 from stagewise.tree.rules import MAX_LEAVES
 
@@ -27,6 +29,12 @@ def check_fitted(fitted: Fitted) -> None:
     _check_features(features, schema)
     _check_forest(forest)
     require(np.isin(forest.splits["feature"], features.usable).all(), "a split's feature")
+    by_levels = forest.splits["by_levels"]
+    require(
+        (features.by_levels[forest.splits["feature"]] == by_levels).all()
+        and forest.level_sets.shape == (by_levels.sum(), SET_BYTES),
+        "a split's set of levels",
+    )
     _check_history(result)
 
 
@@ -43,6 +51,19 @@ def _check_features(features: Features, schema: Schema) -> None:
     require(
         inside.all() and np.isin(lookups["first"], schema.categories).all(), "a category's lookup"
     )
+    plain = recipes[recipes["operation"] != Operation.LOOKUP]
+    require(np.isin(lookups["role"], list(Role)).all() and not plain["role"].any(), "a role")
+    sets = lookups["role"] == Role.LEVELS
+    for start, size in zip(lookups["start"][sets], sizes[sets], strict=True):
+        codes = features.lookups[start : start + size]
+        require(np.isin(codes[~np.isnan(codes)], range(MOST_LEVELS)).all(), "a level's code")
+    column = features.offset_column
+    require(
+        column is None or (type(column) is int and 0 <= column < features.n_columns),
+        "the offset's column",
+    )
+    shapes = ((0, N_QUANTILES), (len(features.paired_columns), N_QUANTILES))
+    require(features.quantiles.shape in shapes, "the array of quantiles")
 
 
 def _check_forest(forest: Forest) -> None:

@@ -12,6 +12,7 @@ from stagewise.model.forest import SPLIT, Forest
 from stagewise.runtime.arrays import Array
 from stagewise.storage.columns import decode_schema, distinct_texts, encode_schema
 from stagewise.storage.container import require
+from stagewise.storage.migrations import fill_in
 
 _FOREST_FLOATS = ("baseline", "gains", "values", "covers")
 
@@ -57,8 +58,10 @@ def encode(fitted: Fitted) -> tuple[dict[str, Any], dict[str, Array]]:
         "settings": {name: to_json(value) for name, value in vars(result.settings).items()},
         "trees_per_round": forest.trees_per_round,
         "stop": result.stop,
+        "offset_column": features.offset_column,
     }
     arrays = {"starts": forest.starts.astype(np.int64), "lookups": features.lookups}
+    arrays |= {"level_sets": forest.level_sets, "quantiles": features.quantiles}
     arrays |= {name: getattr(forest, name) for name in _FOREST_FLOATS}
     arrays |= {} if classes.dtype == object else {"classes": classes}
     for prefix, columns in (("split", forest.splits), ("recipe", features.recipes)):
@@ -70,6 +73,7 @@ def encode(fitted: Fitted) -> tuple[dict[str, Any], dict[str, Array]]:
 
 def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
     """Types are checked here, and everything that compiled code relies on in `checks`."""
+    header, arrays = fill_in(header, arrays)
 
     def array(name: str, dtype: Any, ndim: int = 1) -> Array:
         require(arrays[name].dtype == dtype and arrays[name].ndim == ndim, f"the array {name!r}")
@@ -89,6 +93,8 @@ def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
         schema.categories,
         records("recipe", RECIPE),
         array("lookups", np.float32),
+        header["offset_column"],
+        array("quantiles", np.float64, 2),
     )
     labels = header["labels"]
     classes = (
@@ -100,6 +106,7 @@ def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
         trees_per_round=header["trees_per_round"],
         starts=array("starts", np.int64),
         splits=records("split", SPLIT),
+        level_sets=array("level_sets", np.uint8, 2),
         **floats,
     )
     settings = Settings(**{name: from_json(value) for name, value in header["settings"].items()})

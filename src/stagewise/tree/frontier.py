@@ -9,6 +9,7 @@ tree depends on neither order.
 import numpy as np
 
 from stagewise.runtime.arrays import Array, Record
+from stagewise.runtime.bit_sets import copy_set
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import mix
 from stagewise.runtime.tasks import Task
@@ -83,6 +84,9 @@ def _adopt_split(tree: Sapling, work: Work, number: int, terms: Record) -> None:
         node.splittable = best.gain > (-np.inf if terms.class_weights else _LEAST_GAIN * best.noise)
         node.gain, node.priority = best.gain, min(best.gain, node.priority)
         node.feature, node.bin, node.missing = best.feature, best.bin, best.missing
+        node.by_levels = best.by_levels
+        if best.by_levels:
+            copy_set(best.left_levels, node.left_levels)
     work.requests[number].winner = winner
     if node.splittable:
         for lane in range(terms.n_lanes):

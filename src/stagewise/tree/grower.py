@@ -52,7 +52,8 @@ class Grower:
         edges = (site.binning.features, site.binning.edges, site.binning.first_edges)
         gaps = site.has_missing & (rules.subsample < 1)
         self._flatten = team.bind(flatten, 1, space.tree, space.terms, *edges, gaps, self.shape)
-        self._route = router(site.bins, self.shape.n_leaves, self.shape.routes, self.leaves, team)
+        grown = (self.shape.n_leaves, self.shape.routes, self.shape.level_sets)
+        self._route = router(site.bins, *grown, self.leaves, team)
         self._split_rows = self._bind_partition()
         self._lanes: dict[bool, tuple[Quantised, Call]] = {}
 
@@ -113,7 +114,8 @@ class Grower:
         def pool_largest() -> None:
             largest[..., 0] = cohort.largest(own.max(axis=2, initial=0))
 
-        choose = self._team.bind(choose_quanta, 1, largest, narrow, space.tree.state, space.terms)
+        scales = (largest, statistics.dispersion, narrow)
+        choose = self._team.bind(choose_quanta, 1, *scales, space.tree.state, space.terms)
         return [*cohort.if_shared(pool_largest), choose]
 
     def _bind_lanes(self, narrow: bool) -> tuple[Quantised, Call]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.runtime.arrays import Array, aligned_zeros, record_type
+from stagewise.runtime.bit_sets import SET_BYTES
 
 MISSING_RIGHT, MISSING_LEFT, MISSING_UNSEEN = 0, 1, 2
 NO_SLOT = -1
@@ -29,6 +30,8 @@ NODE = record_type(
     committed=np.bool_,  # its split is part of the tree
     blurred=np.bool_,  # its gain, or an ancestor's, was lost in rounding
     first_blurred=np.bool_,  # and no ancestor's was
+    by_levels=np.bool_,  # then `left_levels` stands in for `bin` and `missing`
+    left_levels=(np.uint8, SET_BYTES),  # the set of bins that go left
 )
 # Search `node`, after taking the histogram in slot `less` from its own. `winner` is a panel.
 REQUEST = record_type(node=np.int64, less=np.int64, winner=np.int64)
@@ -43,6 +46,8 @@ CANDIDATE = record_type(
     feature=np.int32,
     bin=np.int32,
     missing=np.int32,
+    by_levels=np.bool_,
+    left_levels=(np.uint8, SET_BYTES),
 )
 STATE = record_type(
     n_nodes=np.int64,

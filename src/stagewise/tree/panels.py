@@ -16,6 +16,7 @@ from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team
 from stagewise.tree.entries import IDLE_CELLS, commonest_bins, list_cells
+from stagewise.tree.rules import Constraints
 
 # Cells from one feature to the next while a dense panel is summed. A constant folds into the
 # address, and one that is not a power of two spreads features over the cache's sets.
@@ -32,6 +33,7 @@ _FEATURE = record_type(
     index=np.int64,  # in the table
     n_bins=np.int64,
     direction=np.int64,  # of its monotonic constraint
+    by_levels=np.bool_,
     common_bin=np.int64,  # left out of a sparse panel; -1 in a dense one
     cell=np.int64,  # its first cell in a node's histogram
     scratch_cell=np.int64,  # and in the scratch histogram of its panel
@@ -64,7 +66,7 @@ def lay_out(
     spread: Spread,
     n_bins: Array,
     any_missing: Array,
-    directions: Array,
+    constraints: Constraints,
     searched_share: float,
     team: Team,
 ) -> Panels:
@@ -89,7 +91,8 @@ def lay_out(
     features = np.zeros(len(order), _FEATURE)
     features["index"], features["n_bins"] = order, n_bins[order]
     features["common_bin"] = np.where(is_sparse, common_bins, -1)[order]
-    features["direction"] = directions[order]
+    features["direction"] = constraints.directions[order]
+    features["by_levels"] = constraints.by_levels[order]
     gaps = _GAP_CELLS * np.repeat(np.arange(len(groups)), [len(group) for group in groups])
     features["cell"] = np.cumsum(features["n_bins"]) - features["n_bins"] + gaps
 

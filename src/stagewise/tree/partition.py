@@ -10,7 +10,8 @@ import numpy as np
 
 from stagewise.data.bins import ROW_BLOCK
 from stagewise.data.spread import Spread
-from stagewise.runtime.arrays import Array, aligned_zeros, round_up
+from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
+from stagewise.runtime.bit_sets import contains
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import count_bits, mix
 from stagewise.runtime.tasks import Task
@@ -65,6 +66,33 @@ def sample_rows(
     add_totals(statistics, rows[:count], totals[shard])
 
 
+@helper
+def _divide_at_bin(rows: Array, right_rows: Array, column: Array, node: Record) -> int:
+    """Move the rows that go left to the front, and copy the others. Return how many go left."""
+    lowest = int(node.missing == MISSING_RIGHT)  # bin 0 less 1 wraps around, and goes right
+    span, in_eights, n_left = node.bin - lowest, len(rows) & ~7, 0
+    for position in range(0, in_eights, 8):
+        eight = load(rows, position, 8)
+        goes_left = np.int64(lane_bits(span >= gather(column, rows, position) - lowest))
+        store_selected(right_rows, position - n_left, eight, 255 - goes_left)
+        store_selected(rows, n_left, eight, goes_left)
+        n_left += count_bits(goes_left)
+    for position in range(in_eights, len(rows)):
+        rows[n_left] = right_rows[position - n_left] = row = rows[position]
+        n_left += int(np.uint32(column[row] - lowest) <= span)
+    return n_left
+
+
+@helper
+def _divide_by_levels(rows: Array, right_rows: Array, column: Array, left_levels: Array) -> int:
+    n_left = 0
+    for position in range(len(rows)):
+        row = rows[position]
+        rows[np.uint64(n_left)] = right_rows[np.uint64(position - n_left)] = row
+        n_left += int(contains(left_levels, column[row]))
+    return n_left
+
+
 @Task
 def split_rows(
     index: int,
@@ -82,17 +110,10 @@ def split_rows(
     start, stop = bounds[expanded[position], 0], bounds[expanded[position], 1]
     rows, right_rows = sets.order[start:stop], sets.spare[start:stop]
     column = columns[column_of[node.feature]]
-    lowest = int(node.missing == MISSING_RIGHT)  # bin 0 less 1 wraps around, and goes right
-    span, in_eights, n_left = node.bin - lowest, len(rows) & ~7, 0
-    for position in range(0, in_eights, 8):
-        eight = load(rows, position, 8)
-        goes_left = np.int64(lane_bits(span >= gather(column, rows, position) - lowest))
-        store_selected(right_rows, position - n_left, eight, 255 - goes_left)
-        store_selected(rows, n_left, eight, goes_left)
-        n_left += count_bits(goes_left)
-    for position in range(in_eights, len(rows)):
-        rows[n_left] = right_rows[position - n_left] = row = rows[position]
-        n_left += int(np.uint32(column[row] - lowest) <= span)
+    if node.by_levels:
+        n_left = _divide_by_levels(rows, right_rows, column, node.left_levels)
+    else:
+        n_left = _divide_at_bin(rows, right_rows, column, node)
     moved = rows[n_left:]
     for position in range(len(moved)):
         moved[position] = right_rows[position]

@@ -31,6 +31,7 @@ class Constraints(NamedTuple):
     """By binned feature. Several features may derive from one column, their owner."""
 
     directions: Array  # +1 or -1 where the score may only rise or fall with the feature
+    by_levels: Array  # marks the features whose bins have no order, and are split into sets
     owners: Array
     groups: Array  # (group, owner): a branch stays within one group. No groups is no limit
     most_owners: int  # on a branch; 0 for no limit
@@ -50,7 +51,7 @@ class TreeRules:
     seed: int = 0
 
     def counted_by_hessian(self) -> Self:
-        """The same rules without a lane of counts, for statistics whose Hessian is the count."""
+        """The same rules without a lane of counts, for statistics whose Hessians are all 1."""
         least = self.min_samples_leaf if self.min_samples_leaf > 1 else 0
         return replace(self, min_samples_leaf=1, min_hessian=max(self.min_hessian, least))
 
@@ -74,7 +75,7 @@ class TreeRules:
         terms["max_features"], terms["cuts"] = self.n_drawn(n_features), self.cuts
         terms["seed"], terms["subsample"] = self.seed, self.subsample
         terms["unit_min_hessian"], terms["unit_l2"] = self.min_hessian, self.l2
-        terms["unit_min_count"] = self.min_samples_leaf
+        terms["min_count"] = self.min_samples_leaf
         terms["largest_count"] = spread.cohort.largest(statistics.counts.max(initial=1))
         terms["sum_bits"] = n_rows.bit_length()
         return array
@@ -88,19 +89,18 @@ TERMS = record_type(
     first_residual=np.int64,  # lane 0 is the Hessian; lane 1 is the count, if this is 2
     n_lanes=np.int64,
     hessian_scale=np.float64,  # quanta per unit
-    count_scale=np.float64,
     residual_scale=np.float64,
     leaf_scales=(np.float64, 3),  # of residuals, Hessians and counts
     min_hessian=np.float64,
     min_count=np.float64,
     l2=np.float64,
+    dispersion=np.float64,  # the gain that a split made at random has on average
     max_depth=np.int64,
     max_leaves=np.int64,  # 0 for no limit
     max_features=np.int64,
     seed=np.int64,
     subsample=np.float64,
-    unit_min_hessian=np.float64,  # these three are in the units of the statistics
-    unit_min_count=np.float64,
+    unit_min_hessian=np.float64,  # these two are in the units of the statistics
     unit_l2=np.float64,
     largest_count=np.float64,
     sum_bits=np.int64,  # a sum over all rows needs this many bits more than its terms

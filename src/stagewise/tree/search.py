@@ -10,7 +10,7 @@ import numpy as np
 
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.runtime.jit import helper
-from stagewise.runtime.scalars import first_at_least, lowest_bit
+from stagewise.runtime.scalars import first_at_least, lowest_bit, mix
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import add_to, lane_bits, load, splat, store
 from stagewise.tree.entries import IDLE_CELLS
@@ -22,6 +22,7 @@ from stagewise.tree.histogram import (
     restore_common,
     total_classes,
 )
+from stagewise.tree.levels import Ranking, allocate_ranking, name_levels, rank_levels
 from stagewise.tree.nodes import NO_SLOT, Sapling, Work
 from stagewise.tree.panels import Panels
 from stagewise.tree.partition import RowSets, gather_rows
@@ -36,6 +37,7 @@ class Desk(NamedTuple):
     left: Array
     scores: Array
     means: Array
+    ranking: Ranking
 
 
 def allocate_desk(table: Panels, n_lanes: int, n_threads: int) -> Desk:
@@ -45,6 +47,7 @@ def allocate_desk(table: Panels, n_lanes: int, n_threads: int) -> Desk:
         aligned_zeros((n_threads, n_lanes, size), np.float64),
         aligned_zeros((n_threads, size), np.float64),
         aligned_zeros((n_threads, n_lanes + 16), np.float64),
+        allocate_ranking(n_lanes, n_threads),
     )
 
 
@@ -156,9 +159,16 @@ def search(
                 _add_column(column, panel.stop - panel.first, rows, statistics, sums, seen)
             count = _cumulate_seen(feature, cell, statistics, totals, sums, seen, listed, left)
             start, bins, allowed = 0, listed[:count], allowed and count > 0
-        if allowed:
-            scores = desk.scores[worker]
-            consider_feature(
-                feature, left, start, bins, totals, means, node.key, terms, scores, best, best_sums
-            )
+        if not allowed:
+            continue
+        own, scores = left, desk.scores[worker]
+        if feature.by_levels:
+            seed = mix(~node.key, ~feature.index)
+            count = rank_levels(left, start, bins, totals, seed, terms, desk.ranking, worker)
+            own, start, bins = desk.ranking.left[worker], 0, table.every_bin[: count + 1]
+        improved = consider_feature(
+            feature, own, start, bins, totals, means, node.key, terms, scores, best, best_sums
+        )
+        if improved and feature.by_levels:
+            name_levels(desk.ranking, worker, len(bins) - 1, best)
     best.gain = best.score - whole

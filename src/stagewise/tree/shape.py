@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stagewise.model.forest import SPLIT, Tree
+from stagewise.model.forest import NO_SETS, SPLIT, Tree
 from stagewise.model.routing import ROUTE, set_route
 from stagewise.runtime.arrays import Array, aligned_zeros
+from stagewise.runtime.bit_sets import SET_BYTES, copy_set
 from stagewise.runtime.tasks import Task
 from stagewise.tree.nodes import MISSING_LEFT, MISSING_UNSEEN, Sapling
 from stagewise.tree.rules import Criterion
@@ -18,6 +19,7 @@ class Shape(NamedTuple):
     n_leaves: Array  # of one element
     routes: Array
     splits: Array
+    level_sets: Array  # (splits, 32); empty if no feature is split by levels
     gains: Array
     unseen: Array  # marks the splits at which no training row is missing
     residuals: Array  # (leaves, scores); or, for rows with labels, the weight of each class
@@ -28,16 +30,18 @@ class Shape(NamedTuple):
     def copy_tree(self) -> Tree:
         n = self.n_leaves.item()
         splits = np.frombuffer(self.splits[: n - 1].tobytes(), SPLIT)  # faster than field by field
+        sets = self.level_sets[: n - 1][splits["by_levels"]] if len(self.level_sets) else NO_SETS
         return Tree(
-            splits, self.gains[: n - 1].copy(), self.values[:n].copy(), self.covers[:n].copy()
+            splits, self.gains[: n - 1].copy(), self.values[:n].copy(), self.covers[:n].copy(), sets
         )
 
 
-def allocate_shape(most_leaves: int, n_sums: int, n_values: int) -> Shape:
+def allocate_shape(most_leaves: int, n_sums: int, n_values: int, any_levels: bool) -> Shape:
     return Shape(
         n_leaves=np.ones(1, np.int64),
         routes=np.zeros(most_leaves, ROUTE),
         splits=np.zeros(most_leaves, SPLIT),
+        level_sets=np.zeros((most_leaves if any_levels else 0, SET_BYTES), np.uint8),
         gains=np.zeros(most_leaves),
         unseen=np.zeros(most_leaves, np.bool_),
         residuals=aligned_zeros((most_leaves, n_sums), np.float64),
@@ -85,6 +89,10 @@ def flatten(
         split.missing_left = left_larger if unseen else node.missing == MISSING_LEFT
         shape.unseen[node.position] = unseen and not unsampled_gaps[node.feature]
         set_route(shape.routes[node.position], split, node.position, node.feature, node.bin)
+        split.by_levels, shape.routes[node.position].level_set = node.by_levels, -1
+        if node.by_levels:
+            split.threshold, shape.routes[node.position].level_set = 0.0, node.position
+            copy_set(node.left_levels, shape.level_sets[node.position])
         gain = max(node.gain, 0.0) / terms.residual_scale
         if terms.criterion == Criterion.SQUARES:
             gain *= terms.hessian_scale / terms.residual_scale

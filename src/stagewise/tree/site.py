@@ -34,7 +34,7 @@ class Site:
             spread,
             binning.n_edges + 1,
             self.has_missing,
-            constraints.directions,
+            constraints,
             searched_share,
             team,
         )

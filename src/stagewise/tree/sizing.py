@@ -34,15 +34,19 @@ def size_work(table: Panels, spread: Spread, n_threads: int, terms: Record) -> N
 
 
 def allocate_histograms(
-    table: Panels, most_leaves: int, alone: bool, n_growers: int, terms: Record
+    table: Panels, most_leaves: int, spread: Spread, n_growers: int, terms: Record
 ) -> tuple[Array, int]:
     """The slots, and how many are for nodes. The rest are for further slices."""
     n_cells = (table.features["cell"] + table.features["n_bins"]).max(initial=0)
     n_cells = round_up(int(n_cells), 16) + 8
     slot_bytes = 8 * int(terms["n_lanes"]) * n_cells
-    step_bytes = _STEP_BYTES_PER_THREAD * int(terms["n_threads"]) if alone else _MESSAGE_BYTES
+    step_bytes = _STEP_BYTES_PER_THREAD * int(terms["n_threads"])
+    step_bytes = step_bytes if spread.cohort.alone else _MESSAGE_BYTES
     n_large = step_bytes // slot_bytes
     terms["n_large"] = n_large = min(max(n_large, 2), MOST_EXPANDED)
-    n_slots = 2 * n_large + max(min(_KEPT_BYTES // (n_growers * slot_bytes), most_leaves), 2)
+    if spread.n_rows <= terms["direct_rows"]:  # no node has a histogram
+        return aligned_zeros((0, int(terms["n_lanes"]), n_cells), np.float64), 0
+    most_kept = min(most_leaves, spread.n_rows // (int(terms["direct_rows"]) + 1))
+    n_slots = 2 * n_large + max(min(_KEPT_BYTES // (n_growers * slot_bytes), most_kept), 2)
     shape = (n_slots + int(terms["n_slices"]), int(terms["n_lanes"]), n_cells)
     return aligned_zeros(shape, np.float64), n_slots

@@ -152,6 +152,16 @@ def _random_position(hessians: Array, bits: int) -> int:
 
 
 @helper
+def _less_chance(score: float, n_levels: int, dispersion: float) -> float:
+    """Sorting levels by their residuals finds a gain in pure noise: 2/π of the dispersion for each
+    level. That is taken off, or many levels would crowd out every threshold. Something is always
+    left, since a split without a gain of its own may open the way to an interaction.
+    """
+    chance = 2 / np.pi * (n_levels - 2) * dispersion
+    return max(score - chance, score / (n_levels - 1))
+
+
+@helper
 def beats(score: float, feature: int, bin_: int, best: Record) -> bool:
     if abs(score - best.score) <= best.slack:
         return feature < best.feature or (feature == best.feature and bin_ < best.bin)
@@ -171,8 +181,9 @@ def consider_feature(
     scores: Array,
     best: Record,
     best_sums: Array,
-) -> None:
+) -> bool:
     """Improve `best` if this feature can. `left[:, start + i]` sums the bins up to `bins[i]`."""
+    improved = False
     hessians = left[0, start : start + len(bins)]
     any_missing, first, stop = hessians[0] > 0, 1, len(bins)
     if terms.cuts == Cuts.RANDOM:
@@ -210,9 +221,13 @@ def consider_feature(
             bin_ = feature.n_bins - 1  # missing against present, whatever the value
         elif terms.cuts != Cuts.LOWEST:
             bin_ = (bin_ + bins[first_at_least(hessians, hessians[position] + 1)] - 1) // 2
+        if feature.by_levels and terms.dispersion > 0:
+            top = _less_chance(top, len(bins) - 1, terms.dispersion)
         if beats(top, feature.index, bin_, best):
+            improved, best.by_levels = True, feature.by_levels
             best.score, best.slack, best.feature, best.bin = top, slack, feature.index, bin_
             best.missing = missing if any_missing else MISSING_UNSEEN
             for lane in range(terms.n_lanes):
                 skipped = 0.0 if missing_left else left[lane, start]
                 best_sums[lane] = left[lane, start + position] - skipped
+    return improved

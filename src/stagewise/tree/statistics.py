@@ -37,7 +37,8 @@ class Statistics(NamedTuple):
     hessians: Array
     split_hessians: Array  # their mean is the H that scores splits
     largest: Array  # (score, 3, any): bounds on the magnitudes in those three arrays
-    counts: Array  # how many rows each row stands for; empty for one each
+    dispersion: Array  # of one element: Σ residual² / Σ split Hessian; 0 handicaps no split
+    counts: Array  # what each row adds to its leaf's cover; empty for one each
     # With labels, a row's one residual is its weight, which goes to its class's lane. Two
     # classes share one lane, with opposite signs.
     labels: Array
@@ -50,7 +51,7 @@ class Statistics(NamedTuple):
         shared = len(self.split_hessians) < len(self.residuals)
         split_hessians = self.split_hessians if shared else self.split_hessians[scores]
         own = (self.residuals[scores], self.hessians[scores], split_hessians, self.largest[scores])
-        return type(self)(*own, self.counts, self.labels)
+        return type(self)(*own, self.dispersion, self.counts, self.labels)
 
 
 class Quantised(NamedTuple):
@@ -83,7 +84,13 @@ def _scale_for(largest: float, bits: int) -> float:
 
 @Task
 def choose_quanta(
-    _: int, worker: int, largest: Array, narrow: bool, state: Array, all_terms: Array
+    _: int,
+    worker: int,
+    largest: Array,
+    dispersion: Array,
+    narrow: bool,
+    state: Array,
+    all_terms: Array,
 ) -> None:
     terms, residual, hessian, split_hessian = all_terms[0], 0.0, 0.0, 0.0
     for score in range(len(largest)):
@@ -94,11 +101,12 @@ def choose_quanta(
     bits = NARROW_BITS if narrow else 52 - terms.sum_bits
     terms.residual_scale = _scale_for(residual, bits)
     terms.hessian_scale = _scale_for(split_hessian, bits)
-    terms.count_scale = _scale_for(terms.largest_count, bits)
     for lane, bound in enumerate((residual, hessian, terms.largest_count)):
         terms.leaf_scales[lane] = _scale_for(bound, 62 - terms.sum_bits)
     terms.min_hessian = max(terms.unit_min_hessian * terms.hessian_scale, 1.0)
-    terms.min_count = terms.unit_min_count * terms.count_scale
+    terms.dispersion = (
+        dispersion[0] * terms.residual_scale / terms.hessian_scale * terms.residual_scale
+    )
     terms.l2 = min(terms.unit_l2 * terms.hessian_scale, 1e100)
     terms.key = mix(terms.seed, state[0].number)
 
@@ -127,8 +135,7 @@ def quantise(
     into: Quantised,
 ) -> None:
     residuals, hessians = statistics.residuals, statistics.split_hessians
-    counts, labels = statistics.counts, statistics.labels
-    terms, width = all_terms[0], len(into.width)
+    labels, terms, width = statistics.labels, all_terms[0], len(into.width)
     first, hessian_scale = terms.first_residual, terms.hessian_scale / len(hessians)
     for start in range(shard_starts[shard], shard_starts[shard + 1], _ROWS_PER_PASS):
         n_rows = min(_ROWS_PER_PASS, shard_starts[shard + 1] - start)
@@ -141,8 +148,7 @@ def quantise(
         if first == 2:
             out = into.values[1 if len(into.class_planes) else 0, start:]
             for row in range(n_rows):
-                count = counts[start + row] if len(counts) else 1
-                out[row, 1] = to_quanta(count, terms.count_scale)
+                out[row, 1] = 1
         if len(into.class_planes):
             for row in range(n_rows):
                 weight, head[row, 0] = head[row, 0], 0

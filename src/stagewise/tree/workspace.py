@@ -39,15 +39,14 @@ def allocate_workspace(site: Site, team: Team, n_growers: int) -> Workspace:
     all_terms = rules.terms(spread, len(table.features), width, statistics)
     terms, most_leaves = all_terms[0], rules.most_leaves(spread.n_rows)
     size_work(table, spread, team.size, terms)
-    histograms, n_slots = allocate_histograms(
-        table, most_leaves, spread.cohort.alone, n_growers, terms
-    )
+    histograms, n_slots = allocate_histograms(table, most_leaves, spread, n_growers, terms)
 
     n_lanes = int(terms["n_lanes"])
     n_nodes = 2 * most_leaves + 4 * int(terms["max_leaves"]) + 2  # with room to expand ahead
     sets = allocate_row_sets(spread, n_nodes, team.size)
     terms["n_shards"] = len(sets.bounds)
-    shape = allocate_shape(most_leaves, max(width, 2) if statistics.has_labels else width, width)
+    n_sums = max(width, 2) if statistics.has_labels else width
+    shape = allocate_shape(most_leaves, n_sums, width, site.constraints.by_levels.any())
     tree = allocate_sapling(n_nodes, n_lanes, n_slots)
     tree.state["alone"], tree.state["leads"] = spread.cohort.alone, spread.cohort.leads
     return Workspace(

@@ -1,0 +1,86 @@
+"""The mean target of each level of a category."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from stagewise.data.dataset import Dataset
+from stagewise.runtime.arrays import Array
+
+N_FOLDS = 8
+_MOST_CLASS_MEANS = 8
+_PRIOR_ROWS = 10.0  # a level's mean is shrunk as if by this many average rows
+_STEPS_TO_THE_PRIOR = 12
+
+
+class Outcome(NamedTuple):
+    """By row, what a constant model leaves to explain, in any units that do not overflow."""
+
+    residuals: Array  # times the weights
+    weights: Array | None  # how much a row tells: its sample weight, times any exposure
+    prior_weight: float
+
+    def means(self, slots: Array, n_slots: int, data: Dataset) -> Array:
+        sums, weights = (data.spread.sums(slots, each, n_slots) for each in self[:2])
+        return sums / (weights + self.prior_weight)
+
+    def means_out_of_fold(self, slots: Array, n_slots: int, folds: Array, data: Dataset) -> Array:
+        """By slot and fold, the mean in the other folds."""
+        cells = slots.astype(np.int64) * N_FOLDS + folds
+        by_fold = (data.spread.sums(cells, each, n_slots * N_FOLDS) for each in self[:2])
+        sums, weights = (_in_other_folds(each.reshape(-1, N_FOLDS)) for each in by_fold)
+        return sums / (weights + self.prior_weight)
+
+
+def _in_other_folds(sums: Array) -> Array:
+    return sums.sum(axis=1, keepdims=True) - sums
+
+
+def outcomes(data: Dataset, n_classes: int, log_link: bool) -> Iterator[Outcome]:
+    """What to average by level, net of any offset."""
+    weights = data.counts
+    if data.has_classes:
+        targets = _class_targets(data, n_classes)
+    elif data.offset is None:
+        targets = iter([data.target])
+    elif log_link:  # the rate, weighted by the exposure
+        top = data.cohort.largest(data.offset.max(initial=-np.inf))
+        exposures = np.exp(np.maximum(data.offset[:, 0] - top, -200))
+        targets = iter([data.target / exposures])
+        weights = exposures if weights is None else weights * exposures
+    else:
+        targets = iter([data.target - data.offset.mean(axis=1)])
+    prior_weight = _PRIOR_ROWS * data.spread.sum(weights) / data.n_distinct
+    for target in targets:
+        centred = target - data.spread.mean(target, weights)
+        residuals = centred if weights is None else centred * weights
+        size = data.spread.sum(np.abs(residuals)) / data.spread.sum(weights)
+        yield Outcome(residuals / (size or 1), weights, prior_weight)
+
+
+def _class_targets(data: Dataset, n_classes: int) -> Iterator[Array]:
+    """Whether a row is of each of the commonest classes.
+
+    Where more classes are left, the bits of a class's rank tell all of them apart.
+    """
+    sizes = data.class_sums(data.counts, n_classes)
+    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+    members = [ranks == rank for rank in range(min(len(sizes), _MOST_CLASS_MEANS))]
+    if len(sizes) > _MOST_CLASS_MEANS:
+        members += [ranks >> bit & 1 == 1 for bit in range((len(sizes) - 1).bit_length())]
+    expected = None if data.offset is None else _expected_shares(data, data.offset, sizes)
+    for classes in members[: 1 if len(sizes) == 2 else None]:
+        own = classes[data.target].astype(np.float64)
+        yield own if expected is None else own - expected[:, classes].sum(axis=1)
+
+
+def _expected_shares(data: Dataset, offset: Array, sizes: Array) -> Array:
+    """(rows, classes): the probabilities under the offset, and constants that fit the sizes."""
+    scores = np.c_[np.zeros(data.n_rows), offset] if len(sizes) == 2 else offset.copy()
+    for _ in range(_STEPS_TO_THE_PRIOR):
+        shares = softmax(scores, axis=1)
+        found = [data.spread.mean(each, data.counts) for each in shares.T]
+        scores += np.log(np.maximum(sizes / sizes.sum(), 1e-12) / np.maximum(found, 1e-12))
+    return softmax(scores, axis=1)

@@ -1,0 +1,71 @@
+"""Which levels of a category a model keeps, and which rows have them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from stagewise.data.dataset import Dataset
+from stagewise.data.schema import Schema
+from stagewise.data.table import DenseTable, Piece, Table, as_dense
+from stagewise.runtime.arrays import Array
+
+MANY_LEVELS = 64  # above this, a level of a single row is treated as missing
+
+
+def keep_seen_levels(
+    schema: Schema, earlier: Schema | None, *datasets: Dataset
+) -> tuple[Schema, list[Dataset]]:
+    """Renumber levels by their first row in the first dataset, and drop those not worth keeping.
+
+    The codes then depend on neither the levels' names nor rows that were left out. The levels of
+    an `earlier` fit, which come first in `schema`, keep their codes.
+    """
+    if not schema.categories:
+        return schema, list(datasets)
+    fields, first, new_codes = list(schema.fields), datasets[0], {}
+    numbers = first.spread.numbers()
+    for column, slots in read_slots(first.table, schema.categories).items():
+        n_slots = len(fields[column].levels) + 1
+        counts = count_levels(slots, n_slots, first)
+        first_rows = np.full(n_slots, first.total_rows)
+        np.minimum.at(first_rows, slots, numbers)
+        first_rows = -first.cohort.largest(-first_rows)
+        least = 2 if np.count_nonzero(counts) > MANY_LEVELS else 1
+        worth = counts[1:] >= (0 if fields[column].order else least)
+        n_earlier = len(earlier.fields[column].levels) if earlier else 0
+        new = n_earlier + np.flatnonzero(worth[n_earlier:])
+        kept = np.r_[np.arange(n_earlier), new[np.argsort(first_rows[new + 1], kind="stable")]]
+        fields[column] = fields[column].keeping(kept.tolist())
+        new_codes[column] = np.full(n_slots, np.nan)
+        new_codes[column][kept + 1] = np.arange(len(kept))
+
+    def renumber(piece: Piece, _: slice) -> Piece:
+        table = as_dense(piece)
+        parts = list(table.parts)  # a table with categories has one for each column
+        for column, codes in new_codes.items():
+            parts[column] = codes[_slot_of(parts[column])]
+        return DenseTable(tuple(parts), table.rows)
+
+    renumbered = [
+        replace(data, table=data.table.changed(renumber, len(fields))) for data in datasets
+    ]
+    return replace(schema, fields=tuple(fields)), renumbered
+
+
+def read_slots(table: Table, columns: Sequence[int]) -> dict[int, Array]:
+    """By column, each row's slot: 0 for a missing level, and otherwise its code plus 1."""
+    slots = {column: np.empty(table.n_rows, np.int32) for column in columns}
+    for rows, piece in table.pieces() if columns else ():
+        for column in columns:
+            slots[column][rows] = _slot_of(as_dense(piece).column(column))
+    return slots
+
+
+def count_levels(slots: Array, n_slots: int, data: Dataset) -> Array:
+    """The distinct rows in each slot."""
+    return np.ceil(data.spread.sums(slots, data.evidence, n_slots) - 1e-6)
+
+
+def _slot_of(codes: Array) -> Array:
+    return np.fmax(codes + 1, 0).astype(np.int32)

@@ -1,0 +1,144 @@
+"""Split a category into two sets of levels.
+
+The levels in a node are sorted by their mean residual, and then cut like the bins of any feature.
+For one score that finds the best of all sets (Fisher, 1958). For several, they are sorted along the
+direction in which their means differ most.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stagewise.data.binning import MOST_LEVELS
+from stagewise.runtime.arrays import Array, Record, aligned_zeros
+from stagewise.runtime.bit_sets import SET_BYTES, contains, flip
+from stagewise.runtime.jit import helper
+from stagewise.runtime.scalars import mix
+from stagewise.tree.nodes import MISSING_LEFT, MISSING_RIGHT
+
+_ROOM = MOST_LEVELS + 1 + 24  # every bin, and vectors that are read past the last
+_POWER_ITERATIONS = 2
+_GAPS = (57, 23, 10, 4, 1)  # of Shell's sort
+
+
+class Ranking(NamedTuple):
+    """One feature's levels in one node. Each array's first axis is the thread."""
+
+    bins: Array  # (level): those that hold a row, in the feature's order
+    sums: Array  # (lane, level)
+    keys: Array  # (level)
+    order: Array  # (rank): the levels by ascending key
+    direction: Array  # (lane)
+    left: Array  # (lane, 1 + rank): the sums up to each rank, after an empty bin of missing values
+
+
+def allocate_ranking(n_lanes: int, n_threads: int) -> Ranking:
+    return Ranking(
+        bins=aligned_zeros((n_threads, _ROOM), np.uint32),
+        sums=aligned_zeros((n_threads, n_lanes, _ROOM), np.float64),
+        keys=aligned_zeros((n_threads, _ROOM), np.float64),
+        order=aligned_zeros((n_threads, _ROOM), np.uint32),
+        direction=aligned_zeros((n_threads, n_lanes + 8), np.float64),
+        left=aligned_zeros((n_threads, n_lanes, _ROOM), np.float64),
+    )
+
+
+@helper
+def _take_apart(left: Array, start: int, bins: Array, held: Array, sums: Array) -> int:
+    """From cumulative sums, list the bins that hold a row and their own sums. Return how many."""
+    count = 0
+    for position in range(len(bins)):
+        at = start + position
+        if left[0, at] > (left[0, at - 1] if position else 0.0):
+            held[count] = bins[position]
+            for lane in range(len(sums)):
+                sums[lane, count] = left[lane, at] - (left[lane, at - 1] if position else 0.0)
+            count += 1
+    return count
+
+
+@helper
+def _project(sums: Array, totals: Array, direction: Array, terms: Record, keys: Array) -> None:
+    """key = direction · (G - H · the node's mean) / (H + λ), for each level."""
+    for level in range(len(keys)):
+        keys[level] = 0.0
+    for lane in range(terms.first_residual, terms.n_lanes):
+        mean, weight = totals[lane] / totals[0], direction[lane]
+        for level in range(len(keys)):
+            keys[level] += weight * (sums[lane, level] - mean * sums[0, level])
+    for level in range(len(keys)):
+        keys[level] /= sums[0, level] + terms.l2
+
+
+@helper
+def _turn(sums: Array, totals: Array, keys: Array, terms: Record, direction: Array) -> None:
+    """One step of the power method, towards the first principal axis of the levels' means."""
+    longest = 1e-300
+    for lane in range(terms.first_residual, terms.n_lanes):
+        mean, total = totals[lane] / totals[0], 0.0
+        for level in range(len(keys)):
+            total += keys[level] * (sums[lane, level] - mean * sums[0, level])
+        direction[lane], longest = total, max(longest, abs(total))
+    for lane in range(terms.first_residual, terms.n_lanes):
+        direction[lane] /= longest
+
+
+@helper
+def _sort(keys: Array, order: Array) -> None:
+    for level in range(len(keys)):
+        order[level] = level
+    for gap in _GAPS:
+        for position in range(gap, len(keys)):
+            level, at = order[position], position
+            while at >= gap and keys[order[np.uint64(at - gap)]] > keys[level]:
+                order[np.uint64(at)] = order[np.uint64(at - gap)]
+                at -= gap
+            order[np.uint64(at)] = level
+
+
+@helper
+def rank_levels(
+    left: Array,
+    start: int,
+    bins: Array,
+    totals: Array,
+    seed: int,
+    terms: Record,
+    ranking: Ranking,
+    worker: int,
+) -> int:
+    """Fill the ranking from a feature's cumulative sums. Return how many levels hold a row."""
+    sums, direction = ranking.sums[worker], ranking.direction[worker]
+    count = _take_apart(left, start, bins, ranking.bins[worker], sums)
+    keys, order, ranked = ranking.keys[worker, :count], ranking.order[worker], ranking.left[worker]
+    several = terms.n_lanes > terms.first_residual + 1
+    for lane in range(terms.first_residual, terms.n_lanes):
+        # Where every direction is as good, a random one halves the levels instead of peeling one.
+        direction[lane] = mix(seed, lane) / 2.0**62 - 1 if several else 1.0
+    for iteration in range(1 + _POWER_ITERATIONS if several else 1):
+        if iteration:
+            _turn(sums, totals, keys, terms, direction)
+        _project(sums, totals, direction, terms, keys)
+    _sort(keys, order)
+    for lane in range(terms.n_lanes):
+        running = 0.0
+        for rank in range(count):
+            running += sums[lane, order[rank]]
+            ranked[lane, rank + 1] = running
+    return count
+
+
+@helper
+def name_levels(ranking: Ranking, worker: int, count: int, best: Record) -> None:
+    """Turn `best`, a cut after `best.bin` ranks, into a set of bins.
+
+    Levels that the node lacks go to the side of the larger Hessian.
+    """
+    hessians, bins, order = ranking.left[worker, 0], ranking.bins[worker], ranking.order[worker]
+    left_is_larger = 2 * hessians[best.bin] >= hessians[count]
+    for byte in range(SET_BYTES):
+        best.left_levels[byte] = 255 if left_is_larger else 0
+    first, stop = (best.bin, count) if left_is_larger else (0, best.bin)
+    for rank in range(first, stop):
+        flip(best.left_levels, bins[order[rank]])
+    best.missing = MISSING_LEFT if contains(best.left_levels, 0) else MISSING_RIGHT

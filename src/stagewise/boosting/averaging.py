@@ -36,6 +36,10 @@ class Averaging:
         self.history = earlier.states() if earlier else []
         self._rounds_ahead = 1
 
+    @property
+    def train_loss(self) -> float:
+        return self._mean([member.training.train_loss for member in self._members])
+
     def step(self) -> Stop | None:
         number = len(self.history)
         if any(len(member.training.history) <= number for member in self._members):
@@ -43,7 +47,7 @@ class Averaging:
         states = [member.training.history[number : number + 1] for member in self._members]
         if not all(states):
             return Stop.NO_EDGE
-        train_loss = sum(state.train_loss for (state,) in states) / len(states)
+        train_loss = self._mean([state.train_loss for (state,) in states])
         weights = [member.validation_weight for member in self._members]
         pooled = (
             _pool([state.validation_loss for (state,) in states], weights),
@@ -76,6 +80,10 @@ class Averaging:
 
     def held_out(self, n_rounds: int) -> list[tuple[Dataset, Array]]:
         return [each for member in self._members for each in member.training.held_out(n_rounds)]
+
+    def _mean(self, losses: list[float]) -> float:
+        """Over the members in the model."""
+        return _pool(losses, [float(member.in_model) for member in self._members])
 
     def _run_to(self, n_rounds: int) -> None:
         def run(member: Member) -> None:

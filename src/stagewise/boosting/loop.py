@@ -20,6 +20,10 @@ class Stepper(Protocol):
     settings: Settings
     history: list[RoundState]  # has an entry for each round so far
 
+    @property
+    def train_loss(self) -> float:
+        """As of the last round, on the present rows."""
+
     def step(self) -> Stop | None:
         """Add a round, unless the method finds that none helps."""
 

@@ -48,6 +48,7 @@ class Settings:
     stop_when_perfect: bool = False
     cuts: str = "lowest"
     needs_offset: bool = False  # it was fitted with `offset=`
+    unitless_weights: bool = False  # they are scaled to a mean of 1
 
     @property
     def n_scores(self) -> int:

@@ -107,6 +107,10 @@ class Training:
                 each.start_from(self.run.baseline)
             self._method.refresh()
 
+    @property
+    def train_loss(self) -> float:
+        return self._method.losses()[0]
+
     def step(self) -> Stop | None:
         stop = self._method.add_stage(self.run)
         if stop != Stop.NO_EDGE:

@@ -51,11 +51,10 @@ def mark_copies(data: Dataset, schema: Schema) -> Dataset:
     if not n_distinct or _entropy(data, compared) < np.log(_POSSIBLE_ROWS * n_distinct / share):
         return data
     numbers, originals, sizes = gathered(slice(None), _list_copies)
-    rows = data.spread.find(numbers)
-    listed = np.searchsorted(numbers, by_row[0][rows])
-    marks = data.spread.numbers(), np.ones(data.n_rows)
-    marks[0][rows], marks[1][rows] = originals[listed], 1 / sizes[listed]
-    return replace(data, originals=marks[0], evidence=marks[1])
+    own, evidence, copied = data.spread.numbers(), np.ones(data.n_rows), data.spread.find(numbers)
+    listed = np.searchsorted(numbers, own[copied])
+    own[copied], evidence[copied] = originals[listed], 1 / sizes[listed]
+    return replace(data, originals=own, evidence=evidence)
 
 
 def _equal_rows(keys: Array, target: Array) -> tuple[Array, Array, Array]:
@@ -119,7 +118,8 @@ def _hash_rows(table: Piece, compared: Array, keys: Array) -> None:
 def _with_cell(key: int, column: int, value: float) -> int:
     if value == 0:
         return key
-    return mix(key + column, np.float64(value if value == value else np.nan).view(np.int64))
+    bits = np.float64(value if value == value else np.nan).view(np.int64)
+    return mix(key + column, int(bits))
 
 
 @kernel

@@ -1,6 +1,6 @@
 """A table with what is known about each of its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
 
@@ -22,6 +22,7 @@ class Dataset:
     weights: Array | None = None  # in the loss: the counts, times any class weights
     groups: Array | None = None
     offset: Array | None = None  # (rows, scores), added to the scores
+    sides: Array | None = None  # by the user's splitter: 1 to train on, 2 to validate on, or 0
     # These two are None unless some rows are copies of each other.
     originals: Array | None = None  # a number that a row shares only with its copies
     evidence: Array | None = None  # one over the number of such rows
@@ -65,17 +66,11 @@ class Dataset:
         return self.spread.sums(self.target, values, n_classes)
 
     def take(self, rows: Array) -> Self:
-        extras = (
-            self.counts,
-            self.weights,
-            self.groups,
-            self.offset,
-            self.originals,
-            self.evidence,
-        )
-        counts, weights, *others = (None if each is None else each[rows] for each in extras)
-        weights = counts if self.weights is self.counts else weights
-        return type(self)(self.table.take(rows), self.target[rows], counts, weights, *others)
+        by_row = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+        taken = {name: values[rows] for name, values in by_row.items() if values is not None}
+        if self.weights is not None and self.weights is self.counts:
+            taken["weights"] = taken["counts"]
+        return type(self)(self.table.take(rows), **taken)
 
     def sample(self, most_rows: int) -> Self:
         """Up to that many rows, without their groups, in the leader's memory."""

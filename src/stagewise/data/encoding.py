@@ -116,7 +116,7 @@ def encode(
         lookups=np.concatenate(lookups),
         offset_column=encoder.offset_column,
     )
-    folds = learner.folds if by_fold else np.empty(0)
+    folds = learner.folds if by_fold else np.empty(0, np.uint8)
 
     def widened(piece: Piece, rows: slice) -> Piece:
         table = as_dense(piece) if schema.categories else piece

@@ -16,21 +16,32 @@ class TooFewRows(ValueError):
     pass
 
 
+def ask_splitter(data: Dataset, splitter: Any) -> Array:
+    """The `sides` of its last split. Its indices count all rows, so ask before any is dropped."""
+    if not data.cohort.alone:
+        raise ValueError(
+            "A splitter needs every label in one process. On a cluster, set "
+            "validation_split to 'auto' or 'last', or pass X_val."
+        )
+    *_, (training, validation) = splitter.split(
+        np.zeros((data.n_rows, 1)), data.target, data.groups
+    )
+    sides = np.zeros(data.n_rows, np.uint8)
+    sides[training] |= 1
+    sides[validation] |= 2
+    return sides
+
+
 def hold_out(
     data: Dataset, split: Any, fraction: float, seed: int, fold: int = 0
 ) -> tuple[Array, Array]:
     """The rows to train on and to validate on. `split` is "auto", "last" or a splitter.
 
-    Under "auto", different folds hold out different rows. Of a splitter, the last split is used.
+    Under "auto", different folds hold out different rows.
     """
     n_rows, cohort = data.total_rows, data.cohort
-    if not isinstance(split, str):
-        if not cohort.alone:
-            raise ValueError(
-                "A splitter needs every label in one process. On a cluster, set "
-                "validation_split to 'auto' or 'last', or pass X_val."
-            )
-        *_, (training, validation) = split.split(np.zeros((n_rows, 1)), data.target, data.groups)
+    if data.sides is not None:
+        training, validation = (np.flatnonzero(data.sides & side) for side in (1, 2))
     else:
         if split == "last":
             held = data.spread.numbers() >= n_rows - max(round(fraction * n_rows), 1)

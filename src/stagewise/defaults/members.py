@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from stagewise.boosting.averaging import Averaging, Member, members_of
+from stagewise.boosting.run import Fitted, Stop
 from stagewise.boosting.settings import Settings
 from stagewise.boosting.training import Problem, Training
 from stagewise.data.features import Features
@@ -17,6 +18,19 @@ class Recruit(NamedTuple):
     in_model: bool = True  # if not, it is run only for its validation rows
 
 
+def other_fit(earlier: Fitted) -> ValueError:
+    """The error for a warm start that can only resume, and finds another table."""
+    if earlier.result.stop == Stop.CHECKPOINT:
+        return ValueError(
+            "The checkpoint was made on other data, or with other settings, so it cannot be "
+            "resumed. Pass the same arguments, or set warm_start=False to start afresh."
+        )
+    return ValueError(
+        "With n_estimators='auto', warm_start can only resume the same fit on the same data. To "
+        f"add rounds, raise n_estimators to a number above {earlier.result.model.n_rounds}."
+    )
+
+
 def average(request: Request, features: Features, recruits: list[Recruit]) -> Averaging:
     """Start each recruit with a seed and threads of its own. Those in the model come first."""
     earlier, settings = request.earlier.result if request.earlier else None, recruits[0].settings
@@ -25,10 +39,7 @@ def average(request: Request, features: Features, recruits: list[Recruit]) -> Av
     )
     resumes = len(pasts) == sum(each.in_model for each in recruits)
     if request.earlier and not (resumes and features.same_as(request.earlier.features)):
-        raise ValueError(
-            "With n_estimators='auto', warm_start can only resume the same fit. To add rounds, "
-            "give n_estimators a number."
-        )
+        raise other_fit(request.earlier)
     # On a cluster the members take turns, so that every process meets the others in one order.
     cohort = request.data.cohort
     side_by_side = request.team if cohort.alone else Team(1)

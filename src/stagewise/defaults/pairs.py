@@ -10,14 +10,12 @@ from stagewise.boosting.settings import Settings
 from stagewise.boosting.training import Problem
 from stagewise.data.dataset import Dataset
 from stagewise.data.features import N_QUANTILES, RECIPE, Features, Operation, join_recipes, widen
-from stagewise.data.table import as_dense
 from stagewise.defaults.request import Request
 from stagewise.defaults.trials import try_out
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
 _COLUMNS, _SAMPLE_ROWS, _ROUNDS = 16, 3000, 20
-_LEAST_DENSITY = 0.05
 _MOST_PAIRS, _MOST_VALUES = 48, 10**8  # the second bounds their memory
 
 
@@ -26,7 +24,7 @@ def choose_pairs(
 ) -> Array:
     """The pairs of the most important free columns that a short run finds most use for."""
     sample = replace(problem, training=problem.training.sample(_SAMPLE_ROWS), validation=None)
-    if settings.interaction_cst is not None or _is_mostly_zero(sample.training):
+    if not request.feature_pairs or settings.interaction_cst is not None:
         return np.empty(0, RECIPE)
     free = np.array(settings.monotonic_cst or [0]) == 0
     columns = _strongest(importances[: problem.features.n_columns] * free, _COLUMNS)
@@ -44,17 +42,10 @@ def _strongest(gains: Array, count: int) -> Array:
     return np.sort(np.argsort(-gains, kind="stable")[: min(count, int(np.count_nonzero(gains)))])
 
 
-def _is_mostly_zero(data: Dataset) -> bool:
-    """Pairs need a dense table. The rule reads values, so that the container changes nothing."""
-    n_filled = (data.table.gathered().matrix() != 0).sum()
-    return n_filled < _LEAST_DENSITY * data.n_rows * data.table.n_features
-
-
 def _candidates(data: Dataset, columns: Array) -> Array:
     """Differences, sums and products of standardised columns, and ratios of positive ones."""
-    table, described = as_dense(data.table.gathered()), []
-    for column in columns.tolist():
-        values = table.column(column).astype(np.float64)
+    block, described = data.table.gathered().block(columns, slice(None)), []
+    for column, values in zip(columns.tolist(), block, strict=True):
         finite = np.isfinite(values)
         values, weights = values[finite], None if data.counts is None else data.counts[finite]
         if len(values):

@@ -93,7 +93,7 @@ def _spread(n_rounds: int, count: int) -> list[int]:
 def _scores_after(model: Any, X: Any, offset: Any, rounds: Sequence[int]) -> Iterator[Array]:
     server = model._server
     table, trees = server.features_of(X, model.n_jobs), server.fitted.result.model
-    scores = np.zeros(()) if offset is None else server.offset(offset, table.n_rows)
+    scores = server.offset(offset, table)
     for start, stop in itertools.pairwise([0, *rounds]):
         part = trees.rounds(start, stop)
         scores = scores + predictor_for(part).predict(table, model.n_jobs)

@@ -8,6 +8,7 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +17,9 @@ from sklearn.exceptions import NotFittedError
 
 from stagewise.boosting.loop import Callback, Watch, boost
 from stagewise.boosting.run import Fitted, Result
+from stagewise.data.copies import mark_copies
 from stagewise.data.dataset import Dataset
+from stagewise.data.holdout import ask_splitter
 from stagewise.data.partitions import continue_table, infer_table, read_table
 from stagewise.data.schema import Schema
 from stagewise.data.sources import Arguments, is_dask
@@ -24,14 +27,16 @@ from stagewise.data.table import Table
 from stagewise.defaults.auto import plan_auto
 from stagewise.defaults.plain import plan_plain
 from stagewise.defaults.request import Plan, Request
-from stagewise.estimators import inputs, persistence
-from stagewise.estimators.fitting import check_continuation, chosen_parameters, given_settings
+from stagewise.estimators import inputs, persistence, warm_start
+from stagewise.estimators.fitting import chosen_parameters, given_settings
 from stagewise.estimators.lazy import by_partition
 from stagewise.estimators.live import LiveFit
+from stagewise.estimators.offsets import find_offset_column, read_offset, with_offsets
 from stagewise.estimators.parameters import Choices, check_parameters
 from stagewise.estimators.progress import progress_bar
 from stagewise.estimators.scoring import make_scorer
 from stagewise.estimators.serving import Server
+from stagewise.estimators.weights import weigh_rows, without_unit
 from stagewise.explain.shap import expected_value, shap_values
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.extras import require_extra
@@ -45,6 +50,7 @@ _FITTED_STATE = (
     "_ready",
     "_fitted_parameters",
     "_notes",
+    "_unsaved",
     "history_",
     "estimator_errors_",
     "estimator_weights_",
@@ -77,11 +83,12 @@ class Booster(BaseEstimator, ABC):
             A Dask array or data frame is fitted on the active `distributed.Client`.
         y : array of shape (rows,)
         sample_weight : array of shape (rows,), optional
-            A weight counts as that many repeats of its row.
+            Each row's weight in the loss. Their unit changes no default model.
         groups : array of shape (rows,), optional
             Rows of one group stay on one side of every random split. A splitter gets them too.
         offset : array of shape (rows,) or (rows, classes), optional
             Added to each row's score by the gradient boosters, such as the log of an exposure.
+            The prediction methods then need one too.
         X_val, y_val, sample_weight_val, offset_val : optional
             Validation rows. They never enter trees, bins or target statistics.
         callbacks : sequence of callables
@@ -112,22 +119,30 @@ class Booster(BaseEstimator, ABC):
     ) -> Self:
         parameters = self.get_params(deep=False)
         earlier = self._fitted if self.warm_start and hasattr(self, "_fitted") else None
-
+        automatic = parameters["n_estimators"] == "auto"
         schema, table = self._read_training_table(rows.X, earlier)
-        data, validation = self._read_rows(table, rows, ""), self._read_validation(schema, held_out)
-        data, validation, classes = self._encode(data, validation)
+        splitter = None if isinstance(self.validation_split, str) else self.validation_split
+        data = self._read_rows(table, rows, "", splitter if held_out.X is None else None)
+        data, validation, classes = self._encode(
+            data, self._read_validation(schema, held_out), earlier
+        )
+        if automatic or schema.categories or self._holds_out():
+            data = mark_copies(data, schema)
         given = given_settings(
             parameters, schema, data, len(classes), validation is not None, earlier
         )
         given |= self._method(parameters, data, len(classes))
-        data, validation = inputs.shape_offsets(data, validation, given)
+        offset_column = find_offset_column(parameters.get("offset_column"), schema, len(classes))
+        data, validation = with_offsets(data, validation, offset_column, given)
+        if given["unitless_weights"]:
+            data, validation = without_unit(data), validation and without_unit(validation)
         if earlier:
-            check_continuation(earlier, given, classes)
+            warm_start.check_unsaved(earlier, self._unsaved, parameters, type(self)())
+            warm_start.check_settings(earlier, given, offset_column)
 
         cells = (data.n_rows or _LEADERS_ROWS) * table.n_features * max(len(classes) - 1, 1)
         useful_threads = 1 + cells // _CELLS_PER_THREAD
         with contextlib.ExitStack() as resources:
-            automatic = given["n_estimators"] == "auto"
             n_threads = min(thread_count(self.n_jobs), useful_threads * (8 if automatic else 1))
             request = Request(
                 given,
@@ -135,8 +150,8 @@ class Booster(BaseEstimator, ABC):
                 data,
                 validation,
                 classes,
-                None,
-                True,
+                offset_column,
+                bool(parameters.get("feature_pairs")),
                 self.validation_split,
                 self._reports,
                 functools.partial(make_scorer, self.scoring, classes),
@@ -146,6 +161,8 @@ class Booster(BaseEstimator, ABC):
                 resources,
             )
             plan = plan_auto(request) if automatic else plan_plain(request)
+            if earlier:
+                warm_start.check_rows(earlier, plan.stepper, automatic)
             result = boost(plan.stepper, self._watch(callbacks, plan, request))
         self._review(result)
         self._adopt(Fitted(plan.schema, plan.features, classes, result), parameters)
@@ -224,7 +241,7 @@ class Booster(BaseEstimator, ABC):
         """The settings that differ from the parameters. Refuses what does not apply."""
 
     def _encode(
-        self, data: Dataset, validation: Dataset | None
+        self, data: Dataset, validation: Dataset | None, earlier: Fitted | None
     ) -> tuple[Dataset, Dataset | None, Array]:
         """The datasets with their targets as the engine takes them, and the classes if any."""
         return data, validation, np.empty(0)
@@ -232,12 +249,19 @@ class Booster(BaseEstimator, ABC):
     def _review(self, result: Result) -> None:
         """Warn about a result, if need be."""
 
+    def _holds_out(self) -> bool:
+        """Whether a plain run may set rows aside."""
+        stops = not isinstance(self.early_stopping, str) and self.early_stopping
+        return bool(stops or self.n_iter_no_change or self._reports)
+
     def _read_training_table(self, X: Any, earlier: Fitted | None) -> tuple[Schema, Table]:
         if earlier:
             return continue_table(X, earlier.schema, type(self).__name__)
         return infer_table(X, self.categorical_features)
 
-    def _read_rows(self, table: Table, given: Arguments, suffix: str) -> Dataset:
+    def _read_rows(
+        self, table: Table, given: Arguments, suffix: str, splitter: Any = None
+    ) -> Dataset:
         if given.y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -246,9 +270,11 @@ class Booster(BaseEstimator, ABC):
             table,
             self._read_target(given.y, f"y{suffix}", table.n_rows),
             groups=inputs.read_groups(given.groups, table.n_rows),
-            offset=inputs.read_offset(given.offset, f"offset{suffix}", table.n_rows),
+            offset=read_offset(given.offset, f"offset{suffix}", table.n_rows),
         )
-        return inputs.weigh_rows(data, given.sample_weight, f"sample_weight{suffix}")
+        if splitter is not None:
+            data = replace(data, sides=ask_splitter(data, splitter))
+        return weigh_rows(data, given.sample_weight, f"sample_weight{suffix}")
 
     def _read_validation(self, schema: Schema, given: Arguments) -> Dataset | None:
         if all(each is None for each in given):
@@ -278,6 +304,7 @@ class Booster(BaseEstimator, ABC):
         self.n_estimators_ = result.model.n_rounds
         self.history_, self.stop_reason_ = result.history, result.stop.value
         self._fitted_parameters, self._notes = parameters, dict[str, Any]()
+        self._unsaved = list[str]()  # the parameters that a loaded file had left out
         self.params_ = chosen_parameters(parameters, fitted)
 
     @property

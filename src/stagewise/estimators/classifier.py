@@ -8,9 +8,9 @@ from sklearn.base import ClassifierMixin
 
 from stagewise.boosting.run import Fitted
 from stagewise.data.dataset import Dataset
-from stagewise.estimators import inputs
+from stagewise.estimators import inputs, weights
 from stagewise.estimators.base import Booster
-from stagewise.estimators.lazy import by_partition
+from stagewise.estimators.lazy import by_partition, in_memory
 from stagewise.estimators.scoring import decision_scores, likeliest
 from stagewise.model.softmax import probabilities
 from stagewise.runtime.arrays import Array
@@ -48,19 +48,28 @@ class Classifier(ClassifierMixin, Booster):
         stages = self._server.staged_scores(X, offset, self.n_jobs)
         return (decision_scores(scores, self._server.settings) for scores in stages)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The accuracy."""
+        from sklearn.metrics import accuracy_score
+
+        predicted, y, sample_weight = in_memory(self.predict(X, offset=offset), y, sample_weight)
+        labels = inputs.read_labels(y, "y", len(predicted))
+        return float(accuracy_score(labels, predicted, sample_weight=sample_weight))
+
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Array:
         return inputs.read_labels(y, argument, n_rows)
 
     def _encode(
-        self, data: Dataset, validation: Dataset | None
+        self, data: Dataset, validation: Dataset | None, earlier: Fitted | None
     ) -> tuple[Dataset, Dataset | None, Array]:
-        classes = inputs.find_classes(data)
-        data = replace(data, target=inputs.number_classes(data.target, classes, "y"))
-        factors = inputs.class_factors(self.class_weight, classes, data)
+        classes = earlier.classes if earlier else inputs.find_classes(data)
+        known = "the fit that warm_start continues" if earlier else "y"
+        data = replace(data, target=inputs.number_classes(data.target, classes, "y", known))
+        factors = weights.class_factors(self.class_weight, classes, data)
         if validation is not None:
-            labels = inputs.number_classes(validation.target, classes, "y_val")
-            validation = inputs.weigh_classes(replace(validation, target=labels), factors)
-        return inputs.weigh_classes(data, factors), validation, classes
+            labels = inputs.number_classes(validation.target, classes, "y_val", known)
+            validation = weights.weigh_classes(replace(validation, target=labels), factors)
+        return weights.weigh_classes(data, factors), validation, classes
 
     def _adopt(self, fitted: Fitted, parameters: dict[str, Any]) -> None:
         super()._adopt(fitted, parameters)

@@ -16,6 +16,7 @@ from stagewise.defaults.auto import FEWEST_ROWS
 from stagewise.estimators.parameters import feature_count
 
 _SETTINGS = {each.name for each in fields(Settings)}
+_IN_UNITS_OF_WEIGHT = ("l2_regularization", "min_child_weight")
 
 
 def given_settings(
@@ -28,8 +29,9 @@ def given_settings(
 ) -> dict[str, Any]:
     """The parameters as fields of `Settings`, with "auto" left in place."""
     stops, patience = parameters["early_stopping"], parameters["n_iter_no_change"]
+    automatic = parameters["n_estimators"] == "auto"
     if isinstance(stops, str):
-        spare_rows = parameters["n_estimators"] == "auto" and data.total_rows >= FEWEST_ROWS
+        spare_rows = automatic and data.n_distinct >= FEWEST_ROWS
         stops = has_validation or patience is not None or spare_rows
     seed = parameters["random_state"]
     if not isinstance(seed, numbers.Integral):
@@ -45,7 +47,12 @@ def given_settings(
         for name, value in parameters.items()
         if name in _SETTINGS
     }
+    # A penalty or a bound that the user sets is in the unit of the user's weights.
+    in_any_unit = all(given.get(name) in ("auto", 0) for name in _IN_UNITS_OF_WEIGHT)
+    unitless = earlier.result.settings.unitless_weights if earlier else automatic
     return given | {
+        "needs_offset": data.offset is not None,
+        "unitless_weights": unitless and in_any_unit,
         "n_classes": n_classes,
         "max_features": feature_count(parameters["max_features"], len(schema.fields)),
         "n_iter_no_change": int(patience) if stops and patience else "auto" if stops else None,
@@ -75,9 +82,12 @@ def _directions(constraint: Any, schema: Schema) -> tuple[int, ...] | None:
             f"monotonic_cst must give -1, 0 or 1 for each of {len(schema.fields)} columns."
         )
     for column, (direction, field) in enumerate(zip(directions, schema.fields, strict=True)):
-        if direction and field.kind == Kind.CATEGORY:
+        if direction and field.kind == Kind.CATEGORY and not field.order:
             name = schema.names[column] if schema.names else column
-            raise ValueError(f"monotonic_cst cannot constrain {name!r}: categories have no order.")
+            raise ValueError(
+                f"monotonic_cst cannot constrain {name!r}: its categories have no order. Give it "
+                "an ordered type."
+            )
     return tuple(map(int, directions)) if any(directions) else None
 
 
@@ -88,23 +98,6 @@ def _groups(constraint: Any, schema: Schema) -> tuple[tuple[int, ...], ...] | st
     if not all(np.iterable(group) and not isinstance(group, str) for group in groups):
         raise ValueError("interaction_cst must be a list of lists of columns.")
     return tuple(tuple(schema.positions(group, "interaction_cst")) for group in groups) or None
-
-
-def check_continuation(earlier: Fitted, given: dict[str, Any], classes: Any) -> None:
-    """Refuse a warm start whose new trees could not be added to the earlier ones."""
-    before, n_rounds = earlier.result.settings, earlier.result.model.n_rounds
-    if given["n_estimators"] != "auto" and given["n_estimators"] < n_rounds:
-        raise ValueError(
-            f"n_estimators={given['n_estimators']} must be at least the {n_rounds} rounds "
-            "already fitted when warm_start is on."
-        )
-    if classes.tolist() != earlier.classes.tolist():
-        raise ValueError("warm_start needs the same classes in y as the fit that it continues.")
-    for name in ("loss", "algorithm", "multiclass", "quantile", "estimator"):
-        old, new = getattr(before, name), given.get(name, "auto")
-        plain = isinstance(new, str | float | tuple)
-        if (old != new and new != "auto") if plain else type(old) is not type(new):
-            raise ValueError(f"{name} cannot change between fits when warm_start is on.")
 
 
 def chosen_parameters(parameters: dict[str, Any], fitted: Fitted) -> dict[str, Any]:

@@ -48,6 +48,8 @@ class GradientBoostingClassifier(Classifier):
         max_features: int | float | str | None = "auto",
         max_bins: int | str = "auto",
         categorical_features: Any = "auto",
+        feature_pairs: bool | str = "auto",
+        offset_column: Any = None,
         early_stopping: bool | str = "auto",
         validation_fraction: float | str = "auto",
         validation_split: Any = "auto",
@@ -79,6 +81,8 @@ class GradientBoostingClassifier(Classifier):
         self.max_features = max_features
         self.max_bins = max_bins
         self.categorical_features = categorical_features
+        self.feature_pairs = feature_pairs
+        self.offset_column = offset_column
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.validation_split = validation_split

@@ -10,7 +10,7 @@ from stagewise.data.dataset import Dataset
 from stagewise.estimators import inputs
 from stagewise.estimators import parameters as allowed
 from stagewise.estimators.base import Booster
-from stagewise.estimators.lazy import by_partition
+from stagewise.estimators.lazy import by_partition, in_memory
 from stagewise.estimators.parameters import refuse_ignored
 from stagewise.estimators.scoring import regression_values
 from stagewise.runtime.arrays import Array
@@ -61,6 +61,8 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         max_features: int | float | str | None = "auto",
         max_bins: int | str = "auto",
         categorical_features: Any = "auto",
+        feature_pairs: bool | str = "auto",
+        offset_column: Any = None,
         early_stopping: bool | str = "auto",
         validation_fraction: float | str = "auto",
         validation_split: Any = "auto",
@@ -93,6 +95,8 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         self.max_features = max_features
         self.max_bins = max_bins
         self.categorical_features = categorical_features
+        self.feature_pairs = feature_pairs
+        self.offset_column = offset_column
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.validation_split = validation_split
@@ -116,22 +120,19 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         stages = self._server.staged_scores(X, offset, self.n_jobs)
         return (regression_values(scores, self._server.settings) for scores in stages)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R²; or, for a list of quantiles, the mean share of their pinball loss explained."""
+        from sklearn.metrics import d2_pinball_score, r2_score
+
+        predicted, y, sample_weight = in_memory(self.predict(X, offset=offset), y, sample_weight)
         quantile = self._server.settings.quantile
         if not isinstance(quantile, tuple):
-            return super().score(X, y, sample_weight)
-        from sklearn.metrics import d2_pinball_score
-
-        pairs = zip(quantile, self.predict(X).T, strict=True)
-        return float(
-            np.mean(
-                [
-                    d2_pinball_score(y, own, sample_weight=sample_weight, alpha=each)
-                    for each, own in pairs
-                ]
-            )
-        )
+            return float(r2_score(y, predicted, sample_weight=sample_weight))
+        shares = [
+            d2_pinball_score(y, own, sample_weight=sample_weight, alpha=each)
+            for each, own in zip(quantile, predicted.T, strict=True)
+        ]
+        return float(np.mean(shares))
 
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Array:
         values = inputs.read_values(y, argument, n_rows)

@@ -23,8 +23,14 @@ def by_partition(method: Callable[..., Array]) -> Callable[..., Any]:
 
         fields = estimator._server.fitted.schema.fields
         any_row = np.array([[0.0 if field.kind == Kind.NUMBER else np.nan for field in fields]])
-        empty = method(estimator, any_row, **dict.fromkeys(options))[:0]
+        zeros = {name: None if value is None else 0 for name, value in options.items()}
+        empty = method(estimator, any_row, **zeros)[:0]
         frozen = copy.copy(estimator)  # a later fit must not change what is computed
         return map_rows(dispatch, frozen, X, options.get("offset"), empty)
 
     return dispatch
+
+
+def in_memory(*values: Any) -> list[Any]:
+    """The values, with each Dask collection among them computed."""
+    return [each.compute() if is_dask(each) else each for each in values]

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,6 +105,8 @@ GRADIENT: dict[str, Choices] = COMMON | {
     "max_delta_step": (_POSITIVE, None, "auto"),
     "monotonic_cst": (_LIST, _MAPPING, None),
     "interaction_cst": (_LIST, "pairwise", "no_interactions", None),
+    "feature_pairs": ("auto", Domain("False", lambda v: _BOOLEAN.contains(v) and not v)),
+    "offset_column": (Domain("a column's name or position", lambda v: _is_a(Hashable, v)), None),
 }
 CLASSIFIER: dict[str, Choices] = GRADIENT | {
     "loss": ("log_loss", "exponential", _LOSS),
@@ -142,6 +144,7 @@ SETTINGS: dict[str, Choices] = (
         "estimator": (None,),
         "stop_when_perfect": (_BOOLEAN,),
         "needs_offset": (_BOOLEAN,),
+        "unitless_weights": (_BOOLEAN,),
         "cuts": ("lowest", "centred", "random"),
     }
 )

@@ -1,6 +1,7 @@
 """Save, load, pickle and checkpoint estimators."""
 
 import os
+import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -18,10 +19,7 @@ _ESTIMATORS = ("AdaBoostClassifier", "GradientBoostingClassifier", "GradientBoos
 
 def to_bytes(estimator: Any, quietly: bool = False) -> bytes:
     fitted: Fitted = estimator._server.fitted
-    if reason := codec.why_not_savable(fitted):
-        raise ValueError(
-            f"This model cannot be saved as plain data, since {reason}. Pickle it instead."
-        )
+    _check_savable(fitted)
     header, arrays = codec.encode(fitted)
     plain, objects = {}, []
     for name, value in estimator._fitted_parameters.items():
@@ -41,7 +39,15 @@ def to_bytes(estimator: Any, quietly: bool = False) -> bytes:
         if each.__name__ in _ESTIMATORS and each.__module__.startswith("stagewise.")
     )
     about = {"estimator": kind, "parameters": plain, "notes": estimator._notes}
+    about["unsaved"] = sorted({*objects, *estimator._unsaved})
     return container.pack(about | header | {"written_by": stagewise.__version__}, arrays)
+
+
+def _check_savable(fitted: Fitted) -> None:
+    if reason := codec.why_not_savable(fitted):
+        raise ValueError(
+            f"This model cannot be saved as plain data, since {reason}. Pickle it instead."
+        )
 
 
 def from_bytes(data: bytes) -> Any:
@@ -57,7 +63,8 @@ def from_bytes(data: bytes) -> Any:
     _check_settings(fitted.result.settings, header["estimator"])
     check_fitted(fitted)
     estimator._adopt(fitted, estimator.get_params(deep=False))
-    estimator._notes = header["notes"]
+    estimator._notes, estimator._unsaved = header["notes"], list(header.get("unsaved", ()))
+    container.require(set(estimator._unsaved) <= estimator.get_params().keys(), "a parameter")
     return estimator
 
 
@@ -99,6 +106,14 @@ class Checkpoint:
         self._snapshot: Callable[[], Any] | None = None
 
     def attach(self, fit: Any) -> None:
+        if Path(self.path).is_dir():
+            raise IsADirectoryError(f"The checkpoint's path, {self.path}, is a folder.")
+        try:
+            tempfile.TemporaryFile(dir=Path(self.path).resolve().parent).close()
+        except OSError as error:
+            raise type(error)(
+                f"Cannot write the checkpoint {self.path}: {error.strerror}."
+            ) from None
         self._snapshot = fit.snapshot
 
     def __call__(self, state: RoundState) -> None:

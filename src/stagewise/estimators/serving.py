@@ -10,7 +10,7 @@ from stagewise.boosting.run import Fitted
 from stagewise.boosting.training import predictor_for
 from stagewise.data.sources import is_dask, is_records, open_source
 from stagewise.data.table import DenseTable, Piece
-from stagewise.estimators.inputs import fit_offset, read_offset
+from stagewise.estimators.offsets import by_score, plus_column, read_offset
 from stagewise.model.committee import Committee
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import FEW_ROWS, Predictor
@@ -26,14 +26,15 @@ class Server:
     def __init__(self, fitted: Fitted, name: str) -> None:
         self.fitted, self.settings, self._name = fitted, fitted.result.settings, name
         self.softmax_scale = self.settings.softmax_scale
+        self._has_offset = fitted.needs_offset or fitted.features.offset_column is not None
         direct = fitted.schema.all_numbers and isinstance(fitted.result.model, Forest)
         self._direct_shape = (len(fitted.schema.fields),) if direct else None
 
     def predict(self, X: Any, offset: Any, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
         """Scores of shape (rows, scores); or probabilities, given the softmax's scale."""
-        if offset is not None:
-            scores = self.predict(X, None, n_jobs)
-            scores += self.offset(offset, len(scores))
+        if offset is not None or self._has_offset:
+            table = self.features_of(X, n_jobs)
+            scores = self.offset(offset, table) + self.predictor.predict(table, n_jobs)
             return probabilities(scores, softmax_scale) if softmax_scale else scores
         if (
             type(X) is np.ndarray
@@ -48,11 +49,8 @@ class Server:
         if is_dask(X):
             raise ValueError("Staged predictions need X in memory: pass X.compute(), or a sample.")
         table = self.features_of(X, n_jobs)
-        stages = self.predictor.staged_scores(table, n_jobs)
-        if offset is None:
-            return stages
-        added = self.offset(offset, table.n_rows)
-        return (scores + added for scores in stages)
+        added = self.offset(offset, table)
+        return (scores + added for scores in self.predictor.staged_scores(table, n_jobs))
 
     def leaves(self, X: Any, n_jobs: int | None) -> Array:
         forest, table = self.forest("apply"), self.features_of(X, n_jobs)
@@ -87,13 +85,18 @@ class Server:
         with Team(min(thread_count(n_jobs), useful) if useful > 1 else 1) as team:
             return features.extend(table, team).gathered()
 
-    def offset(self, offset: Any, n_rows: int) -> Array:
-        return fit_offset(
-            read_offset(offset, "offset", n_rows),
-            self.settings.n_scores,
-            self.settings.n_classes,
-            "offset",
-        )
+    def offset(self, offset: Any, table: Piece) -> Array:
+        """What adds to the trees' scores, from the argument and from the table."""
+        if offset is None and self.fitted.needs_offset:
+            raise ValueError(
+                f"This {self._name} was fitted with an offset, so it needs offset= here too; "
+                "offset=0 leaves it out. In a search or a pipeline, use offset_column instead."
+            )
+        given = read_offset(offset, "offset", table.n_rows)
+        whole = plus_column(given, table, self.fitted.features.offset_column)
+        if whole is None:
+            return np.zeros(())
+        return by_score(whole, self.settings.n_scores, self.settings.n_classes, "offset")
 
     @cached_property
     def predictor(self) -> Predictor | Committee:

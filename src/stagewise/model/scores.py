@@ -109,7 +109,7 @@ def _descend(
                 split, value = splits[at], cells[splits[at].feature]
                 right = (value > split.threshold) | ((value != value) & ~split.missing_left)
                 if split.by_levels and value == value:
-                    right = not contains(level_sets[routes[at].level_set], np.int64(value) + 1)
+                    right = not contains(level_sets[routes[at].level_set], int(value) + 1)
                 cursors[tree] = cursor = routes[at].children[np.uint8(right)]
                 finished &= cursor
 

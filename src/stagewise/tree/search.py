@@ -164,8 +164,8 @@ def search(
         own, scores = left, desk.scores[worker]
         if feature.by_levels:
             seed = mix(~node.key, ~feature.index)
-            count = rank_levels(left, start, bins, totals, seed, terms, desk.ranking, worker)
-            own, start, bins = desk.ranking.left[worker], 0, table.every_bin[: count + 1]
+            n_levels = rank_levels(left, start, bins, totals, seed, terms, desk.ranking, worker)
+            own, start, bins = desk.ranking.left[worker], 0, table.every_bin[: n_levels + 1]
         improved = consider_feature(
             feature, own, start, bins, totals, means, node.key, terms, scores, best, best_sums
         )

@@ -46,7 +46,7 @@ def allocate_workspace(site: Site, team: Team, n_growers: int) -> Workspace:
     sets = allocate_row_sets(spread, n_nodes, team.size)
     terms["n_shards"] = len(sets.bounds)
     n_sums = max(width, 2) if statistics.has_labels else width
-    shape = allocate_shape(most_leaves, n_sums, width, site.constraints.by_levels.any())
+    shape = allocate_shape(most_leaves, n_sums, width, bool(site.constraints.by_levels.any()))
     tree = allocate_sapling(n_nodes, n_lanes, n_slots)
     tree.state["alone"], tree.state["leads"] = spread.cohort.alone, spread.cohort.leads
     return Workspace(

@@ -1,0 +1,52 @@
+"""What a fit must have in common with the one that it continues."""
+
+import math
+from typing import Any
+
+from stagewise.boosting.loop import Stepper
+from stagewise.boosting.run import Fitted, Stop
+from stagewise.defaults.members import other_fit
+
+
+def check_settings(earlier: Fitted, given: dict[str, Any], offset_column: int | None) -> None:
+    """Refuse a warm start whose new trees could not be added to the earlier ones."""
+    before, n_rounds = earlier.result.settings, earlier.result.model.n_rounds
+    if given["n_estimators"] != "auto" and given["n_estimators"] < n_rounds:
+        raise ValueError(
+            f"n_estimators={given['n_estimators']} must be at least the {n_rounds} rounds "
+            "already fitted when warm_start is on."
+        )
+    if before.needs_offset and not given["needs_offset"]:
+        raise ValueError("The fit that warm_start continues had an offset, so this needs one too.")
+    if offset_column != earlier.features.offset_column:
+        raise ValueError("offset_column cannot change between fits when warm_start is on.")
+    for name in ("loss", "algorithm", "multiclass", "quantile", "estimator"):
+        old, new = getattr(before, name), given.get(name, "auto")
+        plain = isinstance(new, str | float | tuple)
+        if (old != new and new != "auto") if plain else type(old) is not type(new):
+            raise ValueError(f"{name} cannot change between fits when warm_start is on.")
+
+
+def check_unsaved(earlier: Fitted, unsaved: list[str], now: dict[str, Any], usual: Any) -> None:
+    """Refuse a checkpoint whose file left out a parameter that has not been set again."""
+    for name in unsaved if earlier.result.stop == Stop.CHECKPOINT else ():
+        if now[name] is getattr(usual, name):
+            raise ValueError(
+                f"The checkpoint's file could not hold {name}. Pass it to set_params before fit."
+            )
+
+
+def check_rows(earlier: Fitted, stepper: Stepper, automatic: bool) -> None:
+    """Refuse other rows where they would be ignored. The earlier trees' loss tells them apart."""
+    result = earlier.result
+    if not (n_rounds := result.model.n_rounds):
+        return
+    if math.isclose(stepper.train_loss, result.history["train_loss"][n_rounds - 1], rel_tol=1e-9):
+        return
+    if automatic or result.stop == Stop.CHECKPOINT:
+        raise other_fit(earlier)
+    if stepper.settings.n_estimators == n_rounds:
+        raise ValueError(
+            f"The model has its {n_rounds} rounds already, so it would learn nothing from these "
+            "new rows. Raise n_estimators, or set warm_start=False."
+        )

@@ -50,9 +50,8 @@ def test_every_kind_of_column_is_learnt_from(model):
         lambda frame: frame.assign(
             plan=pd.Categorical(frame.plan, ["pro", "größe", "plus", "basic"])
         ),
-        lambda frame: frame.assign(
-            joined=frame.joined.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
-        ),
+        lambda frame: frame.assign(joined=frame.joined.dt.tz_localize("UTC")),
+        pa.RecordBatch.from_pandas,
     ],
 )
 def test_any_container_gives_the_same_model_and_predictions(model, convert):
@@ -75,9 +74,9 @@ def test_cells_convert_without_loss_or_name_their_column(model):
 
 
 def test_an_unseen_category_is_missing(model):
-    assert_array_equal(
-        model.predict_proba(FRAME.assign(plan="new")), model.predict_proba(FRAME.assign(plan=None))
-    )
+    with pytest.warns(UserWarning, match="Column 'plan' is mostly"):
+        unseen = model.predict_proba(FRAME.assign(plan="new"))
+    assert_array_equal(unseen, model.predict_proba(FRAME.assign(plan=None)))
 
 
 def test_renaming_levels_changes_nothing(model):
@@ -159,6 +158,7 @@ def test_any_numeric_dtype(dtype):
     assert_allclose(model.fit(X, SIGNAL[:200]).predict(X), expected)
 
 
+@pytest.mark.filterwarnings("ignore:Column 'plan' is mostly")
 def test_validation_rows_teach_nothing():
     other, signal = customers(seed=2)
     model = GradientBoostingClassifier(n_estimators=10, early_stopping=False)

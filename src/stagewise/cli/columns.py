@@ -1,44 +1,41 @@
-"""Decide what the text in a column means: numbers, dates or categories."""
+"""Type the text in a file's columns by the rules of `data`, and by what the file itself shows."""
 
-import itertools
-import re
+import contextlib
+import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import narwhals as nw
 import polars as pl
 
 from stagewise.cli.files import TableFile
 from stagewise.cli.options import Reading
+from stagewise.cli.terminal import remark
+from stagewise.data.cells import Doubt, Kind, Unreadable
+from stagewise.data.clocks import Clock
+from stagewise.data.fields import Field
+from stagewise.data.frames import open_series
+from stagewise.data.schema import Schema
+from stagewise.data.spelling import GAPS, UNKNOWN, Spelling
+from stagewise.data.survey import SAMPLE_SIZE, Survey, common_spelling
+from stagewise.storage.columns import encode_details, with_details
 
-NUMBER, TIME, CATEGORY = "number", "time", "category"
+NUMBER, TIME, CATEGORY = Kind.NUMBER.value, Kind.TIME.value, Kind.CATEGORY.value
 
-_MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "?")
-_MISSING_AMONG_NUMBERS = ("-", "–", "—", ".", "None", "none", "na", "NaT")
-_ORNAMENTS = r"^[$€£¥]\s*|\s*[$€£¥%]$"
-_GROUPED = {
-    ".": r"^[-+]?(\d*|[1-9]\d{0,2}([, \u00a0\u202f'’]\d{3})+)(\.\d*)?([eE][-+]?\d+)?$",
-    ",": r"^[-+]?(\d*|[1-9]\d{0,2}([. \u00a0\u202f'’]\d{3})+)(,\d*)?([eE][-+]?\d+)?$",
+_REMEDIES = {
+    Doubt.STRAY: (
+        "Pass --na-values if it means missing; `train` also takes --categorical and --ignore."
+    ),
+    Doubt.DECIMAL: "Pass --decimal , or --decimal .",
+    Doubt.DATE_ORDER: "Pass --date-order dmy or mdy.",
+    Doubt.CENTURY: "Write the year with four digits.",
+    Doubt.UNITS: "Remove the units, or pass --categorical or --ignore.",
+    Doubt.ZONE: "Write the times on the training file's clock, without a zone.",
 }
-_DATE_LIKE = re.compile(
-    r"\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}(\b|T)|[A-Za-z]{3,9} \d{1,2},? \d{4}"
-)
-_TIMES = (
-    "",
-    "T%H:%M:%S%.f",
-    " %H:%M:%S%.f",
-    "T%H:%M:%S%.f%#z",
-    " %H:%M:%S%.f%#z",
-    "T%H:%M",
-    " %H:%M",
-    " %I:%M %p",
-    " %I:%M:%S %p",
-)
-_DATES = {
-    None: ("%Y-%m-%d", "%Y/%m/%d", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%B %d, %Y", "%B %d %Y"),
-    "dmy": ("%d/%m/%y", "%d/%m/%Y", "%d.%m.%y", "%d.%m.%Y", "%d-%m-%Y"),
-    "mdy": ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y"),
-}
+_GLANCE = 20  # rows, in which plain numbers usually show their decimal mark
+_CODE = r"^(0\d+|\d{16,})$"  # digits that a number would lose
+_FORMAT_1_LAST_YEAR = 2069
 
 
 @dataclass
@@ -48,22 +45,31 @@ class Interpreter:
     file: TableFile
     reading: Reading
     usual: Mapping[str, Any] = field(default_factory=dict)  # `conventions` of the training file
-    decimal: str | None = field(init=False)
-    date_order: str | None = field(init=False)
+    _shown: Spelling = UNKNOWN  # by the file as a whole
+    _shown_by: dict[str, Spelling] = field(default_factory=dict)  # by each column
+    _fields: dict[str, Field] = field(default_factory=dict)  # of text that is no category
     _rows_before: int = 0
-
-    def __post_init__(self) -> None:
-        self.decimal, self.date_order = self.reading.decimal, self.reading.date_order
 
     def __call__(self, frame: pl.DataFrame, kinds: Mapping[str, str | None]) -> pl.DataFrame:
         """The named columns, each as its kind, or as what it seems to be where that is None."""
-        columns = {name: frame[name] for name in kinds}
-        if self.file.separator is not None:
-            texts = {name: column for name, column in columns.items() if column.dtype == pl.String}
-            parsed = (column for name, column in columns.items() if name not in texts)
-            if self.decimal is None and any((column != column.floor()).any() for column in parsed):
-                self.decimal = "."
-            columns |= self._from_text(texts, {name: kinds[name] for name in texts})
+        # Polars would take a name like ^a$ for a pattern.
+        columns = {name: frame[name].alias("") for name in kinds}
+        surveys, glances = {}, []
+        for name, column in columns.items():
+            if column.dtype != pl.String:
+                columns[name] = self._parsed(column, kinds[name])
+            elif kinds[name] == CATEGORY:
+                columns[name] = self._clean(column)
+            elif (plain := self._plain(name, column)) is not None:
+                columns[name] = plain
+                glances.append(self._survey(name, column.head(_GLANCE)))
+            else:
+                columns[name] = self._clean(column)
+                surveys[name] = self._survey(name, columns[name])
+        self._shown = self._shown.otherwise(common_spelling([*glances, *surveys.values()]))
+        for name, survey in surveys.items():
+            with self._naming(name, columns[name]):
+                columns[name] = self._typed(name, columns[name], survey, kinds[name])
         self._rows_before += len(frame)
         return pl.DataFrame(columns)
 
@@ -78,209 +84,181 @@ class Interpreter:
         return filter(len, self.file.batches(numeric if usual else ()))
 
     @property
+    def decimal(self) -> str | None:
+        return self.reading.decimal or self._shown.decimal
+
+    @property
     def conventions(self) -> dict[str, Any]:
         return {
             "separator": self.file.separator,
             "decimal": self.decimal,
-            "date_order": self.date_order,
+            "date_order": self.reading.date_order or self._shown.date_order,
+            "columns": {name: encode_details(each) for name, each in self._fields.items()},
         }
 
-    def _from_text(
-        self, texts: dict[str, pl.Series], kinds: Mapping[str, str | None]
-    ) -> dict[str, pl.Series]:
-        quick = [name for name, kind in kinds.items() if kind in (None, NUMBER)]
-        cast = pl.DataFrame({name: texts[name] for name in quick}).cast(pl.Float64, strict=False)
-        plain = {
-            name: cast[name]
-            for name in quick
-            if self._is_plain(texts[name], cast[name], kinds[name])
-        }
-        cleaned = {name: self._clean(text) for name, text in texts.items() if name not in plain}
-        doubtful = [text for name, text in cleaned.items() if name in quick]
-        if self.decimal != "." and (self.decimal or doubtful or self.usual.get("decimal") == ","):
-            dotted = [name for name in plain if texts[name].str.contains(".", literal=True).any()]
-            self._settle_decimal(doubtful, [texts[name] for name in dotted])
-            if self.decimal == ",":  # then 1.234 is a thousand and more
-                cleaned |= {name: self._clean(texts[name]) for name in dotted}
-        return {
-            name: self._typed(cleaned[name], kinds[name]) if name in cleaned else plain[name]
-            for name in texts
-        }
+    @property
+    def _markers(self) -> tuple[str, ...] | None:
+        if self.reading.na_values is None:
+            return None
+        parts = (
+            part.strip() for each in self.reading.na_values for part in (each, *each.split(","))
+        )
+        return tuple(dict.fromkeys(parts))
 
-    def _settle_decimal(self, doubtful: list[pl.Series], dotted: list[pl.Series]) -> None:
-        if self.decimal:
-            return
-        self.decimal = _evident_decimal([*dotted, *doubtful])
-        if self.decimal is None and self.usual.get("separator") == self.file.separator:
-            self.decimal = self.usual.get("decimal")
-        if self.decimal == "," and dotted and self.file.separator == ",":
-            raise ValueError(
-                f"{self.file.path} has numbers like 1,2 and, in {dotted[0].name!r}, like 1.234. "
-                "Pass --decimal, or --categorical for a column of lists."
-            )
+    def _parsed(self, column: pl.Series, kind: str | None) -> pl.Series:
+        """A column that came with a type."""
+        if self.file.separator and self.decimal is None and (column != column.floor()).any():
+            self._shown = replace(self._shown, decimal=".")
+        return (
+            column.cast(pl.Float64) if column.dtype == pl.Decimal and kind != CATEGORY else column
+        )
 
-    def _is_plain(self, text: pl.Series, numbers: pl.Series, kind: str | None) -> bool:
-        if numbers.null_count() != text.null_count() or self.reading.na_values:
-            return False
-        return kind == NUMBER or not _has_leading_zeros(text, numbers)
+    def _plain(self, name: str, text: pl.Series) -> pl.Series | None:
+        """The numbers of a text file's column, if there can be no doubt of them. It saves time."""
+        if not self.file.separator or self.reading.na_values:
+            return None
+        numbers = text.cast(pl.Float64, strict=False)
+        if numbers.null_count() > text.null_count() or text.str.contains(_CODE).any():
+            return None
+        glance = self._survey(name, text.head(_GLANCE))
+        has_point = glance.given.otherwise(glance.evidence).decimal == "."
+        return numbers if has_point or not text.str.contains(".", literal=True).any() else None
 
     def _clean(self, text: pl.Series) -> pl.Series:
+        """A text file's cells without their padding, and with its gaps as nulls."""
+        if not self.file.separator:
+            return text
         text = text.str.strip_chars()
         if text.str.starts_with('"').any():  # a space came before the quote
             text = text.str.replace(r'^"(.*)"$', "$1").str.strip_chars()
-        given = self.reading.na_values
-        missing = (
-            _MISSING
-            if given is None
-            else [part.strip() for each in given for part in (each, *each.split(","))]
-        )
-        return _blank(text, ["", *missing])
+        gaps = GAPS if self._markers is None else ("", *self._markers)
+        return text.set(text.is_in(gaps).fill_null(False), None)
 
-    def _typed(self, text: pl.Series, kind: str | None) -> pl.Series:
-        if kind == CATEGORY:
+    def _survey(self, name: str, text: pl.Series) -> Survey:
+        """Sampled by Polars, which is faster. A rare cell that is no plain number is not missed."""
+        counts = text.drop_nulls().alias("cell").value_counts()
+        if len(counts) > SAMPLE_SIZE:
+            cell = pl.col("cell")
+            odd = cell.cast(pl.Float64, strict=False).is_null() | cell.str.contains(_CODE)
+            samples = ((counts, SAMPLE_SIZE), (counts.filter(odd), _GLANCE))
+            counts = pl.concat(cells.bottom_k(size, by=cell.hash()) for cells, size in samples)
+        given = Spelling(self.reading.decimal, self.reading.date_order, markers=self._markers)
+        return Survey(dict(counts.rows()), given.otherwise(self._shown_by.get(name, UNKNOWN)))
+
+    def _typed(self, name: str, text: pl.Series, survey: Survey, asked: str | None) -> pl.Series:
+        # In a text file, being text is no sign that whole numbers are codes.
+        kind = Kind(asked) if asked else survey.kind(0 if self.file.separator else math.inf)
+        if kind == Kind.CATEGORY:
             return text
-        cells = text if self.reading.na_values else _blank(text, list(_MISSING_AMONG_NUMBERS))
-        sample = cells.drop_nulls()
-        sample = sample.gather_every(len(sample) // 2000 + 1)
-        if kind is None and len(sample):
-            if sum(bool(_DATE_LIKE.match(cell)) for cell in sample) * 2 > len(sample):
-                kind = TIME
-            elif not (_mostly_numbers(sample) or _mostly_numbers(sample.unique())):
-                self._refuse_units(sample)
-                return text
-            elif _has_leading_zeros(cells, cells.cast(pl.Float64, strict=False)):
-                return text
-        values = self._dates(cells) if kind == TIME else self._numbers(cells)
-        if values.null_count() != cells.null_count():
-            row = int((values.is_null() & cells.is_not_null()).arg_max() or 0)
-            raise ValueError(
-                f"{self._where(cells, row)}, which is not a "
-                f"{'date' if kind == TIME else 'number'}. "
-                "Pass --na-values if it means missing; `train` also takes --categorical and "
-                "--ignore."
-            )
-        return values
+        trained = self._trained(name, kind)
+        own = self._field(name, kind, survey, trained)
+        if kind == Kind.NUMBER:
+            return _numbers(text, own)
+        if kind == Kind.DURATION:
+            return _microseconds(text, own).cast(pl.Duration("us"))
+        if asked and not trained and own.clock != Clock():  # the model has a zone to convert to
+            own = replace(own, clock=Clock("UTC"))
+        times = _microseconds(text, own).cast(pl.Datetime("us"))
+        return times.dt.replace_time_zone("UTC") if own.zone and not trained else times
 
-    def _numbers(self, cells: pl.Series) -> pl.Series:
-        decimal = self.decimal or {",": ".", ";": ","}.get(self.file.separator or "")
-        values = _numbers(cells, decimal or ".")
-        if self.reading.decimal is None:
-            other = _numbers(cells, "." if decimal == "," else ",")
-            if other.count() > values.count() and not (
-                self.decimal == "." and self.file.separator == ","
-            ):
-                return other
-            if (
-                decimal is None
-                and (values != other).any()
-                and cells.str.contains(",", literal=True).any()
-            ):
-                row = int((values != other).arg_max() or 0)
-                raise ValueError(
-                    f"{self._where(cells, row)}, whose comma may mark decimals or thousands. Pass "
-                    "--decimal , or --decimal ."
-                )
-            if self.decimal is None and not cells.str.contains(",", literal=True).any():
-                return _numbers(cells, ".")
-        return values
+    def _trained(self, name: str, kind: Kind) -> Field | None:
+        """The column as the training file wrote it."""
+        details = self.usual.get("columns", {}).get(name)
+        return details and with_details(Field(kind), details)
 
-    def _dates(self, cells: pl.Series) -> pl.Series:
-        if self.date_order:
-            return _dates(cells, (*_DATES[self.date_order], *_DATES[None]))
-        parsed = {order: _dates(cells, (*_DATES[order], *_DATES[None])) for order in ("dmy", "mdy")}
-        day_first, month_first = parsed.values()
-        if day_first.count() != month_first.count():
-            self.date_order = "dmy" if day_first.count() > month_first.count() else "mdy"
-        order = self.date_order or self.usual.get("date_order")
-        if order is None and (day_first != month_first).any():
-            row = int((day_first != month_first).arg_max() or 0)
-            raise ValueError(
-                f"{self._where(cells, row)}, whose day and month could be either way round. Pass "
-                "--date-order dmy or mdy."
-            )
-        return parsed[order or "dmy"]
-
-    def _refuse_units(self, sample: pl.Series) -> None:
-        parts = sample.str.extract_groups(r"^([-+]?\d[\d.,]*) ?([A-Za-zµ°]{1,4})$").struct.unnest()
+    def _field(self, name: str, kind: Kind, survey: Survey, trained: Field | None) -> Field:
+        """Options come first, then the column's evidence, the file's, and the training file's."""
+        noted = (trained and trained.spelling) or UNKNOWN
+        noted = noted.otherwise(Spelling(self.usual.get("decimal"), self.usual.get("date_order")))
+        if self.usual.get("separator", self.file.separator) != self.file.separator:
+            noted = replace(noted, decimal=None)
+        if _are_of_format_1(self.usual):
+            noted = replace(noted, last_year=_FORMAT_1_LAST_YEAR)
+        survey = replace(survey, given=survey.given.otherwise(Spelling(last_year=noted.last_year)))
+        usual = self._shown.otherwise(noted).otherwise(self._by_separator(survey))
+        own = survey.field(kind, replace(usual, markers=None))
+        self._shown_by[name] = survey.given.otherwise(survey.evidence)
+        if self.file.separator == "," and not self._shown_by[name].decimal:
+            self._refuse_lists(name, survey, own)
         if (
-            parts[:, 0].count() * 10 > 9 * len(sample)
-            and parts[:, 0].n_unique() > 20
-            and parts[:, 1].n_unique() <= 3
+            name not in self._fields
+            and not noted.last_year
+            and (said := survey.century_remark(own))
         ):
+            remark(f"Column {name!r} {said}")
+        self._fields[name] = replace(own, clock=trained.clock) if trained else own
+        return self._fields[name]
+
+    def _by_separator(self, survey: Survey) -> Spelling:
+        """Semicolons part the cells where commas mark decimals."""
+        if self.file.separator == ";" and any("," in cell for cell in survey.counts):
+            return Spelling(",")
+        return Spelling(".") if self.file.separator == "," else UNKNOWN
+
+    def _refuse_lists(self, name: str, survey: Survey, own: Field) -> None:
+        """Between commas, "1,2" is too likely a list to make 1.234 a thousand and more."""
+        has_points = own.kind == Kind.NUMBER and any("." in cell for cell in survey.counts)
+        if has_points and self._shown.decimal == ",":
             raise ValueError(
-                f"Column {sample.name!r} of {self.file.path} holds numbers with units, such as "
-                f"{sample[0]!r}. Remove the units, or pass --categorical or --ignore."
+                f"{self.file.path} has numbers like 1,2 and, in {name!r}, like 1.234. "
+                "Pass --decimal, or --categorical for a column of lists."
             )
 
-    def _where(self, cells: pl.Series, row: int) -> str:
-        return (
-            f"Column {cells.name!r} of {self.file.path} holds {cells[row][:60]!r} in data row "
-            f"{self._rows_before + row + 1:,}"
-        )
+    @contextlib.contextmanager
+    def _naming(self, name: str, text: pl.Series) -> Iterator[None]:
+        try:
+            yield
+        except Unreadable as error:
+            rows = (text.str.strip_chars() == str(error.cell)).arg_true()
+            where = f" in data row {self._rows_before + rows[0] + 1:,}" if len(rows) else ""
+            raise ValueError(
+                f"Column {name!r} of {self.file.path} holds {error.cell!r:.60}{where}, "
+                f"{error.reason}. {_REMEDIES[error.doubt]}"
+            ) from None
 
 
-def _mostly_numbers(cells: pl.Series) -> bool:
-    return any(_numbers(cells, mark).count() * 2 > len(cells) for mark in ".,")
-
-
-def _blank(text: pl.Series, missing: list[str]) -> pl.Series:
-    return text.set(text.is_in(missing).fill_null(False), None)
-
-
-def _has_leading_zeros(text: pl.Series, numbers: pl.Series) -> bool:
-    """Whole numbers written like 01234 are codes."""
-    head = numbers.head(100)
-    return bool(
-        (head == head.floor()).all()
-        and (numbers == numbers.floor()).all()
-        and text.str.contains(r"^0\d+$").any()
+def spelt_as(schema: Schema, conventions: Mapping[str, Any]) -> Schema:
+    """The schema of a file's typed columns, made to read the file's own text too."""
+    details = conventions.get("columns", {})
+    fields = tuple(
+        with_details(each, details[name]) if name in details else each
+        for name, each in zip(schema.labels, schema.fields, strict=True)
     )
+    return replace(schema, fields=fields)
 
 
-def _evident_decimal(columns: list[pl.Series]) -> str | None:
-    """The mark under which some column reads as numbers, while under the other it does not."""
-    for text, (mark, other) in itertools.product(columns, ((",", "."), (".", ","))):
-        sample = text.head(2000)
-        if sample.str.contains(mark, literal=True).any():
-            count = _numbers(sample, mark).count()
-            if count * 2 > sample.count() and count > _numbers(sample, other).count():
-                return mark
-    return None
+def with_spellings(notes: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
+    """A model's notes, with how its columns were written even if it never saw a file."""
+    if _are_of_format_1(notes):
+        return dict(notes)
+    details = {
+        name: encode_details(each)
+        for name, each in zip(schema.names or (), schema.fields, strict=False)
+        if each.spelling or each.kind == Kind.TIME
+    }
+    return {**notes, "columns": details | notes.get("columns", {})}
 
 
-def _numbers(cells: pl.Series, decimal: str) -> pl.Series:
-    """Null where a cell is not a number with this decimal mark."""
-    direct = (cells if decimal == "." else cells.str.replace_many({",": ".", ".": ","})).cast(
-        pl.Float64, strict=False
-    )
-    if direct.null_count() == cells.null_count():
-        return direct
-    cell = pl.first().str.to_lowercase().replace({"true": "1", "false": "0"})
-    cell = (
-        cell.str.replace(r"^\((.*)\)$", "-$1")
-        .str.replace("−", "-")
-        .str.replace(r"^([-+])[$€£¥]", "$1")
-    )
-    bare = cell.str.replace_all(_ORNAMENTS, "")
-    digits = bare.str.replace_all(rf"[^-+\de{decimal}]", "").str.replace(",", ".", literal=True)
-    value: pl.Expr = pl.when(bare.str.contains(_GROUPED[decimal])).then(
-        digits.cast(pl.Float64, strict=False)
-    )
-    value = pl.when(cell.str.ends_with("%")).then(value / 100).otherwise(value)
-    return cells.to_frame().select(pl.coalesce(direct, value)).to_series()
+def _are_of_format_1(notes: Mapping[str, Any]) -> bool:
+    return "separator" in notes and "columns" not in notes
 
 
-def _dates(cells: pl.Series, formats: tuple[str, ...]) -> pl.Series:
-    """Null where no format fits. Each is tried on the first cell left, before the whole column."""
-    values = pl.Series(cells.name, [None] * len(cells), pl.Datetime("us", "UTC"))
-    while len(left := cells.filter(values.is_null()).drop_nulls()):
-        for pattern in map("".join, itertools.product(formats, _TIMES)):
-            options = {"format": pattern, "time_unit": "us", "time_zone": "UTC", "strict": False}
-            year = left.head(1).str.to_datetime(**options).dt.year()[0]  # type: ignore[arg-type]
-            if year is not None and year >= 1000:
-                found = cells.str.to_datetime(**options)  # type: ignore[arg-type]
-                values = values.fill_null(found.zip_with(found.dt.year() >= 1000, values))
-                break
-        else:
-            break
-    return values
+def _read(text: pl.Series, own: Field) -> pl.Series:
+    values = own.read(open_series(nw.from_native(text, series_only=True)))
+    return pl.Series(values, nan_to_null=True)
+
+
+def _numbers(text: pl.Series, own: Field) -> pl.Series:
+    """Polars parses the plain ones, which leaves few for the field."""
+    plain = text
+    if own.spelling and own.spelling.decimal == ",":
+        plain = text.str.replace_many({",": ".", ".": ","})
+    if own.spelling and own.spelling.markers:
+        plain = plain.set(text.is_in(own.spelling.markers).fill_null(False), None)
+    numbers = plain.cast(pl.Float64, strict=False)
+    others = (numbers.is_null() & text.is_not_null()).arg_true()
+    return numbers.scatter(others, _read(text.gather(others), own)) if len(others) else numbers
+
+
+def _microseconds(text: pl.Series, own: Field) -> pl.Series:
+    return (_read(text, own) * 1e6).round().cast(pl.Int64)

@@ -1,20 +1,27 @@
 """Any table, in memory or in partitions that are read when needed, as a schema and numbers."""
 
+import functools
+import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from stagewise.data.cells import Kind
+from stagewise.data.cells import CellError, Kind, level_name
+from stagewise.data.clocks import Clock
+from stagewise.data.columns import Coded, Numbers, as_coded
+from stagewise.data.fields import Field, column_name, naming
 from stagewise.data.names import feature_positions
-from stagewise.data.schema import Field, Schema, naming
-from stagewise.data.sources import Coded, Numbers, Source, open_source
+from stagewise.data.schema import Schema
+from stagewise.data.sources import Source, open_source
 from stagewise.data.spread import MOST_DISTINCT, Spread
+from stagewise.data.survey import FEW_CODES, Survey, common_spelling
 from stagewise.data.table import StreamedTable, Table
 
-_Seen = dict[int, tuple[set[Kind], set[str]]]  # the kinds and the levels of some columns
+Finding = TypeVar("Finding", Survey, "_Tally")
 
 
 @dataclass(frozen=True)
@@ -28,23 +35,39 @@ class Partitions:
 
 def infer_table(X: Any, categorical: Any) -> tuple[Schema, Table]:
     """The schema of `X` and its table. `categorical` lists columns to read as categories."""
-    source = open_source(X.first_row if isinstance(X, Partitions) else X, "X")
-    marked = feature_positions(categorical, source.names, source.shape[1], "categorical_features")
-    schema, table = Schema.infer(source, marked)
-    if not isinstance(X, Partitions):
-        return schema, table
-    fields = list(schema.fields)
-    seen = _survey(X, [at for at in range(len(fields)) if _is_open(source, at, marked)], marked)
-    mixed = [column for column, (kinds, _) in seen.items() if len(kinds) > 1]
-    for column, (kinds, levels) in (seen | _survey(X, mixed, mixed)).items():
-        fields[column] = Field(min(kinds, default=Kind.NUMBER), tuple(sorted(levels)))
-    schema = replace(schema, fields=tuple(fields))
-    return schema, read_table(X, schema, "X", "the first partition")
+    whole = _Whole.of(X)
+    source, (names, string_labels) = whole.source, whole.source.header
+    marked = set(
+        feature_positions(categorical, source.header, source.shape[1], "categorical_features")
+    )
+    dtype = None
+    if source.matrix is not None and names is None:
+        dtype = "float32" if source.matrix.dtype == np.float32 else "float64"
+    all_numbers = source.matrix is not None and not marked
+    if not (all_numbers or source.matrix is None or isinstance(source.matrix, np.ndarray)):
+        raise ValueError("categorical_features cannot mark the columns of a sparse matrix.")
+    fields = (Field(),) * source.shape[1] if all_numbers else _infer_fields(whole, marked)
+    schema = Schema(fields, names, dtype, string_labels)
+    return schema, whole.read(schema, "the first partition")
 
 
 def continue_table(X: Any, schema: Schema, reader: str) -> tuple[Schema, Table]:
-    """The schema and the table for a warm start."""
-    return schema, read_table(X, schema, "X", reader)
+    """The schema and the table for a warm start. New levels follow the earlier ones."""
+    whole, fields = _Whole.of(X), list(schema.fields)
+    positions = schema.locate(whole.source, "X", reader)
+    index_at = {positions[index]: index for index in schema.categories}
+
+    def new_levels(position: int, column: Numbers | Coded) -> _Tally:
+        field = fields[index_at[position]]
+        coded = field.cells_of(column)
+        unseen = [cell for cell in coded.cells if math.isnan(field.read_cell(cell))]
+        return _Tally.of(unseen, [1] * len(unseen))
+
+    for position, tally in whole.gather(index_at, new_levels).items():
+        field = fields[index_at[position]]
+        fields[index_at[position]] = replace(field, levels=(*field.levels, *sorted(tally.counts)))
+    schema = replace(schema, fields=tuple(fields))
+    return schema, whole.read(schema, reader)
 
 
 def read_table(X: Any, schema: Schema, argument: str, reader: str) -> Table:
@@ -58,45 +81,136 @@ def read_table(X: Any, schema: Schema, argument: str, reader: str) -> Table:
     return StreamedTable(X.spread, len(schema.fields), pieces)
 
 
-def _is_open(source: Source, column: int, marked: Sequence[int]) -> bool:
-    """Whether it takes more than a column's type to know its field."""
-    return column in marked or (source.matrix is None and isinstance(source.column(column), Coded))
+class _Whole(NamedTuple):
+    """A table, wherever its rows are."""
+
+    source: Source  # all of it, or the first row of its partitions
+    partitions: Partitions | None
+
+    @classmethod
+    def of(cls, X: Any) -> Self:
+        partitions = X if isinstance(X, Partitions) else None
+        source = open_source(partitions.first_row if partitions else X, "X")
+        return cls(source._replace(column=functools.cache(source.column)), partitions)
+
+    def gather(
+        self, columns: Collection[int], find: Callable[[int, Numbers | Coded], Finding]
+    ) -> dict[int, Finding]:
+        """For each of these columns, the sum of what `find` finds in each partition."""
+
+        def look(source: Source) -> dict[int, Finding]:
+            found = {}
+            for at in columns:
+                with naming(source.header.names, at):
+                    found[at] = find(at, source.column(at))
+            return found
+
+        def add(total: dict[int, Finding], more: dict[int, Finding]) -> dict[int, Finding]:
+            for at, finding in more.items():
+                with naming(self.source.header.names, at):
+                    total[at] = total[at] + finding if at in total else finding
+            return total
+
+        if self.partitions is None or not columns:
+            return look(self.source)
+        findings = (look(open_source(each, "X")) for each in self.partitions.load())
+        own: dict[int, Finding] = functools.reduce(add, findings, {})
+        cohort = self.partitions.spread.cohort
+        return cohort.combine([own], operator.add, lambda each: functools.reduce(add, each, {}))
+
+    def read(self, schema: Schema, reader: str) -> Table:
+        if self.partitions:
+            return read_table(self.partitions, schema, "X", reader)
+        return schema.read(self.source, "X", reader)
 
 
-def _survey(X: Partitions, columns: list[int], marked: Sequence[int]) -> _Seen:
-    seen: _Seen = {column: (set(), set()) for column in columns}
-    for partition in X.load() if columns else ():
-        source = open_source(partition, "X")
-        for column, (kinds, levels) in seen.items():
-            with naming(source.names, column):
-                cells = source.column(column)
-                field = Field.infer(cells, column in marked)
-            if field.kind == Kind.CATEGORY or not _is_blank(cells):
-                kinds.add(field.kind)
-                levels.update(field.levels)
-        _check_levels(seen, source.names)
-    united = X.spread.cohort.combine([seen], operator.add, _unite)
-    _check_levels(united, open_source(X.first_row, "X").names)
-    return united
+@dataclass
+class _Tally:
+    """The rows of each level of a category, and the orders that its partitions declare."""
 
+    counts: dict[str, int]
+    orders: set[tuple[str, ...]]
 
-def _check_levels(seen: _Seen, names: list[str] | None) -> None:
-    for column, (_, levels) in seen.items():
-        if len(levels) > MOST_DISTINCT:
-            raise ValueError(
-                f"Column {names[column] if names else column!r} of X has more than the limit of "
-                f"{MOST_DISTINCT:,} levels on a cluster: leave it out."
+    @classmethod
+    def of(
+        cls, cells: Collection[Any], counts: Collection[int], order: tuple[Any, ...] = ()
+    ) -> Self:
+        names = list(map(level_name, cells))
+        by_name = dict(zip(names, counts, strict=True))
+        if len(by_name) < len(names):  # such as 20 and "20"
+            by_name = dict.fromkeys(names, 0)
+            for name, count in zip(names, counts, strict=True):
+                by_name[name] += count
+        by_name.pop("", None)
+        return cls(by_name, {tuple(filter(None, dict.fromkeys(map(level_name, order))))})
+
+    def __add__(self, other: Self) -> Self:
+        """In place, since levels may be millions."""
+        for name, count in other.counts.items():
+            self.counts[name] = self.counts.get(name, 0) + count
+        self.orders |= other.orders
+        if len(self.counts) > MOST_DISTINCT:
+            raise CellError(
+                f"it has more than the limit of {MOST_DISTINCT:,} levels on a cluster: leave it out"
             )
+        return self
+
+    def field(self, sort: bool) -> Field:
+        """Partitions that each declare only a part of the order leave the category without one."""
+        order = max(sorted(self.orders), key=len)
+        if not (order and self.counts.keys() <= set(order)):
+            order = ()
+        counts = list(self.counts.values())
+        levels = order or tuple(sorted(self.counts) if sort else self.counts)
+        return Field(Kind.CATEGORY, levels, order, counts.count(1) / sum(counts) if counts else 1.0)
 
 
-def _is_blank(cells: Numbers | Coded) -> bool:
-    return bool(np.isnan(cells.values).all()) if isinstance(cells, Numbers) else not cells.cells
+def _infer_fields(whole: _Whole, marked: set[int]) -> tuple[Field, ...]:
+    source, names = whole.source, whole.source.header.names
+    fields: dict[int, Field] = {}
+    undecided = []
+    for at in sorted(set(range(source.shape[1])) - marked):
+        column = source.column(at)
+        if isinstance(column, Numbers):
+            fields[at] = _typed_field(column.kind, column.zone)
+        elif not column.declared:
+            undecided.append(at)
+    surveys = whole.gather(undecided, lambda _, column: Survey.of(as_coded(column)))
+    fields |= _surveyed_fields(surveys, names, Field() in fields.values())
+
+    tallies = {
+        at: _Tally.of(survey.counts, survey.counts.values())
+        for at, survey in surveys.items()
+        if at not in fields and survey.is_whole
+    }
+    others = [at for at in range(source.shape[1]) if at not in fields and at not in tallies]
+    tallies |= whole.gather(others, lambda _, column: _tally(as_coded(column)))
+    fields |= {at: tally.field(whole.partitions is not None) for at, tally in tallies.items()}
+    return tuple(fields[at] for at in range(source.shape[1]))
 
 
-def _unite(surveys: list[_Seen]) -> _Seen:
-    united, *others = surveys
-    for survey in others:
-        for column, (kinds, levels) in survey.items():
-            united[column][0].update(kinds)
-            united[column][1].update(levels)
-    return united
+@functools.cache
+def _typed_field(kind: Kind, zone: str | None) -> Field:
+    return Field(kind, clock=Clock(zone))
+
+
+def _surveyed_fields(
+    surveys: Mapping[int, Survey], names: tuple[str, ...] | None, has_numbers: bool
+) -> dict[int, Field]:
+    """The fields of the columns that are not categories."""
+    # Where no column was parsed, as in a file, being text says little about whole numbers.
+    has_numbers = has_numbers or any(survey.is_typed_numbers for survey in surveys.values())
+    unparsed = not has_numbers and any(survey.has_fractions for survey in surveys.values())
+    usual, fields = common_spelling(surveys.values()), {}
+    for at, survey in surveys.items():
+        with naming(names, at):
+            kind = survey.kind(FEW_CODES if unparsed else math.inf)
+        if kind != Kind.CATEGORY:
+            fields[at] = survey.field(kind, usual)
+            if remark := survey.century_remark(fields[at]):
+                warnings.warn(f"{column_name(names, at)} {remark}", stacklevel=2)
+    return fields
+
+
+def _tally(column: Coded) -> _Tally:
+    return _Tally.of(column.cells, column.counts().tolist(), column.order)

@@ -1,30 +1,75 @@
 """A model's schema as keys of the file's header, and back."""
 
+from dataclasses import replace
 from typing import Any
 
 from stagewise.data.cells import Kind
-from stagewise.data.schema import Field, Schema
+from stagewise.data.clocks import Clock, find_zone
+from stagewise.data.fields import Field
+from stagewise.data.notation import DATE_ORDERS, DECIMALS
+from stagewise.data.schema import Schema
+from stagewise.data.spelling import Spelling
 from stagewise.storage.container import require
+
+_BARE = {kind: Field(kind) for kind in Kind}
+_DAY = 86_400
 
 
 def encode_schema(schema: Schema) -> dict[str, Any]:
+    fields = schema.fields
+    details = {at: encode_details(each) for at, each in enumerate(fields) if _has_details(each)}
     return {
         "names": schema.names,
+        "string_labels": schema.string_labels,
         "array_dtype": schema.array_dtype,
-        "kinds": [field.kind for field in schema.fields],
-        "levels": [field.levels for field in schema.fields if field.kind == Kind.CATEGORY],
+        "kinds": [field.kind for field in fields],
+        "levels": [fields[at].levels for at in schema.categories],
+        "details": list(details.items()),
     }
 
 
 def decode_schema(header: dict[str, Any]) -> Schema:
-    levels = iter(header["levels"])
-    kinds = list(map(Kind, header["kinds"]))
-    fields = tuple(
-        Field(kind, distinct_texts(next(levels, None)) if kind == Kind.CATEGORY else ())
-        for kind in kinds
-    )
+    """A header without `details` is of format 1."""
+    bare = _BARE if "details" in header else {kind: Field.of_format_1(kind) for kind in Kind}
+    require(set(header["kinds"]) <= bare.keys(), "a column's kind")
+    fields, levels = [bare[kind] for kind in header["kinds"]], iter(header["levels"])
+    for at, kind in enumerate(header["kinds"]):
+        if kind == Kind.CATEGORY:
+            fields[at] = replace(fields[at], levels=distinct_texts(next(levels, None)))
+    for at, details in header.get("details", ()):
+        require(type(at) is int and 0 <= at < len(fields), "the column of some details")
+        fields[at] = with_details(fields[at], details)
     names = None if header["names"] is None else distinct_texts(header["names"])
-    return Schema(fields, names, header["array_dtype"])
+    string_labels = header.get("string_labels", True)
+    require(isinstance(string_labels, bool), "the type of the labels")
+    return Schema(tuple(fields), names, header["array_dtype"], string_labels)
+
+
+def encode_details(field: Field) -> dict[str, Any]:
+    """What a field knows besides its kind and its levels."""
+    if field.kind == Kind.CATEGORY:
+        return {"order": list(field.order), "novelty": field.novelty, "literal": field.literal}
+    details: dict[str, Any] = {"spelling": None}
+    if field.spelling:
+        markers = field.spelling.markers
+        details["spelling"] = vars(field.spelling) | {"markers": markers and list(markers)}
+    if field.kind == Kind.TIME:
+        details |= {"zone": field.clock.zone, "offsets": list(field.clock.offsets)}
+    return details
+
+
+def with_details(field: Field, details: Any) -> Field:
+    require(isinstance(details, dict), "a column's details")
+    if field.kind == Kind.CATEGORY:
+        novelty, literal = details["novelty"], details["literal"]
+        require(type(novelty) is float and 0 <= novelty <= 1, "a category's novelty")
+        require(isinstance(literal, bool), "a category's matching")
+        order = distinct_texts(details["order"])
+        return replace(field, order=order, novelty=novelty, literal=literal)
+    if field.kind == Kind.TIME:
+        field = replace(field, clock=_clock(details["zone"], details["offsets"]))
+    spelling = details["spelling"]
+    return replace(field, spelling=None if spelling is None else _spelling(**spelling))
 
 
 def distinct_texts(values: Any) -> tuple[str, ...]:
@@ -34,3 +79,27 @@ def distinct_texts(values: Any) -> tuple[str, ...]:
     )
     require(len(set(values)) == len(values), "a list of names, which repeats one,")
     return tuple(values)
+
+
+def _has_details(field: Field) -> bool:
+    return field.kind is not Kind.NUMBER or field.spelling is not None
+
+
+def _spelling(decimal: Any, date_order: Any, last_year: Any, markers: Any) -> Spelling:
+    require(decimal in (None, *DECIMALS), "a column's decimal mark")
+    require(date_order in (None, *DATE_ORDERS), "a column's date order")
+    is_year = type(last_year) is int and 100 <= last_year <= 9999
+    require(last_year is None or is_year, "a column's century")
+    return Spelling(
+        decimal, date_order, last_year, None if markers is None else distinct_texts(markers)
+    )
+
+
+def _clock(zone: Any, offsets: Any) -> Clock:
+    require(zone is None or (isinstance(zone, str) and find_zone(zone)), "a column's zone")
+    require(
+        isinstance(offsets, list)
+        and all(type(each) is int and abs(each) < _DAY for each in offsets),
+        "a column's offsets",
+    )
+    return Clock(zone, tuple(sorted(offsets)))

@@ -1,0 +1,109 @@
+"""Find a cell's level, although it may have changed its type or its spelling on the way."""
+
+import contextlib
+import datetime
+import math
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stagewise.data.cells import is_missing, level_name
+from stagewise.data.notation import ANY_YEAR, DATE_ORDERS, parse_date, parse_duration
+
+_FIGURE = re.compile(r"[-+.]?\d|P-?[\dT]|true$|false$", re.IGNORECASE)  # starts a number or a time
+_WHOLE = re.compile(r"[-+]?\d{1,400}")
+_Index = dict[Hashable, float]  # a code, or NaN for a key that several levels share
+
+
+class Levels:
+    """A cell has the level of its name, or else the only one that is the same thing.
+
+    That is the same text but for padding or case, or the same number, time or duration.
+    """
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._code_of_name = {name: float(code) for code, name in enumerate(names)}
+
+    def code(self, cell: Any) -> float:
+        """NaN if the cell is missing or new."""
+        if type(cell) is not str and is_missing(cell):
+            return math.nan
+        name = level_name(cell)
+        code = self._code_of_name.get(name)
+        return self._code_of_variant(cell, name) if code is None else code
+
+    def _code_of_variant(self, cell: Any, name: str) -> float:
+        name = name.strip()
+        if not name:
+            return math.nan
+        if name.casefold() in self._by_folded_text:
+            code = self._by_folded_text[name.casefold()]
+            return code if code == code else self._by_text.get(name, math.nan)
+        codes = (self._by_value[value] for value in _values(name) if value in self._by_value)
+        return next(codes, math.nan)
+
+    @cached_property
+    def _by_text(self) -> _Index:
+        return self._index(lambda name: [name.strip()])
+
+    @cached_property
+    def _by_folded_text(self) -> _Index:
+        return self._index(lambda name: [name.strip().casefold()])
+
+    @cached_property
+    def _by_value(self) -> _Index:
+        return self._index(_values_of_level)
+
+    def _index(self, keys_of: Callable[[str], Iterable[Hashable]]) -> _Index:
+        index: _Index = {}
+        for name, code in self._code_of_name.items():
+            for key in keys_of(name):
+                index[key] = math.nan if key in index else code
+        return index
+
+
+class LiteralLevels(Levels):
+    """As format 1 matches: by name, or else by value unless that would drop a leading zero."""
+
+    def _code_of_variant(self, cell: Any, name: str) -> float:
+        number = _as_float(name)
+        if number is None or (isinstance(cell, str) and name.isdigit()):
+            return math.nan
+        return self._by_value.get(number, math.nan)
+
+    @cached_property
+    def _by_value(self) -> _Index:
+        return self._index(lambda name: [_as_float(name)])
+
+
+def _values(name: str) -> list[Hashable]:
+    """What a name may stand for, with the most exact first."""
+    if not _FIGURE.match(name):
+        return []
+    if _WHOLE.fullmatch(name):
+        return [int(name)]
+    if (number := _as_float(name)) is not None:
+        if number.is_integer() or abs(number) > 1e38:
+            return [number]
+        return [number, ("float32", np.float32(number))]
+    if (duration := parse_duration(name)) is not None:
+        return [("seconds", duration)]
+    moments = {parse_date(name, order, ANY_YEAR) for order in DATE_ORDERS} - {None}
+    return [*moments] if len(moments) == 1 else []
+
+
+def _values_of_level(name: str) -> list[Hashable]:
+    """A time is also found without its zone, or in UTC if it has none."""
+    values = _values(name.strip())
+    if values and isinstance(moment := values[0], datetime.datetime):
+        values.append(moment.replace(tzinfo=None if moment.tzinfo else datetime.UTC))
+    return values
+
+
+def _as_float(name: str) -> float | None:
+    with contextlib.suppress(ValueError):
+        return float({"true": "1", "false": "0"}.get(name.lower(), name))
+    return None

@@ -1,0 +1,287 @@
+"""Decide from a column's cells whether it holds numbers, times or categories, and how it is spelt.
+
+The decision rests on a sample of the distinct cells, with the rows of each. A cell is sampled by
+its checksum, so the sample is the same however the rows are ordered or partitioned. Whatever the
+sample misses is still read or refused, by the `Field`.
+"""
+
+import datetime
+import math
+import re
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from stagewise.data.cells import Doubt, Kind, Unreadable, as_datetime, kind_of
+from stagewise.data.centuries import choose_last_year, doubt_about
+from stagewise.data.clocks import Clock
+from stagewise.data.columns import Coded
+from stagewise.data.fields import Field
+from stagewise.data.notation import (
+    ANY_YEAR,
+    DATE_ORDERS,
+    DECIMALS,
+    parse_date,
+    parse_duration,
+    parse_number,
+    short_year,
+)
+from stagewise.data.spelling import MARKERS, UNKNOWN, Spelling
+from stagewise.runtime.arrays import Array
+
+SAMPLE_SIZE = 1000
+FEW_CODES = 32  # as categories, so few values lose next to nothing
+_HANDFUL = 5
+
+_PLAIN_CODE = re.compile(r"-?\d+|true|false", re.IGNORECASE)
+_PADDED_CODE, _LONG_CODE = re.compile(r"0\d+"), re.compile(r"\d{16,}")
+_QUANTITY = re.compile(r"[<>≤≥~]?\s?(?P<amount>[-+]?\d[\d.,]*)\s?(?P<unit>[A-Za-zµ°]{0,4})")
+_DATE_OR_CODE = re.compile(r"[-.\d]{1,8}")  # such as 2019-20 and 18.00.00
+
+
+@dataclass(frozen=True)
+class Survey:
+    counts: dict[Any, int]  # the rows of each sampled cell
+    given: Spelling = UNKNOWN  # what the user said, which no evidence overrides
+
+    @classmethod
+    def of(cls, column: Coded) -> Self:
+        for cell in dict(zip(map(type, column.cells), column.cells, strict=True)).values():
+            kind_of(cell)  # refuses a list or the like
+        return cls(_sample(column.cells, column.counts()))
+
+    def __add__(self, other: Self) -> Self:
+        counts = Counter(self.counts) + Counter(other.counts)
+        return type(self)(_sample(list(counts), np.array(list(counts.values()))), self.given)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has all of the column's cells."""
+        return len(self.counts) < SAMPLE_SIZE
+
+    def kind(self, most_codes: float) -> Kind:
+        """Up to `most_codes` whole numbers, if they recur, are codes for being written as text."""
+        values = self._values
+        if not values:
+            return Kind.CATEGORY if self.counts else Kind.NUMBER
+        if not self._has_text and len(kinds := set(map(kind_of, values))) == 1:
+            return kinds.pop()
+        if 2 * len(self._numbers) > len(values):
+            return Kind.CATEGORY if self._numbers_are_codes(most_codes) else Kind.NUMBER
+        if 2 * len(self._moments) > len(values):
+            return Kind.CATEGORY if self._dates_are_codes() else Kind.TIME
+        if self._are_durations():
+            return Kind.DURATION
+        self._refuse_units()
+        return Kind.CATEGORY
+
+    def field(self, kind: Kind, usual: Spelling) -> Field:
+        """For any kind but a category. `usual` settles what the column's own cells leave open."""
+        known = self.given.otherwise(self.evidence).otherwise(usual)
+        if kind == Kind.TIME:
+            spelling = Spelling(None, known.date_order, known.last_year, known.markers)
+            clock = Clock.of(self._moments.values())
+        else:
+            decimal = known.decimal if kind == Kind.NUMBER else None
+            spelling, clock = Spelling(decimal, markers=known.markers), Clock()
+        return Field(kind, spelling=spelling if self._has_text else None, clock=clock)
+
+    @cached_property
+    def evidence(self) -> Spelling:
+        """What the cells themselves show of their spelling."""
+        if 2 * len(self._numbers) > len(self._values):
+            return Spelling(decimal=self._evident_decimal())
+        if 2 * len(self._moments) > len(self._values):
+            last_year = choose_last_year(self._short_years) if self._short_years else None
+            return Spelling(date_order=_fits_most(self._dates_by_order), last_year=last_year)
+        return UNKNOWN
+
+    @property
+    def is_typed_numbers(self) -> bool:
+        return not self._has_text and bool(self._numbers)
+
+    @property
+    def has_fractions(self) -> bool:
+        """Whether it is numbers written as text, which are not all whole."""
+        return self._has_text and len(self._numbers) == len(self._values) and not self._all_whole
+
+    @property
+    def reads_throughout(self) -> bool:
+        return len(self._values) in (len(self._numbers), len(self._moments))
+
+    def century_remark(self, field: Field) -> str | None:
+        """What to say of the column, if its years of two digits could be of another century."""
+        if not (field.spelling and field.spelling.last_year and self._short_years):
+            return None
+        return doubt_about(self._short_years, field.spelling.last_year)
+
+    @cached_property
+    def _values(self) -> dict[Any, int]:
+        """The cells that are not markers, without padding."""
+        values: dict[Any, int] = {}
+        for cell, count in self.counts.items():
+            if isinstance(cell, str):
+                if self.given.is_marker(cell):
+                    continue
+                cell = cell.strip()
+            values[cell] = values.get(cell, 0) + count
+        return values
+
+    @cached_property
+    def _has_text(self) -> bool:
+        return any(isinstance(cell, str) for cell in self.counts)
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return [cell for cell in self._values if isinstance(cell, str)]
+
+    def _typed(self, kind: Kind) -> list[Any]:
+        return [cell for cell in self._values if type(cell) is not str and kind_of(cell) == kind]
+
+    def _strays(self, readable: Collection[Any]) -> list[str]:
+        return [str(cell) for cell in self._values if cell not in readable]
+
+    def _recur(self, cells: Collection[Any]) -> bool:
+        """Whether these cells come often enough to be learnt one by one, as levels are."""
+        counts = [self._values[cell] for cell in cells]
+        if len(counts) <= FEW_CODES:
+            return sum(counts) >= 2 * len(counts)
+        return 10 * counts.count(1) <= sum(counts) - max(counts)
+
+    # Numbers
+
+    @cached_property
+    def _numbers_by_decimal(self) -> dict[str, dict[str, float]]:
+        parsed = {
+            mark: {each: parse_number(each, mark) for each in self._texts} for mark in DECIMALS
+        }
+        return {mark: _present(values) for mark, values in parsed.items()}
+
+    @cached_property
+    def _numbers(self) -> dict[Any, Any]:
+        """The cells that are numbers under either decimal mark, with their values."""
+        by_point, by_comma = self._numbers_by_decimal.values()
+        return by_comma | by_point | {cell: cell for cell in self._typed(Kind.NUMBER)}
+
+    @cached_property
+    def _all_whole(self) -> bool:
+        return all(abs(each) != math.inf and each % 1 == 0 for each in self._numbers.values())
+
+    def _evident_decimal(self) -> str | None:
+        if mark := _fits_most(self._numbers_by_decimal):
+            return mark
+        # Beside $5 or 750, a comma that always comes before three digits marks thousands.
+        grouped = [text for text in self._texts if "," in text and text in self._numbers]
+        dollars = any("$" in text or "£" in text for text in grouped)
+        hundreds = any(len(text) == 3 and text.isdigit() for text in self._texts)
+        return "." if dollars or (hundreds and len(grouped) >= _HANDFUL) else None
+
+    def _numbers_are_codes(self, most_codes: float) -> bool:
+        n_values, recur = len(self._values), self._recur(self._numbers)
+        if self._all_whole and any(map(_PADDED_CODE.fullmatch, self._texts)):
+            return True
+        if recur and any(map(_LONG_CODE.fullmatch, self._texts)):
+            return True
+        too_few_to_tell = self._all_whole and n_values <= min(most_codes, _HANDFUL)
+        if strays := self._strays(self._numbers):
+            if recur:
+                return n_values <= FEW_CODES or len(strays) > _HANDFUL
+            names = [stray for stray in strays if not _QUANTITY.fullmatch(stray)]
+            return too_few_to_tell or (
+                self._all_whole and len(names) > max(_HANDFUL, n_values / 10)
+            )
+        # A marker, a comma or a currency is reason enough for numbers to have stayed text.
+        plain = all(
+            _PLAIN_CODE.fullmatch(each.strip()) for each in self.counts if type(each) is str
+        )
+        return plain and self._all_whole and (too_few_to_tell or (recur and n_values <= most_codes))
+
+    def _refuse_units(self) -> None:
+        found = [each for each in map(_QUANTITY.fullmatch, self._texts) if each]
+        if (
+            10 * len(found) > 9 * len(self._values)
+            and len({each["amount"] for each in found}) > 20
+            and len({each["unit"] for each in found} - {""}) in (1, 2, 3)
+            and not self._recur(self._values)
+        ):
+            example = min(each.string for each in found if each["unit"])
+            raise Unreadable(example, "and other numbers with units", Doubt.UNITS)
+
+    # Times
+
+    @cached_property
+    def _dates_by_order(self) -> dict[str, dict[str, datetime.datetime]]:
+        day_first = {text: parse_date(text, "dmy", ANY_YEAR) for text in self._texts}
+        month_first = {text: parse_date(text, "mdy", ANY_YEAR) for text in self._texts}
+        return dict(zip(DATE_ORDERS, map(_present, (day_first, month_first)), strict=True))
+
+    @cached_property
+    def _moments(self) -> dict[Any, datetime.datetime]:
+        """The cells that are times with the day or the month first."""
+        day_first, month_first = self._dates_by_order.values()
+        return (
+            month_first | day_first | {each: as_datetime(each) for each in self._typed(Kind.TIME)}
+        )
+
+    @cached_property
+    def _short_years(self) -> set[int]:
+        years = (short_year(text) for text in self._texts if text in self._moments)
+        return {year for year in years if year is not None}
+
+    def _dates_are_codes(self) -> bool:
+        strays = self._strays(self._moments)
+        if strays and len(self._values) <= FEW_CODES and self._recur(self._moments):
+            return True
+        return any(map(_DATE_OR_CODE.fullmatch, strays)) and all(
+            map(_DATE_OR_CODE.fullmatch, map(str, self._moments))
+        )
+
+    def _are_durations(self) -> bool:
+        """A few are left as levels. Beside 1:02:03, 12:30 may be minutes and seconds."""
+        if not self._texts:
+            return 2 * len(self._typed(Kind.DURATION)) > len(self._values)
+        return (
+            len(self._values) > FEW_CODES
+            and all(parse_duration(text) is not None for text in self._texts)
+            and len(self._texts) + len(self._typed(Kind.DURATION)) == len(self._values)
+            and not {1, 2} <= {text.count(":") for text in self._texts}
+        )
+
+
+def common_spelling(surveys: Iterable[Survey]) -> Spelling:
+    """The decimal mark and the date order of a table, where its columns agree on them."""
+    shown = [survey.evidence for survey in surveys if survey.reads_throughout]
+    decimals = {each.decimal for each in shown} - {None}
+    orders = {each.date_order for each in shown} - {None}
+    return Spelling(
+        decimals.pop() if len(decimals) == 1 else None, orders.pop() if len(orders) == 1 else None
+    )
+
+
+def _sample(cells: list[Any], counts: Array) -> dict[Any, int]:
+    """The markers, and the cells with the lowest checksums."""
+    if len(cells) <= SAMPLE_SIZE:
+        return dict(zip(cells, counts.tolist(), strict=True))
+    checksums = np.array(
+        [
+            -1 if text in MARKERS else zlib.crc32(text.encode("utf-8", "surrogatepass"))
+            for text in map(str, cells)
+        ]
+    )
+    highest = np.partition(checksums, SAMPLE_SIZE)[SAMPLE_SIZE]
+    return {cells[at]: int(counts[at]) for at in np.flatnonzero(checksums <= highest)}
+
+
+def _present(values: dict[str, Any]) -> dict[str, Any]:
+    return {text: value for text, value in values.items() if value is not None}
+
+
+def _fits_most(readings: dict[str, dict[str, Any]]) -> str | None:
+    """Of two ways to read the cells, the one that reads more of them."""
+    fewer, more = sorted(readings, key=lambda way: len(readings[way]))
+    return more if len(readings[more]) > len(readings[fewer]) else None

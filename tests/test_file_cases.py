@@ -127,6 +127,21 @@ def test_a_decimal_target_is_a_number(run, request, on_cluster):
     assert summary["task"] == "regression"
 
 
+def test_a_target_of_durations_is_not_taken_for_classes(run):
+    AMOUNTS.assign(y=pd.to_timedelta(AMOUNTS.y, unit="D")).to_parquet("t.pq")
+    with pytest.raises(ValueError, match="200 different dates or durations"):
+        run("train t.pq --target y")
+
+
+def test_na_values_apply_to_typed_columns(run, predict):
+    gaps = AMOUNTS.assign(x=AMOUNTS.x.where(AMOUNTS.x < 0), shop=AMOUNTS.shop.replace("Wien", None))
+    gaps.to_parquet("gaps.pq")
+    gaps.fillna({"x": -999, "shop": "none"}).astype({"shop": "category"}).to_parquet("t.pq")
+    run("train t.pq --target y --na-values -999,none")
+    assert_array_equal(predict("t.pq"), predict("gaps.pq"))
+    assert_allclose(predict("t.pq"), load("m").predict(gaps))
+
+
 def test_a_zone_that_is_an_offset(run):
     zone = datetime.timezone(datetime.timedelta(hours=5, minutes=30))
     AMOUNTS.assign(at=pd.date_range("2024-01-01", periods=200, freq="h", tz=zone)).to_parquet("t")

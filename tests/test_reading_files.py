@@ -231,7 +231,9 @@ def test_one_column_keeps_its_spaces_and_its_missing_values(cells):
 
 def test_a_frame_as_pandas_prints_it(cells):
     when = pd.to_datetime(["2024-01-01 10:30:00", "2024-01-02 11:00:00"])
-    text = pd.DataFrame({"when": when, "home town": ["New York", "Amsterdam"], "y": [1, 2]}).to_string()
+    text = pd.DataFrame(
+        {"when": when, "home town": ["New York", "Amsterdam"], "y": [1, 2]}
+    ).to_string()
     assert cells(text, "y")[:2] == [
         ("column_1", "when", "home town", "y"),
         ("0", "2024-01-01 10:30:00", "New York", "1"),
@@ -242,6 +244,7 @@ def test_totals_are_known_by_their_sums_and_only_at_the_end(cells, monkeypatch):
     rows = "k,x,y\n" + "".join(f"k{at},{at},{at / 2}\n" for at in range(20))
     assert len(cells(rows + "Summe,190,95\n", "y")) == 21
     assert len(cells(rows + "Summe,190,9\n", "y")) == 22
+    assert len(cells(rows + "Total,12,3\n", "y")) == 22
     monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", len(rows) - 5)
     assert cells(rows + "Total,190,95\nk,1,1\n", "y")[-2][0] == "Total"
 

@@ -49,6 +49,8 @@ def _copy_of_head(rows: Any, count: int) -> Any:
 
 def _read(pattern: str, reading: Reading, roles: Roles) -> Lesson:
     path, (target, *_) = Path(pattern), roles.special
+    if reading.na_values:
+        raise ValueError("--na-values does not apply with --scheduler; store gaps as nulls.")
     frame, levels = _open(pattern)
     frame, features = _features(frame, levels, path, roles)
     for name in filter(None, (target, roles.weight, roles.offset)):

@@ -72,6 +72,12 @@ class Reading:
         bool, typer.Option("--skip-unlabelled", help="Leave out rows without a target.")
     ] = False
 
+    @property
+    def markers(self) -> list[str]:
+        """Each of `na_values`, which may hold several with commas between."""
+        given = self.na_values or []
+        return [part.strip() for each in given for part in (each, *each.split(","))]
+
 
 def parameter_options() -> list[inspect.Parameter]:
     return [

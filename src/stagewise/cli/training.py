@@ -130,9 +130,14 @@ def _task(choice: Choice, parameters: dict[str, Any], lesson: Lesson) -> str:
             "classification" if parameters["loss"] in ("log_loss", "exponential") else "regression"
         )
     values = lesson.labels
+    few = len(values) <= max(min(_MOST_NUMBERED_CLASSES, lesson.n_rows**0.5), 2)
+    if values.dtype.kind in "Mm" and not few:
+        raise ValueError(
+            f"The target holds {len(values):,} different dates or durations. Turn them into "
+            "numbers, or pass --task classification if each is a class."
+        )
     if values.dtype.kind not in "iuf" or choice.algorithm != "gradient":
         return "classification"
-    few = len(values) <= max(min(_MOST_NUMBERED_CLASSES, lesson.n_rows**0.5), 2)
     return "classification" if few and (values == np.rint(values)).all() else "regression"
 
 

@@ -24,14 +24,14 @@ def open_parquet(path: Path, reading: Reading, needed: Collection[str], usual: N
     with _naming_errors(path), path.open("rb") as file:
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         about = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
-        return _table(path, scan, about.get("index_columns", []), needed)
+        return _table(path, scan, about.get("index_columns", []), needed, _markers(reading, usual))
 
 
 def open_feather(path: Path, reading: Reading, needed: Collection[str], usual: Notes) -> TableFile:
     with _naming_errors(path):
         scan = pl.scan_ipc(glob.escape(str(path)), hive_partitioning=False)
         scan.collect_schema()  # which checks the footer
-        return _table(path, scan, _feather_index(path), needed)
+        return _table(path, scan, _feather_index(path), needed, _markers(reading, usual))
 
 
 def _feather_index(path: Path) -> list[Any]:
@@ -43,7 +43,9 @@ def _feather_index(path: Path) -> list[Any]:
     return json.JSONDecoder().raw_decode(rest)[0] if found else []
 
 
-def _table(path: Path, scan: pl.LazyFrame, levels: list[Any], needed: Collection[str]) -> TableFile:
+def _table(
+    path: Path, scan: pl.LazyFrame, levels: list[Any], needed: Collection[str], markers: list[str]
+) -> TableFile:
     """pandas describes each of its index's `levels` by a column's name, or as a range."""
     own, n_rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
     ranges = {
@@ -61,12 +63,31 @@ def _table(path: Path, scan: pl.LazyFrame, levels: list[Any], needed: Collection
             for start in range(0, n_rows, size):
                 labels = [pl.Series(name, each[start:][:size]) for name, each in ranges.items()]
                 frame = scan.slice(start, size).collect().hstack(labels)
+                if markers:
+                    frame = pl.DataFrame([_without(markers, column) for column in frame])
                 frame.columns = names
                 yield frame
 
     index = [names[at] for at in index_positions(own)]
     named = [name for name, old in zip(names, own, strict=True) if old in [*levels, *ranges]]
     return TableFile(path, names, batches, None, unnamed_index=index, named_index=named)
+
+
+def _markers(reading: Reading, usual: Notes) -> list[str]:
+    """A model of format 1, whose notes have no encoding, knows of markers in text files only."""
+    return [] if "na_values" in usual and "encoding" not in usual else reading.markers
+
+
+def _without(markers: list[str], column: pl.Series) -> pl.Series:
+    """With nulls in place of the cells that mean missing."""
+    cells, gaps = column.alias(""), pl.Series(markers)
+    if column.dtype.is_numeric():
+        gaps = gaps.cast(column.dtype, strict=False).drop_nulls()
+    elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        cells = cells.cast(pl.String)
+    else:
+        return column
+    return column.zip_with(~cells.is_in(gaps.implode()), column.clear(len(column)))
 
 
 @contextlib.contextmanager

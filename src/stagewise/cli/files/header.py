@@ -135,7 +135,7 @@ def _column_names(top: Top, path: Path, needed: Collection[str], usual: Notes) -
     if not top.width:
         raise ValueError(f"{path} is empty.")
     if top.header is None:
-        return spelt_as(needed, _numbered(top.width, usual), path)
+        return spelt_as(needed, _numbered(top.width, usual, path), path)
     from_pandas = top.header == ["", *map(str, range(top.width - 1))]
     if not needed and not from_pandas and all(map(_NUMERIC.fullmatch, top.header)):
         raise ValueError(f"{path} starts with numbers.{_NO_HEADER}.")
@@ -147,11 +147,11 @@ def _column_names(top: Top, path: Path, needed: Collection[str], usual: Notes) -
     return spelt_as(needed, names, path, f"{_NO_HEADER} and use column_1, column_2, …")
 
 
-def _numbered(width: int, usual: Notes) -> list[str]:
-    """A file that is one column narrower than the one trained on lacks the target."""
+def _numbered(width: int, usual: Notes, path: Path) -> list[str]:
     names = [f"column_{at + 1}" for at in range(width + 1)]
     if usual.get("headerless_width") == width + 1 and usual.get("target") in names:
         names.remove(usual["target"])
+        remark(f"{path} has one column fewer than the training file; took that for the target.")
     return names[:width]
 
 

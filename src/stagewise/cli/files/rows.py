@@ -12,13 +12,16 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from stagewise.cli.terminal import remark
+from stagewise.runtime.arrays import Array
 
 _BATCH_CELLS = 2**19
 _TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum):?\s*")
-_FEWEST_SUMMED = 10  # of fewer rows, the last may be their sum by chance
+_LETTER = re.compile(r"[^\W\d_eE]")  # other than that of an exponent
+_FEWEST_TERMS = 10
 
 
 class Row(NamedTuple):
@@ -62,10 +65,9 @@ def data_rows(
     totals = None
     for frame in frames:
         for what, tests in (("blank", _blank(frame)), ("header", _like(frame, header))):
-            if tests and frame.select(tests[0].any()).item():  # one column usually settles it
-                kept = frame.filter(~pl.all_horizontal(tests))
-                skipped[what] += len(frame) - len(kept)
-                frame = kept
+            kept = _without(frame, tests)
+            skipped[what] += len(frame) - len(kept)
+            frame = kept
         if not len(frame):
             continue
         if totals is not None:  # more rows follow, so it was data after all
@@ -78,50 +80,52 @@ def data_rows(
         remark(f"Skipped the last row of {path}, which holds totals.")
 
 
+def _without(frame: pl.DataFrame, tests: Iterator[pl.Expr]) -> pl.DataFrame:
+    """Leave out the rows that pass every test. The first test usually shows that none does."""
+    first = next(tests, None)
+    if first is None or not frame.select(first.any()).item():
+        return frame
+    return frame.filter(~pl.all_horizontal(first, *tests))
+
+
 def _trimmed(name: str) -> pl.Expr:
     return pl.col(name).str.strip_chars().fill_null("")
 
 
-def _blank(frame: pl.DataFrame) -> list[pl.Expr]:
-    """A test for each column. In a table of one, `""` is how a missing value is written."""
-    if frame.dtypes == [pl.String]:
-        return [(_trimmed("0") == "") & pl.col("0").ne_missing("")]
-    return [
-        _trimmed(name) == "" if dtype == pl.String else pl.col(name).is_null()
-        for name, dtype in frame.schema.items()
-    ]
+def _blank(frame: pl.DataFrame) -> Iterator[pl.Expr]:
+    for name, dtype in frame.schema.items():
+        yield _trimmed(name) == "" if dtype == pl.String else pl.col(name).is_null()
+    if frame.dtypes == [pl.String]:  # in a table of one column, "" is how a gap is written
+        yield pl.col("0").ne_missing("")
 
 
-def _like(frame: pl.DataFrame, header: list[str] | None) -> list[pl.Expr]:
-    """A test for each column, or none if no row can be the header over again."""
-    if header is None or len(header) < 2 or set(frame.dtypes) != {pl.String}:
-        return []
-    if all(re.fullmatch(r"[-+.\d]*", cell) for cell in header):  # such as 0,1, which a row may be
-        return []
-    cells = zip(frame.columns, header, strict=True)
-    return [_trimmed(name).str.strip_prefix("\ufeff") == cell for name, cell in cells]
+def _like(frame: pl.DataFrame, header: list[str] | None) -> Iterator[pl.Expr]:
+    """A row of data may equal a header of one name, or of numbers such as 0,1."""
+    has_words = header and len(header) > 1 and _LETTER.search("".join(header))
+    if header and has_words and set(frame.dtypes) == {pl.String}:
+        for name, cell in zip(frame.columns, header, strict=True):
+            yield _trimmed(name).str.strip_prefix("\ufeff") == cell
 
 
 def _ends_in_totals(frame: pl.DataFrame) -> bool:
-    """The last row has at most one word. That is a lone "Total", or the numbers are sums."""
-    words = {
-        name: cell
-        for name, cell in frame.row(-1, named=True).items()
-        if isinstance(cell, str) and re.search(r"[^\W\d_eE]", cell)
-    }
+    """Whether the last row holds sums, beside at most one word."""
+    words = [cell for cell in frame.row(-1) if isinstance(cell, str) and _LETTER.search(cell)]
     if len(words) > 1 or len(frame) < 3 or frame.width < 2:
         return False
-    for name, word in words.items():
-        if _TOTAL.fullmatch(word):
-            return bool((frame[name] == word).sum() == 1)
     last = frame[-1:].cast(pl.Float64, strict=False).row(0, named=True)
     numbers = {name: number for name, number in last.items() if number is not None}
-    if len(frame) <= _FEWEST_SUMMED or not numbers:
+    columns = ((number, _terms(frame[name][:-1])) for name, number in numbers.items())
+    if words and _TOTAL.fullmatch(words[0]):  # a sum may also cover earlier batches
+        return not numbers or any(abs(total) > 0.99 * abs(terms.sum()) for total, terms in columns)
+    return bool(numbers) and all(_is_sum(total, terms) for total, terms in columns)
+
+
+def _terms(cells: pl.Series) -> Array:
+    return cells.cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_numpy()
+
+
+def _is_sum(total: float, terms: Array) -> bool:
+    """And not by chance, as it may be among few terms or if they cancel."""
+    if np.count_nonzero(terms) < _FEWEST_TERMS or not math.isfinite(total) or total in terms:
         return False
-    return all(_is_sum(number, frame[name][:-1]) for name, number in numbers.items())
-
-
-def _is_sum(total: float, cells: pl.Series) -> bool:
-    terms = cells.cast(pl.Float64, strict=False).fill_nan(None)
-    many = terms.n_unique() > 3 and (terms != 0).sum() >= _FEWEST_SUMMED / 2
-    return many and math.isclose(total, terms.sum(), rel_tol=1e-6) and not (terms == total).any()
+    return math.isclose(total, terms.sum(), rel_tol=1e-6)

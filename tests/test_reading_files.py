@@ -135,6 +135,7 @@ def test_options_settle_what_the_file_cannot_say(read):
         ("x,y\n1,a\n2,b\n3x,a\n", "'3x' in data row 3.*--na-values"),
         ("x,y\n" + "".join(f"{each} kg,a\n" for each in range(30)), "units"),
         (CLEAN + "1,2,3,4,5,6\n", "Line 5 .* 6 cell"),
+        ('x,n,y\n"a,b",1,\n"c,d",2\n', "Line 3 .* 2 cell"),
         (CLEAN + "1,2\n", "Line 5 .* 2 cell"),
         ('x,y\n"open,a\nb,c\n', "Line"),
         ('x,y\n"5" disk",a\nplain,c\n', "Line 2 .* doubled"),

@@ -109,8 +109,12 @@ def _count_lines(data: bytes, dialect: Delimited, frame: pl.DataFrame | None) ->
 
 def _plainly_whole(frame: pl.DataFrame, data: bytes, dialect: Delimited, n_lines: int) -> bool:
     """Polars pads a short row, and can run past a stray quote."""
-    if len(frame) == n_lines and not frame[:, -1].null_count():
+    if len(frame) != n_lines:
+        return False
+    if not frame[:, -1].null_count():
         return True
-    n_separators = (len(frame) + 1) * (frame.width - 1)
-    unquoted = dialect.quote.encode() not in data
-    return unquoted and data.count(dialect.separator.encode()) == n_separators
+    n_separators = data.count(dialect.separator.encode())
+    if dialect.quote.encode() in data:
+        within = pl.col(pl.String).str.count_matches(dialect.separator, literal=True).sum()
+        n_separators -= sum(column.item() for column in frame.select(within))
+    return n_separators == (len(frame) + 1) * (frame.width - 1)

@@ -12,6 +12,7 @@ from stagewise.cli.files.streams import open_text
 from stagewise.cli.files.table import Notes
 from stagewise.cli.options import Reading
 
+_CHARACTERS_TO_SEARCH = 2**20  # or a few lines more
 _SEPARATORS = ",\t;|"
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 _ONE_VALUE = re.compile(r"[^,\t;|]*|[-+]?[\d.]+,\d+")
@@ -24,7 +25,9 @@ class Layout(NamedTuple):
 
 def find_layout(path: Path, reading: Reading, needed: Collection[str], usual: Notes) -> Layout:
     with open_text(path, reading) as text:
-        lines = list(itertools.islice(text, LINES_TO_SEARCH))
+        lines = [*text.readlines(_CHARACTERS_TO_SEARCH), *itertools.islice(text, 3)][
+            :LINES_TO_SEARCH
+        ]
     if "\0" in "".join(lines[:1]):
         raise ValueError(f"{path} holds NUL bytes. If it is UTF-16 text, pass --encoding utf-16.")
 

@@ -109,19 +109,27 @@ def _like(frame: pl.DataFrame, header: list[str] | None) -> Iterator[pl.Expr]:
 
 def _ends_in_totals(frame: pl.DataFrame) -> bool:
     """Whether the last row holds sums, beside at most one word."""
-    words = [cell for cell in frame.row(-1) if isinstance(cell, str) and _LETTER.search(cell)]
+    last = frame.row(-1)
+    words = [cell for cell in last if isinstance(cell, str) and _LETTER.search(cell)]
     if len(words) > 1 or len(frame) < 3 or frame.width < 2:
         return False
-    last = frame[-1:].cast(pl.Float64, strict=False).row(0, named=True)
-    numbers = {name: number for name, number in last.items() if number is not None}
-    columns = ((number, _terms(frame[name][:-1])) for name, number in numbers.items())
-    if words and _TOTAL.fullmatch(words[0]):  # a sum may also cover earlier batches
-        return not numbers or any(abs(total) > 0.99 * abs(terms.sum()) for total, terms in columns)
+    parsed = pl.Series(last, dtype=pl.String, strict=False).cast(pl.Float64, strict=False)
+    numbers = {at: number for at, number in enumerate(parsed) if number is not None}
+    columns = ((number, _terms(frame.to_series(at)[:-1])) for at, number in numbers.items())
+    if words and _TOTAL.fullmatch(words[0]):
+        return not numbers or any(_may_be_sum(total, terms) for total, terms in columns)
     return bool(numbers) and all(_is_sum(total, terms) for total, terms in columns)
 
 
 def _terms(cells: pl.Series) -> Array:
     return cells.cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_numpy()
+
+
+def _may_be_sum(total: float, terms: Array) -> bool:
+    """Of these terms, or of earlier batches as well."""
+    return total != 0 and (
+        total > np.abs(terms).sum() or math.isclose(total, terms.sum(), rel_tol=1e-3)
+    )
 
 
 def _is_sum(total: float, terms: Array) -> bool:

@@ -187,6 +187,31 @@ def test_evaluate_says_when_it_has_no_weights(run):
     assert "no weights in 'w'" in run("evaluate m new.csv").err
 
 
+@pytest.mark.parametrize("named", [True, False])
+def test_a_model_fitted_in_python_with_an_offset(run, predict, named):
+    table = AMOUNTS.drop(columns="shop").assign(start=np.arange(200.0), y=AMOUNTS.y + AMOUNTS.index)
+    X = table[["x"]] if named else table[["x"]].to_numpy()
+    model = GradientBoostingRegressor(n_estimators=5).fit(X, table.y, offset=table.start)
+    model.save("m")
+    table.to_csv("t.csv", index=False)
+    table.drop(columns="y").to_csv("new.csv", index=False)
+    assert_allclose(predict("new.csv --offset start"), model.predict(X, offset=table.start))
+    summary = json.loads(run("evaluate m t.csv --target y --offset start --json").out)
+    assert summary["metrics"]["rmse"]["model"] < 2
+    run("report m t.csv --target y --offset start --output r.html")
+    for line in ("predict m t.csv", "evaluate m t.csv", "report m t.csv --output r.html"):
+        with pytest.raises(ValueError, match="--offset"):
+            run(line)
+
+
+def test_the_offset_of_training_is_remembered(run, predict):
+    AMOUNTS.assign(start=10.0).to_csv("t.csv", index=False)
+    AMOUNTS.assign(other=11.0).to_csv("new.csv", index=False)
+    run("train t.csv --target y --offset start --feature-pairs false")
+    assert load("m").feature_pairs is False
+    assert_allclose(predict("new.csv --offset other"), predict("t.csv") + 1)
+
+
 def test_nominal_attributes_are_categories(run):
     rows = "".join(f"{at % 7},{at % 40}\n" for at in range(200))
     levels = ",".join(map(str, range(40)))

@@ -23,11 +23,15 @@ class Expected(NamedTuple):
     notes: dict[str, Any]
 
     @classmethod
-    def by(cls, model: Any, target: str | None = None) -> Self:
+    def by(cls, model: Any, target: str | None, offset: str | None) -> Self:
+        """`target` and `offset` name columns, in place of those that the model records."""
         fitted = model._server.fitted
         columns = zip(fitted.schema.names or (), fitted.schema.fields, strict=False)
         kinds = {name: field.kind.value for name, field in columns}
-        notes = model._notes | ({"target": target} if target else {})
+        given = {"target": target, "offset": offset}
+        notes = model._notes | {role: name for role, name in given.items() if name}
+        if fitted.needs_offset and not notes.get("offset"):
+            raise ValueError("The model was fitted with an offset: name its column with --offset.")
         return cls(kinds, model.n_features_in_, fitted.classes, notes)
 
     @property

@@ -26,6 +26,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")
 KnownTarget = Annotated[
     str | None, typer.Option(help="The target's column, if not the one trained on.")
 ]
+KnownOffset = Annotated[
+    str | None, typer.Option(help="The offset's column, if not the one trained with.")
+]
 Columns = list[str] | None
 
 
@@ -78,6 +81,7 @@ def predict(
         Path | None, typer.Option(help="CSV, TSV, Parquet or Feather. By default, standard output.")
     ] = None,
     keep: Annotated[Columns, typer.Option(help="Key columns to carry through.")] = None,
+    offset: KnownOffset = None,
     json: Annotated[
         bool, typer.Option("--json", help="Print JSON lines, or a summary with --output.")
     ] = False,
@@ -85,18 +89,23 @@ def predict(
     """Score a file of any size, in its own row order."""
     from stagewise.cli import using
 
-    using.predict(model, data, output, keep or [], reading, json)
+    using.predict(model, data, output, keep or [], offset, reading, json)
 
 
 @app.command()
 @spread("reading", inspect.signature(Reading).parameters.values(), Reading)
 def evaluate(
-    model: Model, data: Data, reading: Reading, target: KnownTarget = None, json: Json = False
+    model: Model,
+    data: Data,
+    reading: Reading,
+    target: KnownTarget = None,
+    offset: KnownOffset = None,
+    json: Json = False,
 ) -> None:
     """Measure a model on labelled rows, beside a constant baseline."""
     from stagewise.cli import using
 
-    using.evaluate(model, data, target, reading, json)
+    using.evaluate(model, data, target, offset, reading, json)
 
 
 @app.command(name="inspect")
@@ -115,11 +124,12 @@ def report(
     reading: Reading,
     output: Annotated[Path, typer.Option(help="The HTML file to write.")],
     target: KnownTarget = None,
+    offset: KnownOffset = None,
 ) -> None:
     """Write a page of metrics, plots and the hardest rows."""
     from stagewise.cli import using
 
-    using.report(model, data, output, target, reading)
+    using.report(model, data, output, target, offset, reading)
 
 
 @app.command()

@@ -36,6 +36,7 @@ PARAMETERS = {
     "class_weight": 'balanced, or JSON such as {"yes": 5}',
     "monotonic_cst": 'JSON such as {"age": 1, "price": -1}',
     "interaction_cst": 'pairwise, no_interactions, or JSON such as [["a", "b"]]',
+    "feature_pairs": "auto, or false for no features made from two columns.",
     "early_stopping": "true or false",
     "validation_fraction": "The share of rows held out. With 0, every row is trained on.",
     "validation_split": "auto, or last for rows in time order.",

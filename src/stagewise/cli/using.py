@@ -18,12 +18,13 @@ def predict(
     path: Path,
     output: Path | None,
     keep: list[str],
+    offset: str | None,
     reading: Reading,
     as_json: bool,
 ) -> None:
     protect_inputs(output, model_path, path)
     model = load(model_path)
-    batches = scored_batches(model, Expected.by(model), path, keep, reading)
+    batches = scored_batches(model, Expected.by(model, None, offset), path, keep, reading)
     n_rows = write_batches(batches, output, as_json)
     if output and as_json:
         print_json({"output": str(output), "rows": n_rows})
@@ -32,10 +33,15 @@ def predict(
 
 
 def evaluate(
-    model_path: Path, path: Path, target: str | None, reading: Reading, as_json: bool
+    model_path: Path,
+    path: Path,
+    target: str | None,
+    offset: str | None,
+    reading: Reading,
+    as_json: bool,
 ) -> None:
     model = load(model_path)
-    data = Expected.by(model, target).labelled(path, reading)
+    data = Expected.by(model, target, offset).labelled(path, reading)
     found = metrics.evaluate(model, data.X, data.y, data.sample_weight, data.offset)
     if as_json:
         print_json({"rows": len(data.y), "metrics": summaries.by_name(found)})
@@ -62,13 +68,18 @@ def describe(model_path: Path, as_json: bool) -> None:
 
 
 def report(
-    model_path: Path, path: Path, output: Path, target: str | None, reading: Reading
+    model_path: Path,
+    path: Path,
+    output: Path,
+    target: str | None,
+    offset: str | None,
+    reading: Reading,
 ) -> None:
     from stagewise.report import write_report
 
     protect_inputs(output, model_path, path)
     model = load(model_path)
-    data = Expected.by(model, target).labelled(path, reading)
+    data = Expected.by(model, target, offset).labelled(path, reading)
     write_report(
         model,
         data.X,

@@ -137,8 +137,8 @@ def test_options_settle_what_the_file_cannot_say(read):
         (CLEAN + "1,2,3,4,5,6\n", "Line 5 .* 6 cell"),
         ('x,n,y\n"a,b",1,\n"c,d",2\n', "Line 3 .* 2 cell"),
         (CLEAN + "1,2\n", "Line 5 .* 2 cell"),
-        ('x,y\n"open,a\nb,c\n', "Line"),
-        ('x,y\n"5" disk",a\nplain,c\n', "Line 2 .* doubled"),
+        ('x,y\n"open, ended,a\nb,c\n', "Line"),
+        ('x,y\n"5" disk, new",a\nplain,c\n', "Line 2 .* doubled"),
         ("x,y\napple,1,5\npear,2,5\n", "Line 2 .* 3 cell"),
         ("when   y\n1 2 3  a\n4      b\n" + "5      a\n" * 200 + "1234567890\n", "Line 204"),
         ('{"x": 1, "y": 2}\n', "is JSON"),
@@ -150,6 +150,7 @@ def test_options_settle_what_the_file_cannot_say(read):
         (b"ARROW1\0\0", "Cannot read"),
         ('picks,x,y\n"1,2",1.234,a\n"2,3",2.500,b\n', "--decimal"),
         ("x,y\n" + "missing,a\n" * 3 + "1.5,a\n2.5,b\n", "'missing' in data row 1"),
+        ("x,z\n1,Y\n2,N\n3,Y\n", "no column 'y'"),
         ("x,x,y\n1,2,3\n", "2 columns named 'x'"),
         ("\n\n", "empty"),
     ],
@@ -202,11 +203,13 @@ def test_batches_end_between_rows(read, monkeypatch):
         ("'t','y'\n1,'a, b'\n", ("1", "a, b")),
         ('t  y\n"New York"   1\nRome 2\n', ("New York", "1")),
         ("t\t\ty\n1\t\t\ta\n2\tb\n", ("1", "a")),
+        ('t,y\n"a" ,1\n', ("a", "1")),
+        ('t\ty\n"Hi" she said\t1\n"Bye\t2\n', ('"Hi" she said', "1")),
         ("# t y\n1 2\n", ("1", "2")),
         ("t,y\n" + "long " * 40_000 + ",a\n", ("long " * 40_000, "a")),
         ('t,y\n"' + "a; b; c\n" * 200 + '",a\n', ("a; b; c\n" * 200, "a")),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_awkward_first_rows(cells, content, row):
     assert cells(content, "y")[:2] == [("t", "y"), row]

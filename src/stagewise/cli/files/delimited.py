@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stagewise.cli.files.dialects import LONGEST_ROW, BadLine, Delimited
+from stagewise.cli.files.dialects import LONGEST_ROW, BadLine, Delimited, Unescaped
 from stagewise.cli.files.header import Top, table_under
 from stagewise.cli.files.layout import Layout, find_layout
 from stagewise.cli.files.rows import checked, frames_of, not_a_row, schema_of
@@ -55,14 +55,26 @@ def _parsed(
         if frame is None and numeric:
             frame, numeric = _parse(data, dialect, schema_of(width)), []
         n_lines = _count_lines(data, dialect, frame)
-        if frame is not None and (
-            _plainly_whole(frame, data, dialect, n_lines)
-            or len(frame) == sum(1 for _ in checked(dialect.rows(_lines(data), line), width, path))
-        ):
+        if frame is not None and _plainly_whole(frame, data, dialect, n_lines):
             yield frame
-        else:  # Polars cannot take a quote within a bare cell, or a space before an opening one
-            yield from frames_of(dialect.rows(_lines(data), line), width, path)
+        else:
+            yield from _line_by_line(path, data, line, dialect, width, frame)
         line += n_lines
+
+
+def _line_by_line(
+    path: Path, data: bytes, first: int, dialect: Delimited, width: int, frame: pl.DataFrame | None
+) -> Iterator[pl.DataFrame]:
+    """Check a piece that Polars read as `frame`, or read one whose quotes it cannot take."""
+    try:
+        n_rows = sum(1 for _ in checked(dialect.rows(_lines(data), first), width, path))
+    except BadLine:
+        if any(line.count(dialect.separator) != width - 1 for line in _lines(data) if line.strip()):
+            raise
+        return frames_of(Unescaped(dialect.separator).rows(_lines(data), first), width, path)
+    if frame is not None and len(frame) == n_rows:
+        return iter([frame])
+    return frames_of(dialect.rows(_lines(data), first), width, path)
 
 
 def _pieces(text: io.TextIOWrapper, dialect: Delimited, top: Top) -> Iterator[bytes]:

@@ -14,6 +14,7 @@ from stagewise.cli.files.rows import Row
 LONGEST_ROW = 2**28
 
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
+_QUOTED = re.compile(r'^\s*"([^"]*)"\s*$')
 _BEFORE_A_CLOCK = re.compile(r"(?<=\d{4}-\d\d-\d\d) (?=\d\d:\d\d)")
 
 
@@ -44,6 +45,18 @@ class Delimited:
         except csv.Error as error:
             problem = f"{error}. A {self.quote} inside a quoted cell must be doubled"
             raise BadLine(first + reader.line_num - 1, problem) from None
+
+
+@dataclass(frozen=True)
+class Unescaped:
+    """One character between cells, whose quotes protect nothing and may not pair up."""
+
+    separator: str
+
+    def rows(self, lines: Iterable[str], first: int = 1) -> Iterator[Row]:
+        for number, line in enumerate(lines, first):
+            cells = line.rstrip("\n").split(self.separator)
+            yield Row(number, [_QUOTED.sub(r"\1", cell) for cell in cells])
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ _UNSUPPORTED = {
     rb"STAGEWISE\r\n\0": "a model",
 }
 _NUMBER = r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:nan|inf))"
-_LIBSVM_ROW = re.compile(rf"{_NUMBER}(\s+qid:\S+)?(\s+\d+:{_NUMBER})*\s*(#.*)?")
+_LIBSVM_ROW = re.compile(rf"{_NUMBER}(\s+qid:\S+)?(\s+\d+:[^\s:,;|]+)*\s*(#.*)?")
 _SAYS_NOTHING = re.compile(rf"({_NUMBER})?\s*(#.*)?|%.*")  # a comment, or a label alone
 
 

@@ -29,6 +29,7 @@ class Top(NamedTuple):
     n_lines_before: int = 0  # the body
     n_found: int = 0  # of the needed columns
     n_titles: int = 0  # rows above the header
+    has_rule: bool = False  # a row of dashes below it
 
     @property
     def width(self) -> int:
@@ -60,10 +61,11 @@ def find_top(
     if not n_found and usual.get("headerless_width") in (headerless.width, headerless.width + 1):
         return headerless
     (line, header), *below = filled[at:]
-    if below and _RULE.fullmatch("".join(below[0].cells)):
+    has_rule = bool(below and _RULE.fullmatch("".join(below[0].cells)))
+    if has_rule:
         line, _ = below.pop(0)
     body = [row.cells for row in below]
-    return Top(_fitted(header, body, row_names), body, line, n_found, at)
+    return Top(_fitted(header, body, row_names), body, line, n_found, at, has_rule)
 
 
 def table_under(
@@ -78,6 +80,8 @@ def table_under(
     names = _column_names(top, path, needed, usual)
     if top.n_titles:
         remark(f"Passed over {top.n_titles:,} row(s) above the header of {path}.")
+    if top.has_rule:
+        remark(f"Passed over the row of dashes below the header of {path}.")
 
     def batches(numeric: Collection[str] = ()) -> Iterator[pl.DataFrame]:
         positions = [at for at, name in enumerate(names) if name in numeric]
@@ -107,14 +111,23 @@ def _usual_width(rows: list[list[str]]) -> int:
 def _likeliest_header(rows: list[list[str]], wanted: set[str]) -> tuple[int, int]:
     """Its position, and how many of the wanted names it holds."""
     width, most_filled = _usual_width(rows), max(len(row) - row.count("") for row in rows)
-    merits = []
-    for cells in rows:
+    merits: list[tuple[int, bool]] = []
+    for at, cells in enumerate(rows):
         n_filled = len(cells) - cells[1:].count("")  # the first may be blank, above an index
         spans_table = abs(len(cells) - width) <= 1 and n_filled * 2 > min(width, most_filled)
-        merits.append((len(wanted.intersection(map(folded, cells))), spans_table))
+        found = [cell for cell in cells if folded(cell) in wanted]
+        if len(found) == 1 and (0, True) in merits and _recurs(found[0], rows, at):
+            found = []  # a value, such as the y of y and n, below what must be the header
+        merits.append((len(set(map(folded, found))), spans_table))
         if merits[-1] == (len(wanted), True):
             break
     return merits.index(max(merits)), max(merits)[0]
+
+
+def _recurs(cell: str, rows: list[list[str]], at: int) -> bool:
+    """Whether a cell of the row `at` is also in another row of its column."""
+    column = rows[at].index(cell)
+    return sum(row[column : column + 1] == [cell] for row in rows) > 1
 
 
 def _fitted(header: list[str], body: list[list[str]], row_names: bool) -> list[str]:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,18 +36,21 @@ def find_layout(path: Path, reading: Reading, needed: Collection[str], usual: No
         return Layout(dialect, find_top(rows, reading, needed, usual, _like_r(dialect, lines)))
 
     best = max(map(under, _delimited(lines, reading, usual)), key=_merit)
-    may_be_spaced = _given_separator(reading) in (None, " ")
-    if may_be_spaced and _shape(best) < (len(needed) if best.top.header else 0, True):
-        spaced = under(Spaced())
-        aligned = under(Aligned.fitting(lines[_header_line(spaced.top, lines) :]))
-        single = under(Delimited(" "))
-        has_runs = any(re.search(r"^ |  |\t| $", line) for line in lines)
-        others = [spaced, single] if has_runs else [single]
-        if "" not in (aligned.top.header or [])[1:]:  # else it has cut a column in two
-            others.append(aligned)
-        other = max(others, key=lambda each: (_shape(each), len(each.top.whole_rows)))
-        best = max(best, other, key=_shape)
-    return best
+    is_good = _shape(best) == (len(needed) if best.top.header else 0, True)
+    is_one_column = list(needed) == ["column_1"] and usual.get("separator", " ") != " "
+    if is_good or is_one_column or _given_separator(reading) not in (None, " "):
+        return best
+    return max(best, _best_with_spaces(lines, under), key=_shape)
+
+
+def _best_with_spaces(lines: list[str], under: Callable[[Dialect], Layout]) -> Layout:
+    spaced, single = under(Spaced()), under(Delimited(" "))
+    has_runs = any(re.search(r"^ |  |\t| $", line) for line in lines)
+    layouts = [spaced, single] if has_runs else [single]
+    aligned = under(Aligned.fitting(lines[_header_line(spaced.top, lines) :]))
+    if "" not in (aligned.top.header or [])[1:]:  # else it has cut a column in two
+        layouts.append(aligned)
+    return max(layouts, key=lambda each: (_shape(each), len(each.top.whole_rows)))
 
 
 def _given_separator(reading: Reading) -> str | None:
@@ -79,10 +82,9 @@ def _like_r(dialect: Dialect, lines: list[str]) -> bool:
 
 
 def _header_line(top: Top, lines: list[str]) -> int:
-    """From 0. A rule below the header does not count."""
-    if not top.n_found:
-        return 0
-    return [at for at, line in enumerate(lines) if line.strip()][top.n_titles]
+    """Counting from 0."""
+    filled = [at for at, line in enumerate(lines) if line.strip()]
+    return filled[top.n_titles] if top.n_found else 0
 
 
 def _shape(layout: Layout) -> tuple[int, bool]:

@@ -28,6 +28,7 @@ def open_text(path: Path, reading: Reading) -> Iterator[io.TextIOWrapper]:
     encoding = reading.encoding or "utf-8"
     try:
         codec = codecs.lookup(encoding).name
+        "".encode(codec)  # some codecs are not for text
     except LookupError:
         raise ValueError(f"--encoding {encoding} is not an encoding.") from None
     try:

@@ -16,6 +16,7 @@ from sklearn.datasets import dump_svmlight_file
 
 from stagewise import GradientBoostingRegressor, load
 from stagewise.cli import terminal
+from stagewise.cli.files import delimited
 from stagewise.cli.main import app
 
 RANDOM = np.random.default_rng(0)
@@ -52,6 +53,12 @@ def scheduler():
         yield cluster.scheduler_address
 
 
+@pytest.fixture(params=["here", "on a cluster"])
+def train_anywhere(request, run):
+    where = "" if request.param == "here" else f"--scheduler {request.getfixturevalue('scheduler')}"
+    return lambda name: run(f"train {Path(name).resolve()} --target y --json {where}")
+
+
 def features():
     return sorted(load("m").feature_names_in_)
 
@@ -66,11 +73,16 @@ INDEXED = {
 
 
 @pytest.mark.parametrize("name", INDEXED)
-@pytest.mark.parametrize("how", ["parquet", "feather", "cluster"])
-def test_a_stored_index_is_no_feature(run, request, name, how):
-    (INDEXED[name].to_feather if how == "feather" else INDEXED[name].to_parquet)("t.pq")
-    where = f"--scheduler {request.getfixturevalue('scheduler')}" if how == "cluster" else ""
-    assert "a data frame's index" in run(f"train {Path('t.pq').resolve()} --target y {where}").err
+def test_an_index_in_parquet_is_no_feature(train_anywhere, name):
+    INDEXED[name].to_parquet("t.pq")
+    assert "a data frame's index" in train_anywhere("t.pq").err
+    assert features() == ["shop", "x"]
+
+
+@pytest.mark.parametrize("name", INDEXED)
+def test_an_index_in_feather_is_no_feature(run, name):
+    INDEXED[name].to_feather("t.feather")
+    assert "a data frame's index" in run("train t.feather --target y").err
     assert features() == ["shop", "x"]
 
 
@@ -119,11 +131,9 @@ def test_a_model_without_names_passes_over_the_index(predict):
     assert_allclose(predict("t.csv"), model.predict(X))
 
 
-@pytest.mark.parametrize("on_cluster", [False, True])
-def test_a_decimal_target_is_a_number(run, request, on_cluster):
+def test_a_decimal_target_is_a_number(train_anywhere):
     AMOUNTS.assign(y=[decimal.Decimal(f"{y:.2f}") for y in AMOUNTS.y]).to_parquet("t.pq")
-    where = f"--scheduler {request.getfixturevalue('scheduler')}" if on_cluster else ""
-    summary = json.loads(run(f"train {Path('t.pq').resolve()} --target y --json {where}").out)
+    summary = json.loads(train_anywhere("t.pq").out)
     assert summary["task"] == "regression"
 
 
@@ -152,7 +162,7 @@ def test_a_zone_that_is_an_offset(run):
 
 
 @pytest.mark.parametrize("name", ["^a$", "*"])
-@pytest.mark.parametrize("column", ["x"])
+@pytest.mark.parametrize("column", ["x", "shop", "y"])
 def test_a_name_that_looks_like_a_pattern(run, predict, column, name):
     AMOUNTS.to_csv("t.csv", index=False)
     run("train t.csv --target y")
@@ -234,12 +244,35 @@ def test_altered_keys_are_counted_and_can_be_kept_exact(run):
         run("predict m t.csv --output o.xlsx")
 
 
-def test_a_warning_shows_once_for_each_column(monkeypatch, capsys):
+@pytest.mark.filterwarnings("always")
+def test_a_warning_shows_once_for_each_column(run, monkeypatch):
+    AMOUNTS.assign(town=AMOUNTS.shop).to_csv("t.csv", index=False)
+    unseen = [f"new {row // 20}" for row in range(200)]
+    AMOUNTS.assign(shop=unseen, town=unseen).to_csv("new.csv", index=False)
+    run("train t.csv --target y")
+    monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", 2000)
     monkeypatch.setattr(warnings, "showwarning", warnings.showwarning)
     terminal.show_each_warning_once()
-    for column, count in [("x1", 90), ("x1", 1200), ("x2", 90)]:
-        warnings.showwarning(UserWarning(f"Column {column!r} has {count:,} unseen cells."))
-    assert len(capsys.readouterr().err.splitlines()) == 2
+    shop, town = run("predict m new.csv").err.splitlines()
+    assert "'shop'" in shop
+    assert "'town'" in town
+
+
+def test_python_and_the_command_line_share_the_training_files_spelling(run, predict):
+    days = pd.date_range("2024-01-01", periods=200).strftime("%d/%m/%Y")
+    table = pd.DataFrame({"day": days, "y": np.arange(200) / 2})
+    table.to_csv("t.csv", index=False)
+    table[:12].to_csv("doubtful.csv", index=False)
+    run("train t.csv --target y")
+    assert_allclose(load("m").predict(table[:12]), predict("t.csv")[:12])
+    GradientBoostingRegressor(n_estimators=5).fit(table[["day"]], table.y).save("m")
+    assert_allclose(predict("doubtful.csv"), predict("t.csv")[:12])
+
+
+def test_dates_stored_as_text_are_dates(train_anywhere):
+    AMOUNTS.assign(x=pd.date_range("2024-01-01", periods=200).astype(str)).to_parquet("t.pq")
+    summary = json.loads(train_anywhere("t.pq").out)
+    assert [each["type"] for each in summary["columns"]] == ["time", "category"]
 
 
 SPARSE = RANDOM.normal(size=(200, 4))

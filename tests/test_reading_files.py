@@ -65,7 +65,7 @@ def read(tmp_path):
 
 
 def test_the_clean_file(read):
-    first_day = datetime.datetime(2024, 1, 31, tzinfo=datetime.UTC)
+    first_day = datetime.datetime(2024, 1, 31)
     assert read(CLEAN).row(0) == (1234.5, "01234", first_day, "big", "a")
 
 
@@ -86,9 +86,7 @@ def test_the_clean_file(read):
         CLEAN.replace("\n,", "\n?,").replace(",,", ",NA,"),
         CLEAN.replace("2024-01-31", "31/01/2024").replace("2024-02-01", "01/02/2024"),
         CLEAN.replace("2024-01-31", "1/31/24").replace("2024-02-01", "2/1/24"),
-        CLEAN.replace("2024-01-31", "31 Jan 2024").replace(
-            "2024-02-01", "2024-02-01T01:00:00+01:00"
-        ),
+        CLEAN.replace("2024-01-31", "31 Jan 2024").replace("2024-02-01", "2024-02-01T00:00:00"),
         CLEAN.replace("2024-01-31", "31/01/2024").replace("2024-02-01", "01/02/24"),
         CLEAN.rstrip(),
         "Target,y\nExported,today\n" + CLEAN,

@@ -14,7 +14,8 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet  # type: ignore[import-untyped]
 
-from stagewise.cli.files.names import index_positions, spelt_as
+from stagewise.cli.columns import CATEGORY
+from stagewise.cli.files.names import index_positions, matched_names
 from stagewise.cli.labelled import Labelled, account_for_unlabelled
 from stagewise.cli.options import Reading
 from stagewise.cli.reading import Lesson, Roles, column_kinds, notes_on, without_empty
@@ -71,7 +72,8 @@ def _read(pattern: str, reading: Reading, roles: Roles) -> Lesson:
     data = Labelled(frame[filled], *columns)
     kinds = column_kinds(pl.from_pandas(examples[filled]), features)
     distinct = np.asarray(labels.drop_duplicates())
-    return Lesson(data, int(counts[target]), distinct, kinds, notes_on(roles, reading))
+    marked = [name for name in filled if features[name] == CATEGORY]  # other text may be dates
+    return Lesson(data, int(counts[target]), distinct, kinds, marked, notes_on(roles, reading))
 
 
 def _open(pattern: str) -> tuple[Any, list[str]]:
@@ -100,7 +102,7 @@ def _features(
     unnamed = [levels[at] for at in index_positions(levels)]
     stand_ins = [f"level_{levels.index(name)}" for name in unnamed if len(levels) > 1]  # by Dask
     own = [name for name in frame.columns if name not in (*stand_ins, *unnamed)]
-    names = spelt_as(roles.special, own, path)
+    names = matched_names(roles.special, own, path)
     index = [*unnamed, *(names[at] for at in index_positions(names))]
     features = roles.features([*names, *unnamed], path, index)
     wanted = {

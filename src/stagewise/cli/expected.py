@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from stagewise.cli.columns import CATEGORY, NUMBER, Interpreter
+from stagewise.cli.columns import CATEGORY, NUMBER, Interpreter, with_spellings
 from stagewise.cli.files import TableFile, is_libsvm, open_table
 from stagewise.cli.files.libsvm import Batch, join_batches, libsvm_batches
 from stagewise.cli.files.names import folded
@@ -29,7 +29,8 @@ class Expected(NamedTuple):
         columns = zip(fitted.schema.names or (), fitted.schema.fields, strict=False)
         kinds = {name: field.kind.value for name, field in columns}
         given = {"target": target, "offset": offset}
-        notes = model._notes | {role: name for role, name in given.items() if name}
+        notes = with_spellings(model._notes, fitted.schema)
+        notes |= {role: name for role, name in given.items() if name}
         if fitted.needs_offset and not notes.get("offset"):
             raise ValueError("The model was fitted with an offset: name its column with --offset.")
         return cls(kinds, model.n_features_in_, fitted.classes, notes)

@@ -64,6 +64,7 @@ class Lesson(NamedTuple):
     n_rows: int
     labels: Array  # the distinct targets; on a cluster, a bounded number from each partition
     kinds: dict[str, str]  # of the named feature columns
+    categorical: list[str]  # those that the estimator must take as categories
     notes: dict[str, Any]  # what later commands need to read a file alike
 
 
@@ -92,7 +93,9 @@ def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
     if file.headerless:
         notes["headerless_width"] = len(file.names)
     labels = np.unique(data.y) if data.y.dtype != object else np.array([*set(data.y)], object)
-    return Lesson(data, len(data.y), labels, column_kinds(data.X, features), notes)
+    kinds = column_kinds(data.X, features)
+    categorical = [name for name, kind in kinds.items() if kind == CATEGORY]
+    return Lesson(data, len(data.y), labels, kinds, categorical, notes)
 
 
 def _libsvm_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
@@ -104,7 +107,7 @@ def _libsvm_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
         remark(f"Each of the {n_queries:,} values of qid is a group, which is kept whole.")
     data = Labelled(X, y, groups=queries if n_queries > 1 else None)
     notes = {"libsvm": True, "index_base": base, "encoding": reading.encoding}
-    return Lesson(data, len(y), np.unique(y), {}, notes)
+    return Lesson(data, len(y), np.unique(y), {}, [], notes)
 
 
 def without_empty(counts: dict[str, int]) -> list[str]:

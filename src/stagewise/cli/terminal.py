@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+_FIRST_CLAUSE = re.compile(r"""(?:'[^']*'|"[^"]*"|[^,.])*""")
+
 
 def printable(value: Any) -> str:
     text = f"{value:.6g}" if isinstance(value, float) else str(value)
@@ -21,11 +23,11 @@ def remark(text: str) -> None:
 
 
 def show_each_warning_once() -> None:
-    """Every batch may raise the same warning, with counts and examples of its own."""
+    """Every batch may raise the same warning, with an example of its own after the first clause."""
     shown = set()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        gist = re.sub(r"""('[^']*'|"[^"]*")|\d[\d.,]*""", r"\1", str(message))
+        gist = _FIRST_CLAUSE.findall(str(message))[0]
         if gist not in shown:
             shown.add(gist)
             remark(f"Warning: {' '.join(str(message).split())}")

@@ -13,7 +13,7 @@ import typer
 import stagewise
 from stagewise.boosting.run import RoundState
 from stagewise.cli import summaries
-from stagewise.cli.columns import CATEGORY
+from stagewise.cli.columns import spelt_as
 from stagewise.cli.expected import Expected
 from stagewise.cli.labelled import whole_numbers_as_integers
 from stagewise.cli.options import Reading
@@ -68,7 +68,7 @@ def _fit(
     choice: Choice,
     as_json: bool,
 ) -> None:
-    data, n_rows, labels, kinds, notes = lesson
+    data, n_rows, labels, kinds, categorical, notes = lesson
     parameters = {
         name: _parse(text) for name, text in choice.parameters.items() if text is not None
     }
@@ -78,7 +78,7 @@ def _fit(
     holds_out = parameters.get("validation_fraction") != 0
     if not holds_out:
         parameters |= {"validation_fraction": "auto", "early_stopping": validation_path is not None}
-    parameters["categorical_features"] = [name for name in kinds if kinds[name] == CATEGORY]
+    parameters["categorical_features"] = categorical
     estimator = _estimator(task, choice.algorithm, parameters, labels)
     summaries.announce(source, lesson, task)
 
@@ -96,7 +96,7 @@ def _fit(
         }
     with follower.catching_interrupts():
         estimator.fit(**arguments, callbacks=[follower])
-    estimator._notes = notes
+    _note_reading(estimator, notes)
     estimator.save(output)
     remark(
         f"Saved {output}" + ", with the best round before the interruption." * follower.interrupted
@@ -113,6 +113,14 @@ def _fit(
         summaries.print_columns(estimator, top=10)
     if follower.interrupted:
         raise typer.Exit(130)
+
+
+def _note_reading(estimator: Any, notes: dict[str, Any]) -> None:
+    """Record how the file was read: for later files, and for its text when scored in Python."""
+    fitted = estimator._server.fitted
+    spelt = fitted._replace(schema=spelt_as(fitted.schema, notes))
+    estimator._adopt(spelt, estimator._fitted_parameters)
+    estimator._notes = notes
 
 
 def _parse(text: str) -> Any:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from stagewise.cli.files.names import spelt_as
+from stagewise.cli.files.names import matched_names
 from stagewise.cli.files.rows import Row, frames_of, not_a_row
 from stagewise.cli.files.streams import open_text
 from stagewise.cli.files.table import Notes, TableFile
@@ -28,7 +28,7 @@ class _Attribute(NamedTuple):
 def open_arff(path: Path, reading: Reading, needed: Collection[str], usual: Notes) -> TableFile:
     with open_text(path, reading) as text:
         attributes = _attributes(_statements(text), path)
-    names = spelt_as(needed, [each.name for each in attributes], path)
+    names = matched_names(needed, [each.name for each in attributes], path)
     omitted = [each.levels[0] if each.levels else "0" for each in attributes]
 
     def batches(*_: object) -> Iterator[pl.DataFrame]:

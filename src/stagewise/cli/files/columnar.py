@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from stagewise.cli.files.names import index_positions, spelt_as
+from stagewise.cli.files.names import index_positions, matched_names
 from stagewise.cli.files.table import Notes, TableFile
 from stagewise.cli.options import Reading
 
@@ -55,7 +55,7 @@ def _table(
     }
     ranges = {name: labels for name, labels in ranges.items() if len(labels) == n_rows}
     own += ranges
-    names = spelt_as(needed, own, path)
+    names = matched_names(needed, own, path)
 
     def batches(*_: object) -> Iterator[pl.DataFrame]:
         size = max(_BATCH_CELLS // max(len(names), 1), 1000)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from stagewise.cli.files.names import folded, index_positions, spelt_as
+from stagewise.cli.files.names import folded, index_positions, matched_names
 from stagewise.cli.files.rows import Row, data_rows
 from stagewise.cli.files.table import Notes, TableFile
 from stagewise.cli.options import Reading
@@ -148,7 +148,7 @@ def _column_names(top: Top, path: Path, needed: Collection[str], usual: Notes) -
     if not top.width:
         raise ValueError(f"{path} is empty.")
     if top.header is None:
-        return spelt_as(needed, _numbered(top.width, usual, path), path)
+        return matched_names(needed, _numbered(top.width, usual, path), path)
     from_pandas = top.header == ["", *map(str, range(top.width - 1))]
     if not needed and not from_pandas and all(map(_NUMERIC.fullmatch, top.header)):
         raise ValueError(f"{path} starts with numbers.{_NO_HEADER}.")
@@ -157,7 +157,7 @@ def _column_names(top: Top, path: Path, needed: Collection[str], usual: Notes) -
         name or (f"Unnamed: {at}" if f"Unnamed: {at}" in needed else f"column_{at + 1}")
         for at, name in enumerate(top.header)
     ]
-    return spelt_as(needed, names, path, f"{_NO_HEADER} and use column_1, column_2, …")
+    return matched_names(needed, names, path, f"{_NO_HEADER} and use column_1, column_2, …")
 
 
 def _numbered(width: int, usual: Notes, path: Path) -> list[str]:

@@ -36,7 +36,9 @@ def find_columns(
     return found
 
 
-def spelt_as(needed: Collection[str], names: list[str], path: Path, advice: str = "") -> list[str]:
+def matched_names(
+    needed: Collection[str], names: list[str], path: Path, advice: str = ""
+) -> list[str]:
     """A file's names, with the `needed` ones as the caller spells them."""
     found = find_columns(needed, names, path, advice)
     for name, count in Counter(names).items():

@@ -7,6 +7,7 @@ import numpy as np
 from stagewise.cli.reading import Lesson
 from stagewise.cli.terminal import print_table, remark
 from stagewise.diagnostics.metrics import Metric
+from stagewise.explain.columns import Column, columns
 
 
 def announce(source: str, lesson: Lesson, task: str) -> None:
@@ -22,12 +23,7 @@ def announce(source: str, lesson: Lesson, task: str) -> None:
 
 def facts(estimator: Any) -> dict[str, Any]:
     fitted = estimator._server.fitted
-    columns = zip(
-        fitted.schema.labels,
-        fitted.schema.fields,
-        estimator.feature_importances_.tolist(),
-        strict=True,
-    )
+    described = zip(columns(fitted), estimator.feature_importances_.tolist(), strict=True)
     return {
         "estimator": type(estimator).__name__,
         "task": "classification" if len(fitted.classes) else "regression",
@@ -38,13 +34,10 @@ def facts(estimator: Any) -> dict[str, Any]:
         "stop_reason": estimator.stop_reason_,
         "parameters": estimator.params_,
         "columns": [
-            {
-                "name": name,
-                "type": field.kind.value,
-                "levels": len(field.levels),
-                "importance": share,
-            }
-            for name, field, share in columns
+            {"name": column.name, "type": column.kind}
+            | {key: getattr(column, key) for key in ("text", "zone", "features", "used", "note")}
+            | {"levels": column.levels or 0, "importance": share}
+            for column, share in described
         ],
     }
 
@@ -61,9 +54,22 @@ def print_metrics(metrics: list[Metric], heading: str) -> None:
 
 
 def print_columns(estimator: Any, top: int | None = None) -> None:
-    schema, shares = estimator._server.fitted.schema, estimator.feature_importances_
-    rows = (
-        (schema.labels[at], schema.fields[at].kind, f"{shares[at]:.1%}")
-        for at in np.argsort(-shares, kind="stable")[:top]
+    """Every column, by importance. Columns without names may be millions, so `top` limits those."""
+    fitted, shares = estimator._server.fitted, estimator.feature_importances_
+    described = list(columns(fitted))
+    shown = np.argsort(-shares, kind="stable")[: None if fitted.schema.names else top]
+    print_table(
+        ["column", "read as", "made from it", "importance", "note"],
+        (_row(described[at], shares[at]) for at in shown),
     )
-    print_table(["top feature" if top else "column", "type", "importance"], rows)
+    if len(shown) < len(described):
+        remark(f"`stagewise inspect` lists all {len(described):,} columns.")
+
+
+def _row(column: Column, share: float) -> tuple[str, ...]:
+    reading = [column.kind + " from text" * bool(column.text)]
+    reading += [each for each in (column.text, column.zone) if each and each != "plain"]
+    if column.levels is not None:
+        reading.append(f"{column.levels:,} level{'s' * (column.levels != 1)}")
+    made = ", ".join(column.features)
+    return column.name, ", ".join(reading), made, f"{share:.1%}", column.note or ""

@@ -13,6 +13,7 @@ import numpy as np
 from stagewise.data.cells import CellError, Kind, level_name
 from stagewise.data.clocks import Clock
 from stagewise.data.columns import Coded, Numbers, as_coded
+from stagewise.data.constants import constant_columns
 from stagewise.data.fields import Field, column_name, naming
 from stagewise.data.names import feature_positions
 from stagewise.data.schema import Schema
@@ -47,8 +48,7 @@ def infer_table(X: Any, categorical: Any) -> tuple[Schema, Table]:
     if not (all_numbers or source.matrix is None or isinstance(source.matrix, np.ndarray)):
         raise ValueError("categorical_features cannot mark the columns of a sparse matrix.")
     fields = (Field(),) * source.shape[1] if all_numbers else _infer_fields(whole, marked)
-    schema = Schema(fields, names, dtype, string_labels)
-    return schema, whole.read(schema, "the first partition")
+    return whole.read(Schema(fields, names, dtype, string_labels), "the first partition")
 
 
 def continue_table(X: Any, schema: Schema, reader: str) -> tuple[Schema, Table]:
@@ -66,8 +66,7 @@ def continue_table(X: Any, schema: Schema, reader: str) -> tuple[Schema, Table]:
     for position, tally in whole.gather(index_at, new_levels).items():
         field = fields[index_at[position]]
         fields[index_at[position]] = replace(field, levels=(*field.levels, *sorted(tally.counts)))
-    schema = replace(schema, fields=tuple(fields))
-    return schema, whole.read(schema, reader)
+    return whole.read(replace(schema, fields=tuple(fields)), reader)
 
 
 def read_table(X: Any, schema: Schema, argument: str, reader: str) -> Table:
@@ -118,10 +117,12 @@ class _Whole(NamedTuple):
         cohort = self.partitions.spread.cohort
         return cohort.combine([own], operator.add, lambda each: functools.reduce(add, each, {}))
 
-    def read(self, schema: Schema, reader: str) -> Table:
-        if self.partitions:
-            return read_table(self.partitions, schema, "X", reader)
-        return schema.read(self.source, "X", reader)
+    def read(self, schema: Schema, reader: str) -> tuple[Schema, Table]:
+        """The schema with its constant columns noted, and the table."""
+        first = schema.read(self.source, "X", reader)
+        table = read_table(self.partitions, schema, "X", reader) if self.partitions else first
+        constant, empty = constant_columns(table, first)
+        return replace(schema, constant=constant, empty=empty), table
 
 
 @dataclass

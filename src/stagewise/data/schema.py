@@ -28,6 +28,8 @@ class Schema:
     names: tuple[str, ...] | None  # the labels as text
     array_dtype: str | None = None  # "float32" or "float64", if the table was one numeric array
     string_labels: bool = True  # see `Header`
+    constant: tuple[int, ...] = ()  # the columns that had one value in every training row
+    empty: tuple[int, ...] = ()  # and those that had none
 
     @cached_property
     def categories(self) -> tuple[int, ...]:

@@ -25,6 +25,8 @@ def encode_schema(schema: Schema) -> dict[str, Any]:
         "kinds": [field.kind for field in fields],
         "levels": [fields[at].levels for at in schema.categories],
         "details": list(details.items()),
+        "constant": schema.constant,
+        "empty": schema.empty,
     }
 
 
@@ -36,13 +38,18 @@ def decode_schema(header: dict[str, Any]) -> Schema:
     for at, kind in enumerate(header["kinds"]):
         if kind == Kind.CATEGORY:
             fields[at] = replace(fields[at], levels=distinct_texts(next(levels, None)))
-    for at, details in header.get("details", ()):
-        require(type(at) is int and 0 <= at < len(fields), "the column of some details")
-        fields[at] = with_details(fields[at], details)
+    details = dict(header.get("details", ()))
+    constant, empty = tuple(header.get("constant", ())), tuple(header.get("empty", ()))
+    require(
+        all(type(at) is int and 0 <= at < len(fields) for at in (*details, *constant, *empty)),
+        "a column's position",
+    )
+    for at, own in details.items():
+        fields[at] = with_details(fields[at], own)
     names = None if header["names"] is None else distinct_texts(header["names"])
     string_labels = header.get("string_labels", True)
     require(isinstance(string_labels, bool), "the type of the labels")
-    return Schema(tuple(fields), names, header["array_dtype"], string_labels)
+    return Schema(tuple(fields), names, header["array_dtype"], string_labels, constant, empty)
 
 
 def encode_details(field: Field) -> dict[str, Any]:

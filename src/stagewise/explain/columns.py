@@ -1,0 +1,88 @@
+"""How each column was read, what was made from it, and why it went unused if it did."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stagewise.boosting.run import Fitted
+from stagewise.data.cells import Kind
+from stagewise.data.fields import Field
+from stagewise.model.forest import Forest
+from stagewise.runtime.arrays import Array
+
+_IDENTIFIER = 0.9  # the share of rows alone in their level, from which the levels say nothing
+_DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
+
+
+class Column(NamedTuple):
+    """A row of `columns_`."""
+
+    name: str
+    kind: str
+    text: str | None  # how its numbers or times were written, if that was as text
+    zone: str | None
+    levels: int | None
+    features: list[str]  # those made from it
+    used: bool
+    note: str | None
+
+
+def describe_columns(fitted: Fitted) -> Any:
+    import polars as pl
+
+    text = pl.String
+    kinds = (text, text, text, text, pl.Int64, pl.List(text), pl.Boolean, text)
+    schema: dict[str, Any] = dict(zip(Column._fields, kinds, strict=True))
+    return pl.DataFrame(list(columns(fitted)), schema, orient="row")
+
+
+def columns(fitted: Fitted) -> Iterator[Column]:
+    schema, features = fitted.schema, fitted.features
+    causes = dict.fromkeys(schema.constant, "constant") | dict.fromkeys(schema.empty, "empty")
+    rows = zip(schema.labels, schema.fields, _split_on(fitted).tolist(), strict=True)
+    for at, (name, field, split_on) in enumerate(rows):
+        is_offset = at == features.offset_column
+        yield Column(
+            name,
+            field.kind.value,
+            _spelling(field),
+            str(field.clock) or None,
+            len(field.levels) if field.kind == Kind.CATEGORY else None,
+            features.made_from(at),
+            split_on or is_offset,
+            "offset: added to the scores" if is_offset else _note(field, split_on, causes.get(at)),
+        )
+
+
+def _split_on(fitted: Fitted) -> Array:
+    """By column. An `estimator=` does not show its splits, so all that it was given counts."""
+    model, features = fitted.result.model, fitted.features
+    used = np.zeros(features.n_columns, bool)
+    chosen = model.splits["feature"] if isinstance(model, Forest) else model.columns
+    used[features.sources[chosen]] = True
+    return used
+
+
+def _spelling(field: Field) -> str | None:
+    if (spelling := field.spelling) is None:
+        return None
+    facts = (
+        spelling.decimal == "," and "decimal comma",
+        spelling.date_order and _DATE_ORDERS[spelling.date_order],
+        spelling.last_year and f"years {spelling.last_year - 99} to {spelling.last_year}",
+        spelling.markers and f"missing: {' '.join(spelling.markers)}",
+    )
+    return ", ".join(fact for fact in facts if isinstance(fact, str) and fact) or "plain"
+
+
+def _note(field: Field, split_on: bool, cause: str | None) -> str | None:
+    if cause and not split_on:
+        return f"unusable: {cause}"
+    if field.kind == Kind.CATEGORY:
+        known_novelty = 0.0 if field.literal else field.novelty  # format 1 did not record it
+        if not field.levels or (known_novelty >= _IDENTIFIER and not split_on):
+            return "unusable: identifier"
+        if known_novelty > 0.5:
+            return f"{known_novelty:.0%} of rows are alone in their level"
+    return None if split_on else "never split on"

@@ -100,6 +100,10 @@ def test_numbers_as_people_write_them(read, cells, expected):
         ("13-Jan-99", at(1999, 1, 13)),
         ("January 13, 2024", at(2024, 1, 13)),
         ("Sept 2024", at(2024, 9, 1)),
+        ("Dec-2015", at(2015, 12, 1)),
+        ("2024-01-13 07", at(2024, 1, 13, 7)),
+        ("Wed Jan  3 10:00:00 +0000 2024", at(2024, 1, 3, 10)),
+        ("2024年1月13日", at(2024, 1, 13)),
         ("9999-12-31", at(9999, 12, 31)),
         ("0001-01-01T00:00:00Z", at(1, 1, 1)),
     ],
@@ -120,6 +124,8 @@ def test_dates_as_people_write_them(read, text, expected):
         [f"20{year:02}-{year + 1:02}" for year in range(20)],
         ["0", "1", "2", "3+"] * 20,
         ["1_2", "1_3"],
+        ["192.168.171.124", "192.168.200.100"],
+        [f"{each}A" for each in range(1000, 1100)],
         [str(1_500_000_000_000_000_000 + each) for each in range(6)] * 5,
         [*map(str, range(1000, 1200)), *(f"PC {each}" for each in range(50))],
         [*(f"{each}.1" for each in range(99)), *(f"V{each}" for each in range(9))] * 5,
@@ -134,8 +140,10 @@ def test_codes_stay_categories(read, cells):
 def test_whole_numbers_that_were_left_as_text_are_codes_if_they_recur():
     shops = RANDOM.integers(100, 160, 300).astype(str)
     assert infer(["20", "30", "20"])[0].levels == ("20", "30")
+    assert infer(["1.1", "1.10", "1.2"])[0].kind == "category"
     assert infer(shops, x=1.5)[0].kind == "category"
     assert infer(shops, x=AMOUNTS)[0].kind == "number"  # nothing in this table was parsed
+    assert infer(RANDOM.zipf(1.2, 5000).clip(0, 10**9).astype(str), x=1.5)[0].kind == "category"
     assert infer(np.arange(300).astype(str), x=1.5)[0].kind == "number"
 
 
@@ -153,6 +161,7 @@ def test_a_marker_among_other_text_is_a_level():
         ([*map(float, AMOUNTS), "<0.5"], "'<0.5'.* not a number"),
         ([*map(str, np.arange(30_000) / 8), "x"], "'x'.* not a number"),
         ([*map(str, range(200)), *(f"{each} kg" for each in range(99))], "kg'.* not a number"),
+        ([*AMOUNTS * 3, *(f"<{each}" for each in range(9))], "'<0'.* not a number"),
         ([f"{each} kg" for each in AMOUNTS], "kg'.* units"),
         ([*DAYS.astype(str), "soon"], "'soon'.* not a date"),
         ([*DAYS.astype(str), "2024-02-30"], "'2024-02-30'.* not a date"),

@@ -16,9 +16,10 @@ from stagewise.data.cells import Doubt, Kind, Unreadable
 from stagewise.data.clocks import Clock
 from stagewise.data.fields import Field
 from stagewise.data.frames import open_series
+from stagewise.data.sampling import SAMPLE_SIZE
 from stagewise.data.schema import Schema
 from stagewise.data.spelling import GAPS, UNKNOWN, Spelling
-from stagewise.data.survey import SAMPLE_SIZE, Survey, common_spelling
+from stagewise.data.survey import Survey, common_spelling
 from stagewise.storage.columns import encode_details, with_details
 
 NUMBER, TIME, CATEGORY = Kind.NUMBER.value, Kind.TIME.value, Kind.CATEGORY.value

@@ -40,9 +40,10 @@ _MONTHS = {
 }
 _MONTH = f"(?P<name>{'|'.join(_MONTHS)})"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )"
-_TIME_START = re.compile(r"(?:[Tt]|,? +)(?=\d\d?[:.]\d\d)")
+_TIME_START = re.compile(r"(?:[Tt]|,? +)(?=\d\d?[:.]\d\d)|(?<=-\d\d)[T ](?=\d\d$)")
+_YEAR_LAST = re.compile(r"(?P<day>\w{3} \w{3} +\d\d?) (?P<time>\d\d:.*) (?P<year>\d{4})")  # ctime
 _TIME_OF_DAY = re.compile(
-    r"""(?P<hour>\d\d?) [:.] (?P<minute>\d\d)
+    r"""(?P<hour>\d\d?) (?: [:.] (?P<minute>\d\d) )?
     (?: [:.] (?P<second>\d\d) (?:[.,](?P<fraction>\d+))? )?
     \ ?(?P<half>[ap]m)? \ ?(?P<utc>z|utc|gmt)? (?P<offset>[-+]\d\d(?::?\d\d)?)?
     (?: \ [a-z]{3,4} | \[[\w/+-]+\] )?""",
@@ -58,12 +59,14 @@ _DATES = [
         r"(?P<day>\d\d) \. (?P<month>\d\d) \. (?P<year>\d\d)",  # unpadded, it is a version
         r"(?P<year>[12]\d{3}) (?: [-/](?P<month>\d\d) | [-\ ]?q(?P<quarter>[1-4]) )",
         r"(?P<month>\d\d) / (?P<year>[12]\d{3})",
+        rf"{_MONTH} [-/] (?P<year>\d{{4}})",
+        r"(?P<year>\d{4}) 年 (?P<month>\d\d?) 月 (?: (?P<day>\d\d?) 日 )?",
         rf"{_WEEKDAY}? (?P<day>\d\d?) [-/\ ]? {_MONTH} [-/\ ]? (?P<year>\d{{4}}|\d\d)",
-        rf"{_WEEKDAY}? {_MONTH} \.?\ (?:(?P<day>\d\d?)(?:st|nd|rd|th)?,?\ )? (?P<year>\d{{4}})",
+        rf"{_WEEKDAY}? {_MONTH} \.?\ +(?:(?P<day>\d\d?)(?:st|nd|rd|th)?,?\ )? (?P<year>\d{{4}})",
     )
 ]
 _DATE_START = re.compile(  # rejects most other text at once
-    rf"\d{{1,4}}[-/. q]|(?:\d\d?)?{_MONTH}|{_WEEKDAY}", re.IGNORECASE
+    rf"\d{{1,4}}[-/. q年]|(?:\d\d?)?{_MONTH}|{_WEEKDAY}", re.IGNORECASE
 )
 
 _SECONDS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
@@ -97,7 +100,7 @@ def parse_date(text: str, order: str, last_year: int) -> datetime.datetime | Non
     """`order` is "dmy" or "mdy". A year of two digits is the latest such year up to `last_year`."""
     if not _DATE_START.match(text):
         return None
-    date_text, *time_text = _TIME_START.split(text, maxsplit=1)
+    date_text, *time_text = _split(text)
     date = _date(date_text, order, last_year)
     time = _time_of_day(*time_text) if time_text else datetime.time()
     return None if date is None or time is None else datetime.datetime.combine(date, time)
@@ -105,7 +108,7 @@ def parse_date(text: str, order: str, last_year: int) -> datetime.datetime | Non
 
 def short_year(text: str) -> int | None:
     """The year of a date, if it is written with two digits."""
-    year = _date_parts(_TIME_START.split(text, maxsplit=1)[0]).get("year", "")
+    year = _date_parts(_split(text)[0]).get("year", "")
     return int(year) if len(year) == 2 else None
 
 
@@ -120,6 +123,13 @@ def parse_duration(text: str) -> float | None:
             parts = found.groupdict("0").items()
             return sum(float(count) * _SECONDS[unit] for unit, count in parts)
     return None
+
+
+def _split(text: str) -> list[str]:
+    """The date, and the time of day if there is one."""
+    if found := _YEAR_LAST.fullmatch(text):
+        return [f"{found['day']} {found['year']}", found["time"]]
+    return _TIME_START.split(text, maxsplit=1)
 
 
 @functools.lru_cache(_REMEMBERED)
@@ -161,6 +171,6 @@ def _time_of_day(text: str) -> datetime.time | None:
     seconds = f"{parts['second'] or '00'}.{parts['fraction'] or 0}"
     zone = parts["offset"] or ("Z" if parts["utc"] else "")
     try:
-        return datetime.time.fromisoformat(f"{hour:02}:{parts['minute']}:{seconds}{zone}")
+        return datetime.time.fromisoformat(f"{hour:02}:{parts['minute'] or '00'}:{seconds}{zone}")
     except ValueError:
         return None

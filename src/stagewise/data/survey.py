@@ -1,14 +1,12 @@
 """Decide from a column's cells whether it holds numbers, times or categories, and how it is spelt.
 
-The decision rests on a sample of the distinct cells, with the rows of each. A cell is sampled by
-its checksum, so the sample is the same however the rows are ordered or partitioned. Whatever the
-sample misses is still read or refused, by the `Field`.
+The decision rests on a sample of the distinct cells, with the rows of each. Whatever the sample
+misses is still read or refused, by the `Field`.
 """
 
 import datetime
 import math
 import re
-import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -31,16 +29,17 @@ from stagewise.data.notation import (
     parse_number,
     short_year,
 )
-from stagewise.data.spelling import MARKERS, UNKNOWN, Spelling
-from stagewise.runtime.arrays import Array
+from stagewise.data.sampling import SAMPLE_SIZE, sample_cells
+from stagewise.data.spelling import UNKNOWN, Spelling
 
-SAMPLE_SIZE = 1000
 FEW_CODES = 32  # as categories, so few values lose next to nothing
 _HANDFUL = 5
 
 _PLAIN_CODE = re.compile(r"-?\d+|true|false", re.IGNORECASE)
 _PADDED_CODE, _LONG_CODE = re.compile(r"0\d+"), re.compile(r"\d{16,}")
 _QUANTITY = re.compile(r"[<>≤≥~]?\s?(?P<amount>[-+]?\d[\d.,]*)\s?(?P<unit>[A-Za-zµ°]{0,4})")
+_SERIAL = re.compile(r"\d{4,}[A-Z]+")  # its letters are no unit
+_ADDRESS = re.compile(r"([12]?\d?\d\.){3}[12]?\d?\d")  # its points mark no thousands
 _DATE_OR_CODE = re.compile(r"[-.\d]{1,8}")  # such as 2019-20 and 18.00.00
 
 
@@ -53,11 +52,11 @@ class Survey:
     def of(cls, column: Coded) -> Self:
         for cell in dict(zip(map(type, column.cells), column.cells, strict=True)).values():
             kind_of(cell)  # refuses a list or the like
-        return cls(_sample(column.cells, column.counts()))
+        return cls(sample_cells(column.cells, column.counts()))
 
     def __add__(self, other: Self) -> Self:
         counts = Counter(self.counts) + Counter(other.counts)
-        return type(self)(_sample(list(counts), np.array(list(counts.values()))), self.given)
+        return type(self)(sample_cells(list(counts), np.array(list(counts.values()))), self.given)
 
     @property
     def is_whole(self) -> bool:
@@ -146,20 +145,19 @@ class Survey:
     def _strays(self, readable: Collection[Any]) -> list[str]:
         return [str(cell) for cell in self._values if cell not in readable]
 
-    def _recur(self, cells: Collection[Any]) -> bool:
-        """Whether these cells come often enough to be learnt one by one, as levels are."""
+    def _recur(self, cells: Collection[Any], most_alone: float = 0.1) -> bool:
+        """Whether these cells can be learnt as levels: few rows, the commonest aside, are alone."""
         counts = [self._values[cell] for cell in cells]
         if len(counts) <= FEW_CODES:
             return sum(counts) >= 2 * len(counts)
-        return 10 * counts.count(1) <= sum(counts) - max(counts)
+        return counts.count(1) <= most_alone * (sum(counts) - max(counts))
 
     # Numbers
 
     @cached_property
     def _numbers_by_decimal(self) -> dict[str, dict[str, float]]:
-        parsed = {
-            mark: {each: parse_number(each, mark) for each in self._texts} for mark in DECIMALS
-        }
+        texts = [] if all(map(_ADDRESS.fullmatch, self._texts)) else self._texts
+        parsed = {mark: {each: parse_number(each, mark) for each in texts} for mark in DECIMALS}
         return {mark: _present(values) for mark, values in parsed.items()}
 
     @cached_property
@@ -182,24 +180,30 @@ class Survey:
         return "." if dollars or (hundreds and len(grouped) >= _HANDFUL) else None
 
     def _numbers_are_codes(self, most_codes: float) -> bool:
-        n_values, recur = len(self._values), self._recur(self._numbers)
+        n_values = len(self._values)
         if self._all_whole and any(map(_PADDED_CODE.fullmatch, self._texts)):
-            return True
-        if recur and any(map(_LONG_CODE.fullmatch, self._texts)):
             return True
         too_few_to_tell = self._all_whole and n_values <= min(most_codes, _HANDFUL)
         if strays := self._strays(self._numbers):
-            if recur:
-                return n_values <= FEW_CODES or len(strays) > _HANDFUL
-            names = [stray for stray in strays if not _QUANTITY.fullmatch(stray)]
-            return too_few_to_tell or (
-                self._all_whole and len(names) > max(_HANDFUL, n_values / 10)
-            )
+            return too_few_to_tell or self._strays_are_codes(strays)
+        recur = self._recur(self._numbers, most_alone=0.5)
+        if recur and any(map(_LONG_CODE.fullmatch, self._texts)):
+            return True
+        dotted = [self._numbers[text] for text in self._texts if "." in text]
+        if n_values <= min(most_codes, FEW_CODES) and len(set(dotted)) < len(dotted):
+            return True  # versions, of which 1.1 is not 1.10
         # A marker, a comma or a currency is reason enough for numbers to have stayed text.
-        plain = all(
-            _PLAIN_CODE.fullmatch(each.strip()) for each in self.counts if type(each) is str
-        )
-        return plain and self._all_whole and (too_few_to_tell or (recur and n_values <= most_codes))
+        texts = (cell.strip() for cell in self.counts if isinstance(cell, str))
+        plain = self._all_whole and all(map(_PLAIN_CODE.fullmatch, texts))
+        return plain and (too_few_to_tell or (recur and n_values <= most_codes))
+
+    def _strays_are_codes(self, strays: list[str]) -> bool:
+        """Such as 3+ beside 1 and 2, or V45 beside 250.1. Otherwise they are faults in numbers."""
+        n_names = sum(not _QUANTITY.fullmatch(stray) for stray in strays)
+        if self._recur(self._numbers):
+            n_codes = len(strays) if self._all_whole else n_names
+            return len(self._values) <= FEW_CODES or n_codes > _HANDFUL
+        return self._all_whole and n_names > max(_HANDFUL, len(self._values) / 10)
 
     def _refuse_units(self) -> None:
         found = [each for each in map(_QUANTITY.fullmatch, self._texts) if each]
@@ -207,7 +211,7 @@ class Survey:
             10 * len(found) > 9 * len(self._values)
             and len({each["amount"] for each in found}) > 20
             and len({each["unit"] for each in found} - {""}) in (1, 2, 3)
-            and not self._recur(self._values)
+            and not (self._recur(self._values) or all(map(_SERIAL.fullmatch, self._texts)))
         ):
             example = min(each.string for each in found if each["unit"])
             raise Unreadable(example, "and other numbers with units", Doubt.UNITS)
@@ -261,20 +265,6 @@ def common_spelling(surveys: Iterable[Survey]) -> Spelling:
     return Spelling(
         decimals.pop() if len(decimals) == 1 else None, orders.pop() if len(orders) == 1 else None
     )
-
-
-def _sample(cells: list[Any], counts: Array) -> dict[Any, int]:
-    """The markers, and the cells with the lowest checksums."""
-    if len(cells) <= SAMPLE_SIZE:
-        return dict(zip(cells, counts.tolist(), strict=True))
-    checksums = np.array(
-        [
-            -1 if text in MARKERS else zlib.crc32(text.encode("utf-8", "surrogatepass"))
-            for text in map(str, cells)
-        ]
-    )
-    highest = np.partition(checksums, SAMPLE_SIZE)[SAMPLE_SIZE]
-    return {cells[at]: int(counts[at]) for at in np.flatnonzero(checksums <= highest)}
 
 
 def _present(values: dict[str, Any]) -> dict[str, Any]:

@@ -107,6 +107,15 @@ def test_an_index_in_text_is_no_feature(run, predict, text):
     assert len(predict("t.csv")) == 200
 
 
+def test_an_index_that_dask_cannot_read_is_named(run, scheduler):
+    TABLE.set_index("shop", append=True).to_parquet("t.pq")
+    line = f"train {Path('t.pq').resolve()} --target y --scheduler {scheduler}"
+    with pytest.raises(ValueError, match=r"cannot read 'shop'.*reset_index"):
+        run(line)
+    run(f"{line} --ignore shop")
+    assert features() == ["x"]
+
+
 def test_columns_that_may_be_data_are_kept(run):
     TABLE.to_csv("t.csv")
     run("train t.csv --target y --numeric column_1")
@@ -180,6 +189,14 @@ def test_how_the_training_file_was_read_is_remembered(run, predict):
     assert_allclose(predict("t.csv"), expected)
     table.drop(columns="y").to_csv("new.csv", encoding="utf-8", **options)
     assert_allclose(predict("new.csv"), expected)
+
+
+@pytest.mark.parametrize(("gap", "row"), [(" ", "1  5"), ("  ", "1  ?  5")])
+def test_two_spaces_mean_what_they_did_in_training(run, predict, gap, row):
+    Path("t.txt").write_text("".join(f"{n % 2}{gap}{n % 7}{gap}{n % 7}.5\n" for n in range(200)))
+    run("train t.txt --no-header --target column_3")
+    Path("new.txt").write_text(row)
+    assert_allclose(predict("new.txt"), load("m").predict([[1, np.nan]]))
 
 
 def test_names_match_in_any_letter_case(run, predict):

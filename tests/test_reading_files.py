@@ -268,6 +268,17 @@ def test_a_workbook_keeps_every_digit(cells):
     ]
 
 
+@pytest.mark.parametrize("engine", ["xlsxwriter", "openpyxl"])
+def test_a_merged_cell_belongs_to_each_of_its_rows(cells, engine):
+    table = pd.DataFrame({"shop": list("aabbb"), "day": range(5), "y": 0}).set_index(
+        ["shop", "day"]
+    )
+    with pd.ExcelWriter(content := io.BytesIO(), engine=engine) as book:
+        pd.DataFrame().to_excel(book, sheet_name="empty")
+        table.to_excel(book, sheet_name="sales", startrow=2, startcol=27)
+    assert [row[0] for row in cells(content.getvalue(), "y")] == ["shop", *"aabbb"]
+
+
 def test_a_workbook_of_several_tables_needs_a_choice(cells):
     content = workbook(june=SHEET, july=SHEET[:-1])
     with pytest.raises(ValueError, match=r"'june', 'july'.*--sheet"):

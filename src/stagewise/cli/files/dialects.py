@@ -13,6 +13,7 @@ from stagewise.cli.files.rows import Row
 
 LONGEST_ROW = 2**28
 
+_SPACES = "  "  # how a model's notes tell any number of spaces from exactly one
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 _QUOTED = re.compile(r'^\s*"([^"]*)"\s*$')
 _BEFORE_A_CLOCK = re.compile(r"(?<=\d{4}-\d\d-\d\d) (?=\d\d:\d\d)")
@@ -63,7 +64,7 @@ class Unescaped:
 class Spaced:
     """Any number of spaces and tabs between cells."""
 
-    separator: ClassVar = " "
+    separator: ClassVar = _SPACES
 
     def rows(self, lines: Iterable[str], first: int = 1, strict: bool = True) -> Iterator[Row]:
         for number, line in enumerate(lines, first):
@@ -79,7 +80,7 @@ class Aligned:
     """Each column in its own place on the line, so that a cell may be blank or hold spaces."""
 
     gaps: tuple[tuple[int, int], ...]  # the start and stop of the space between two columns
-    separator: ClassVar = " "
+    separator: ClassVar = _SPACES
 
     @classmethod
     def fitting(cls, lines: list[str]) -> Self:

@@ -43,8 +43,6 @@ def open_table(
 ) -> TableFile:
     """A table that holds the `needed` columns. `usual` tells of the file that was trained on."""
     opener = _binary_opener(path)
-    if reading.sheet and opener is not open_workbook:
-        raise ValueError(f"{path} is not a workbook, so --sheet does not apply.")
     if opener is None:
         is_arff = _telling_line(path, reading).lower().startswith("@relation")
         opener = open_arff if is_arff else open_delimited

@@ -12,7 +12,7 @@ from stagewise.cli.files.streams import open_text
 from stagewise.cli.files.table import Notes
 from stagewise.cli.options import Reading
 
-_CHARACTERS_TO_SEARCH = 2**20  # or a few lines more
+_CHARACTERS_TO_SEARCH, _FEWEST_LINES = 2**20, 5
 _SEPARATORS = ",\t;|"
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 _ONE_VALUE = re.compile(r"[^,\t;|]*|[-+]?[\d.]+,\d+")
@@ -25,9 +25,9 @@ class Layout(NamedTuple):
 
 def find_layout(path: Path, reading: Reading, needed: Collection[str], usual: Notes) -> Layout:
     with open_text(path, reading) as text:
-        lines = [*text.readlines(_CHARACTERS_TO_SEARCH), *itertools.islice(text, 3)][
-            :LINES_TO_SEARCH
-        ]
+        lines = text.readlines(_CHARACTERS_TO_SEARCH)[:LINES_TO_SEARCH]
+        if len(lines) < _FEWEST_LINES:
+            lines += itertools.islice(text, _FEWEST_LINES - len(lines))
     if "\0" in "".join(lines[:1]):
         raise ValueError(f"{path} holds NUL bytes. If it is UTF-16 text, pass --encoding utf-16.")
 
@@ -37,16 +37,19 @@ def find_layout(path: Path, reading: Reading, needed: Collection[str], usual: No
 
     best = max(map(under, _delimited(lines, reading, usual)), key=_merit)
     is_good = _shape(best) == (len(needed) if best.top.header else 0, True)
-    is_one_column = list(needed) == ["column_1"] and usual.get("separator", " ") != " "
+    is_one_column = list(needed) == ["column_1"] and (usual.get("separator") or "").strip(" ")
     if is_good or is_one_column or _given_separator(reading) not in (None, " "):
         return best
-    return max(best, _best_with_spaces(lines, under), key=_shape)
+    return max(best, _best_with_spaces(lines, under, usual), key=_shape)
 
 
-def _best_with_spaces(lines: list[str], under: Callable[[Dialect], Layout]) -> Layout:
+def _best_with_spaces(lines: list[str], under: Callable[[Dialect], Layout], usual: Notes) -> Layout:
+    """Two spaces may be one gap, or stand around an empty cell. The training file may tell."""
     spaced, single = under(Spaced()), under(Delimited(" "))
     has_runs = any(re.search(r"^ |  |\t| $", line) for line in lines)
     layouts = [spaced, single] if has_runs else [single]
+    if usual.get("separator") == single.dialect.separator:
+        layouts.reverse()
     aligned = under(Aligned.fitting(lines[_header_line(spaced.top, lines) :]))
     if "" not in (aligned.top.header or [])[1:]:  # else it has cut a column in two
         layouts.append(aligned)

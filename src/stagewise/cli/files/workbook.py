@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from stagewise.cli.files.header import LINES_TO_SEARCH, Top, find_top, table_under
+from stagewise.cli.files.merged_cells import unmerged
 from stagewise.cli.files.rows import Row, schema_of
 from stagewise.cli.files.table import Notes, TableFile
 from stagewise.cli.options import Reading
@@ -43,10 +44,11 @@ def _sheets(path: Path, reading: Reading) -> Iterator[tuple[str, pl.DataFrame]]:
             sheets = ", ".join(map(repr, book.sheet_names))
             raise ValueError(f"{path} has no sheet {reading.sheet!r}. It has {sheets}.")
         for name in [reading.sheet] if reading.sheet else book.sheet_names:
-            sheet = book.load_sheet(name, header_row=None, dtypes="string")
-            if sheet.height and (reading.sheet or sheet.visible == "visible"):
-                numbers = book.load_sheet(name, header_row=None, dtypes="float")
-                yield name, _as_text(sheet, numbers, reading.decimal or ".")
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.width and (reading.sheet or sheet.visible == "visible"):
+                numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
+                cells = _as_text(sheet, numbers, reading.decimal or ".")
+                yield name, unmerged(cells, path, name, sheet.selected_columns[0].absolute_index)
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
         raise ValueError(f"Cannot read {path} as a workbook: {cause}") from None
@@ -59,7 +61,7 @@ def _as_text(texts: Any, numbers: Any, decimal: str) -> pl.DataFrame:
         rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
         text = number.cast(pl.String).zip_with(rounded, text)
         text = text.zip_with(number.is_null(), text.str.replace(".", decimal, literal=True))
-        if not text.str.contains(r"^\d{4}-\d\d-\d\d .*[1-9]").any():  # dates alone
-            text = text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
+        if not text.str.contains(r"^\d{4}-\d\d-\d\d[ T].*[1-9]").any():  # dates alone
+            text = text.str.replace(r"^(\d{4}-\d\d-\d\d)[ T]00:00:00$", "$1")
         columns.append(text)
     return pl.DataFrame(dict(zip(schema_of(len(columns)), columns, strict=True)))

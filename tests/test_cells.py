@@ -184,6 +184,7 @@ def test_one_cell_in_a_long_file_settles_its_column(from_file):
 def test_a_column_that_cannot_say_follows_the_others():
     assert_array_equal(infer(["1.234", "2.500"], x=["1,5", "2,25"])[1], [1234, 2500])
     assert infer(["01/02/2024"], x=["12/31/2024"])[1] == at(2024, 1, 2)
+    assert infer(["2024-01-02"], x=["12/31/2024"])[0].spelling.date_order is None
 
 
 def test_years_of_two_digits_are_past_unless_they_run_on_from_today(from_file, capsys):

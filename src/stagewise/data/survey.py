@@ -9,7 +9,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -81,6 +81,8 @@ class Survey:
 
     def field(self, kind: Kind, usual: Spelling) -> Field:
         """For any kind but a category. `usual` settles what the column's own cells leave open."""
+        if all(text[:4].isdigit() for text in self._texts):  # a date that starts with its year
+            usual = replace(usual, date_order=None)
         known = self.given.otherwise(self.evidence).otherwise(usual)
         if kind == Kind.TIME:
             spelling = Spelling(None, known.date_order, known.last_year, known.markers)

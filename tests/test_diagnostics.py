@@ -6,10 +6,12 @@ import re
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import classification, column, customers, regression
+from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
@@ -139,3 +141,65 @@ def test_the_area_under_the_curve_with_ties_and_weights():
     assert area == pytest.approx(
         roc_auc_score(y, model.predict_proba(X)[:, 1], sample_weight=weights)
     )
+
+
+def claims(n_rows=400):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"age": random.normal(size=n_rows), "log_years": random.random(n_rows) + 2}
+    )
+    return frame, random.poisson(np.exp(frame.age / 2 + frame.log_years))
+
+
+@pytest.mark.parametrize("by_column", [False, True])
+def test_the_effect_includes_the_offset(by_column):
+    frame, y = claims()
+    offset, column = (None, "log_years") if by_column else (frame.pop("log_years"), None)
+    model = GradientBoostingRegressor(loss="poisson", n_estimators=9, offset_column=column)
+    model.fit(frame, y, offset=offset)
+    for name in frame:
+        line = plot.effect(model, frame, name, offset=offset, ax=Figure().subplots()).lines[0]
+        changed = frame.assign(**{name: line.get_xdata()[3]})
+        assert line.get_ydata()[3] == pytest.approx(model.predict(changed, offset=offset).mean())
+    if not by_column:
+        with pytest.raises(ValueError, match="needs offset="):
+            plot.effect(model, frame, "age")
+
+
+@pytest.mark.parametrize("kind", ["column", "given", "by class"])
+def test_a_report_with_an_offset(kind, tmp_path):
+    frame, y = claims()
+    y = np.digitize(y, [8, 14] if kind == "by class" else [12])
+    offset = {"column": None, "given": frame.log_years, "by class": 9 * np.eye(3)[y]}[kind]
+    column = "log_years" if kind == "column" else None
+    model = GradientBoostingClassifier(n_estimators=5, offset_column=column, min_child_weight=0)
+    model.fit(frame, y, offset=offset)
+    write_report(model, frame, y, tmp_path / "r.html", offset=offset)
+    right = model.predict(frame, offset=offset) == y
+    assert_array_equal(margins(model, frame, y, offset=offset) > 0, right)
+    assert f"<b>{right.mean():.6g}</b>" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("far", ["9999-12-31", "0001-01-01"])
+def test_a_date_that_stands_for_never(far, tmp_path):
+    ends = np.datetime64("2024-01-01", "s") + np.arange(200) * np.timedelta64(1, "D")
+    ends[::4] = far
+    frame, y = pd.DataFrame({"ends": ends}), 5.0 * (ends == ends[0]) + np.arange(200) / 100
+    model = GradientBoostingRegressor(n_estimators=5).fit(frame, y)
+    write_report(model, frame, y, tmp_path / "r.html")
+    ax = plot.effect(model, frame, "ends", ax=Figure().subplots())
+    labels = [each.get_text() for each in ax.get_xticklabels()]
+    assert far in labels
+    assert sum(label.startswith("2024") for label in labels) == 5
+
+
+def test_the_effect_in_a_sparse_matrix():
+    X, y = regression()
+    X[np.abs(X) < 0.5] = 0
+    model = GradientBoostingRegressor(n_estimators=5).fit(sparse.csr_array(X), y)
+    for at in (0, 4):
+        dense, stored = (
+            plot.effect(model, rows, at, ax=Figure().subplots()).lines[0].get_xydata()
+            for rows in (X, sparse.csr_array(X))
+        )
+        assert_array_equal(stored, dense)

@@ -4,14 +4,21 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy import sparse
 
 from stagewise.data.cells import Kind
-from stagewise.data.table import DenseTable, as_dense
+from stagewise.data.features import DAY
+from stagewise.data.table import DenseTable, Piece, SparseTable
+from stagewise.estimators.offsets import read_offset
 from stagewise.estimators.scoring import regression_values
+from stagewise.explain.conditions import time_in_words
+from stagewise.model.softmax import probabilities
 from stagewise.plot.canvas import axes, literal
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.team import Team
 
 _SAMPLE_ROWS, _POINTS, _LEVELS, _CURVES = 400, 30, 15, 6
+_ORDINARY_SECONDS, _TIME_TICKS = 250 * 365 * DAY, 6  # the first, on either side of 1970
 
 
 def importances(model: Any, top: int = 20, *, ax: Axes | None = None) -> Axes:
@@ -24,16 +31,19 @@ def importances(model: Any, top: int = 20, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def effect(model: Any, X: Any, feature: int | str, *, ax: Axes | None = None) -> Axes:
+def effect(model: Any, X: Any, feature: Any, *, offset: Any = None, ax: Axes | None = None) -> Axes:
     """The mean prediction over a sample of `X`, with one column set to each value in turn."""
     server = model._server
-    schema = server.fitted.schema
+    schema, table = server.fitted.schema, server.columns_of(X)
     (column,) = schema.positions([feature], "feature")
-    table, field = server.columns_of(X), schema.fields[column]
     sample = np.random.default_rng(0).permutation(table.n_rows)[:_SAMPLE_ROWS]
-    rows = as_dense(table.take(sample)).matrix().astype(np.float64)
-    grid = _grid(rows[:, column], field.kind)
-    curves = np.array([_mean_prediction(model, rows, column, value) for value in grid])
+    if offset is not None:
+        offset = read_offset(offset, "offset", table.n_rows)[sample]
+    table, field = table.take(sample), schema.fields[column]
+    grid = _grid(table.block(np.array([column]), slice(None))[0], field.kind)
+    curves = np.array(
+        [_mean_prediction(model, _with_value(table, column, value), offset) for value in grid]
+    )
     names = _curve_names(model)
     shown = (
         np.sort(np.argsort(-np.ptp(curves, axis=0), kind="stable")[:_CURVES])
@@ -54,10 +64,9 @@ def effect(model: Any, X: Any, feature: int | str, *, ax: Axes | None = None) ->
         ax.set(xlabel=meaning, title=name, ylim=(len(grid) - 0.5, -0.5))
         ax.grid(axis="y", alpha=0.3)
     else:
-        x = (grid * 1e3).astype("datetime64[ms]") if field.kind == Kind.TIME else grid
+        x = _lay_out_times(ax, grid) if field.kind == Kind.TIME else grid
         lines = [ax.plot(x, curves[:, at], marker="o" if len(grid) < 10 else "")[0] for at in shown]
         ax.set(ylabel=meaning, title=name)
-        ax.tick_params(axis="x", labelrotation=30 * (field.kind == Kind.TIME))
     if len(names) > 1:
         ax.legend(
             lines, [" " + literal(names[at]) for at in shown], frameon=False, fontsize="small"
@@ -75,13 +84,34 @@ def _grid(values: Array, kind: Kind) -> Array:
     return np.unique(np.quantile(finite, np.linspace(0.01, 0.99, _POINTS), method="inverted_cdf"))
 
 
-def _mean_prediction(model: Any, rows: Array, column: int, value: float) -> Array:
+def _lay_out_times(ax: Axes, seconds: Array) -> Array:
+    """Where to draw each time. Beside one such as 9999-12-31, they are spaced evenly.
+
+    On a true scale it would squeeze the rest into a point, and pass the ends of Matplotlib's dates.
+    """
+    ax.tick_params(axis="x", labelrotation=30)
+    if not (np.abs(seconds) > _ORDINARY_SECONDS).any():
+        return (seconds * 1e3).astype("datetime64[ms]")
+    ticks = np.unique(np.linspace(0, len(seconds) - 1, _TIME_TICKS).round().astype(int))
+    ax.set_xticks(ticks, [time_in_words(each).partition("T")[0] for each in seconds[ticks]])
+    return np.arange(len(seconds))
+
+
+def _with_value(table: Piece, column: int, value: float) -> Piece:
+    values = np.full((table.n_rows, 1), value)
+    if isinstance(table, SparseTable):
+        parts = [table.csr[:, :column], sparse.csr_array(values), table.csr[:, column + 1 :]]
+        return SparseTable(sparse.hstack(parts, format="csr"))
+    rows = table.matrix()
+    return DenseTable((np.hstack([rows[:, :column], values, rows[:, column + 1 :]]),))
+
+
+def _mean_prediction(model: Any, columns: Piece, offset: Array | None) -> Array:
     server = model._server
-    rows[:, column] = value
-    table = DenseTable((server.fitted.features.extend_few(rows),))
+    table = server.fitted.features.extend(columns, Team(1))
+    scores = server.offset(offset, table) + server.predictor.predict(table, model.n_jobs)
     if server.settings.n_classes:
-        return server.predictor.predict(table, model.n_jobs, server.softmax_scale).mean(axis=0)
-    scores = server.predictor.predict(table, model.n_jobs)
+        return probabilities(scores, server.softmax_scale).mean(axis=0)
     return np.atleast_1d(regression_values(scores, server.settings).mean(axis=0))
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from stagewise.explain.dump import Describer, Node, tree_nodes
+from stagewise.explain.conditions import Describer
+from stagewise.explain.dump import Node, tree_nodes
 from stagewise.plot.canvas import axes, literal
 
 

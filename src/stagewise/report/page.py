@@ -16,12 +16,12 @@ from matplotlib.figure import Figure
 from stagewise import plot
 from stagewise.data.cells import Kind
 from stagewise.data.schema import Field
-from stagewise.data.table import as_dense
 from stagewise.diagnostics import hardest_rows
 from stagewise.diagnostics.metrics import evaluate
+from stagewise.explain.conditions import time_in_words
 from stagewise.model.forest import Forest
 from stagewise.runtime.arrays import Array
-from stagewise.storage.container import replacing
+from stagewise.storage.replacing import replacing
 
 _HARDEST, _COLUMNS_SHOWN, _EFFECTS = 15, 5, 4
 _STYLE = {
@@ -155,7 +155,8 @@ def _pictures(model: Any, X: Any, y: Any, offset: Any, strongest: Array) -> Iter
             plot.effect,
             model,
             X,
-            column,
+            model._server.fitted.schema.reference(column),
+            offset=offset,
         )
     if isinstance(result.model, Forest) and result.model.n_trees:
         yield _draw(
@@ -184,7 +185,7 @@ def _draw(
 
 def _hardest(model: Any, X: Any, y: Array, offset: Any, columns: Array) -> Iterator[list[str]]:
     server, rows = model._server, hardest_rows(model, X, y, _HARDEST, offset=offset)
-    chosen = as_dense(server.columns_of(X).take(rows)).matrix()
+    chosen = server.columns_of(X).take(rows).block(columns, slice(None)).T
     predicted, fields = model.predict(X, offset=offset)[rows], server.fitted.schema.fields
     for row, cells, prediction in zip(rows, chosen, predicted, strict=True):
         outcomes = (
@@ -195,7 +196,7 @@ def _hardest(model: Any, X: Any, y: Array, offset: Any, columns: Array) -> Itera
         yield [
             f"{row + 1:,}",
             *map(str, outcomes),
-            *(_cell(cells[at], fields[at]) for at in columns),
+            *(_cell(cell, fields[at]) for cell, at in zip(cells, columns, strict=True)),
         ]
 
 
@@ -208,4 +209,4 @@ def _cell(value: float, field: Field) -> str:
         return "missing or new" if field.kind == Kind.CATEGORY else "missing"
     if field.kind == Kind.CATEGORY:
         return field.levels[int(value)]
-    return str(np.datetime64(int(value), "s")) if field.kind == Kind.TIME else _number(value)
+    return time_in_words(value) if field.kind == Kind.TIME else _number(value)

@@ -1,0 +1,157 @@
+"""What a split asks, in terms of the user's columns and categories."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from stagewise.boosting.run import Fitted
+from stagewise.data.cells import Kind
+from stagewise.data.features import DAY, Operation, Role
+from stagewise.model.forest import Tree
+from stagewise.runtime.arrays import Array, Record
+
+_CYCLE_NAMES = {DAY: "day", 7 * DAY: "week"}
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MONTH_LENGTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+_LEVELS_SHOWN = 8
+
+
+class Condition(NamedTuple):
+    """`text` is rounded and shortened for reading. The other fields are exact."""
+
+    feature: str
+    text: str
+    threshold: float | None
+    categories: list[str] | None
+    missing_left: bool
+
+
+class _Scale(NamedTuple):
+    """How to speak of a numeric feature."""
+
+    name: str
+    short_name: str
+    bound: Callable[[float], str]
+
+
+class Describer:
+    def __init__(self, fitted: Fitted) -> None:
+        self._schema, self._features = fitted.schema, fitted.features
+        self._scales: dict[int, _Scale] = {}
+
+    def conditions(self, tree: Tree) -> list[Condition]:
+        """One for each split."""
+        sets, found = iter(np.unpackbits(tree.level_sets, axis=1, bitorder="little")), []
+        fields = ["feature", "threshold", "missing_left", "by_levels"]
+        for feature, threshold, missing_left, by_levels in tree.splits[fields].tolist():
+            if self._schema.fields[self._features.sources[feature, 0]].kind != Kind.CATEGORY:
+                found.append(self._on_number(feature, threshold, missing_left))
+                continue
+            made = self._recipe(feature)
+            n_slots = len(self._schema.fields[made["first"]].levels) + 1
+            values = self._features.lookups[made["start"] :][:n_slots].astype(np.float64)
+            if by_levels:
+                left = next(sets)[np.fmax(values + 1, 0).astype(int)] == 1
+            else:
+                left = np.where(np.isnan(values), missing_left, values <= threshold)
+            found.append(self._on_category(made, values, left))
+        return found
+
+    def _on_category(self, made: Record, values: Array, left: Array) -> Condition:
+        """`values` and `left` have a slot for a missing level, and then one for each level."""
+        name, field = self._schema.labels[made["first"]], self._schema.fields[made["first"]]
+        inside, outside = (
+            [field.levels[code] for code in np.flatnonzero(side[1:]).tolist()]
+            for side in (left, ~left)
+        )
+        if not (inside and outside):
+            text = f"{name} is {'present' if inside else 'missing'}"
+        elif made["role"] == Role.RANK and not np.isnan(values[1:]).any():
+            text = f"{name} ≤ {inside[values[1:][left[1:]].argmax()]}"
+        elif len(outside) < len(inside):
+            text = f"{name} not in {_listed(outside)}"
+        else:
+            text = f"{name} in {_listed(inside)}"
+        return Condition(name, text, None, inside, bool(left[0]))
+
+    def _on_number(self, feature: int, threshold: float, missing_left: bool) -> Condition:
+        if feature not in self._scales:
+            self._scales[feature] = self._scale(feature)
+        name, short_name, bound = self._scales[feature]
+        if threshold == math.inf:
+            text = f"{short_name} is present"
+        else:
+            text = f"{short_name} ≤ {(bound if abs(threshold) < 1e15 else _number)(threshold)}"
+        return Condition(name, text, threshold, None, missing_left)
+
+    def _scale(self, feature: int) -> _Scale:
+        x, y = (self._schema.labels[column] for column in self._features.sources[feature])
+        if feature < self._features.n_columns:
+            is_time = self._schema.fields[feature].kind == Kind.TIME
+            return _Scale(x, x, time_in_words if is_time else _number)
+        made = self._recipe(feature)
+        if made["operation"] == Operation.CYCLE:
+            cycle = _CYCLE_NAMES.get(made["b"], "year")
+            name = f"seconds into the {cycle} of {x}"
+            bound = {"day": _time_of_day, "week": _time_of_week}.get(cycle)
+            return (
+                _Scale(name, f"time of {cycle} of {x}", bound)
+                if bound
+                else _Scale(name, name, _number)
+            )
+        if made["operation"] != Operation.CALENDAR:
+            return _Scale(_formula(made, x, y, repr), _formula(made, x, y, _rounded), _number)
+        if made["b"]:
+            return _Scale(f"100·month + day of {x}", f"day of year of {x}", _day_of_year)
+        name = f"day of month {'a week after' if made['a'] else 'of'} {x}"
+        return _Scale(name, name, lambda day: str(math.floor(day)))
+
+    def _recipe(self, feature: int) -> Record:
+        return self._features.recipes[feature - self._features.n_columns]
+
+
+def time_in_words(seconds: float) -> str:
+    """On the clock that the seconds are counted on."""
+    return str(np.datetime64(math.floor(seconds), "s"))
+
+
+def _time_of_day(seconds: float) -> str:
+    return time_in_words(seconds).partition("T")[2]
+
+
+def _time_of_week(seconds: float) -> str:
+    return f"{_WEEKDAYS[min(int(seconds // DAY), 6)]} {_time_of_day(seconds)}"
+
+
+def _day_of_year(bound: float) -> str:
+    """The last date whose 100·month + day is within the bound."""
+    month, day = divmod(math.floor(bound) - 101, 100)
+    return f"{min(day + 1, _MONTH_LENGTHS[month])} {_MONTHS[month]}"
+
+
+def _number(value: float) -> str:
+    return f"{value:.1f}".removesuffix(".0") if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+
+
+def _rounded(value: float) -> str:
+    return f"{value:.4g}"
+
+
+def _listed(levels: list[str]) -> str:
+    shown = levels if len(levels) <= _LEVELS_SHOWN else [*levels[:_LEVELS_SHOWN], "…"]
+    return f"{{{', '.join(shown)}}}"
+
+
+def _formula(pair: Record, x: str, y: str, write: Callable[[float], str]) -> str:
+    def scaled(name: str, centre: float, scale: float) -> str:
+        shifted = f"({name} {'−' if centre > 0 else '+'} {write(abs(centre))})" if centre else name
+        return f"({write(scale)}·{shifted})"
+
+    a, b, c, d = (float(pair[name]) for name in "abcd")
+    symbol = {Operation.SUM: "+", Operation.PRODUCT: "×", Operation.RATIO: "/"}[pair["operation"]]
+    if symbol == "+" and d < 0:
+        symbol, d = "−", -d
+    return f"{scaled(x, a, c)} {symbol} {scaled(y, b, d)}"

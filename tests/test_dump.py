@@ -1,0 +1,95 @@
+"""The dump says what the trees do."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from samples import STUMP, regression
+from shops import shop_model, shop_visits
+
+from stagewise import GradientBoostingRegressor
+
+
+def values_by_name(frame):
+    """Each feature that a dump may name, worked out by pandas."""
+    values, when = dict(frame.items()), frame["when"].dt
+    time_of_day = (frame["when"] - when.normalize()).dt.total_seconds()
+    return values | {
+        "when": (frame["when"] - pd.Timestamp(0)).dt.total_seconds(),
+        "seconds into the day of when": time_of_day,
+        "seconds into the week of when": when.day_of_week * 86_400 + time_of_day,
+        "100·month + day of when": 100 * when.month + when.day,
+        "day of month of when": when.day,
+        "day of month a week after when": (frame["when"] + pd.Timedelta(days=7)).dt.day,
+    }
+
+
+def leaves_by_dump(dump, values_of, n_rows):
+    leaves = np.empty((n_rows, dump["tree"].max() + 1), int)
+    for node in dump.iter_rows(named=True):
+        if node["node"] == 0:
+            reach = {0: np.ones(n_rows, bool)}
+        here = reach[node["node"]]
+        if node["leaf"] is not None:
+            leaves[here, node["tree"]] = node["leaf"]
+            continue
+        values = pd.Series(values_of(node["feature"]))
+        if node["categories"] is None:
+            meets = values <= node["threshold"]
+        else:
+            meets = values.isin(node["categories"])
+        left = np.where(values.isna(), node["missing_left"], meets)
+        reach[node["left"]], reach[node["right"]] = here & left, here & ~left
+    return leaves
+
+
+def test_rows_routed_by_the_dump_reach_the_leaves_of_apply():
+    model, frame = shop_model(), shop_visits(seed=1)[0]
+    known = model._fitted.schema.fields[frame.columns.get_loc("shop")].levels
+    values = values_by_name(frame.assign(shop=frame["shop"].where(frame["shop"].isin(known))))
+    dump = model.dump_trees()
+    assert set(dump["feature"].drop_nulls()) == set(values)
+    assert_array_equal(leaves_by_dump(dump, values.get, len(frame)), model.apply(frame))
+
+
+def test_the_formula_of_a_pair_is_exact():
+    X, y = regression(1500)
+    X += 1e6
+    model = GradientBoostingRegressor().fit(X, y)
+    symbols = str.maketrans("·×−", "**-")
+
+    @functools.cache
+    def values_of(formula):
+        values = eval(formula.translate(symbols), {f"x{at}": X[:, at] for at in range(5)})
+        return values.astype(np.float32).astype(float) if "(" in formula else values
+
+    dump = model.dump_trees().head(5000)
+    dump = dump.filter(dump["tree"] < dump["tree"].max())
+    assert dump["feature"].str.contains("×").any()
+    found = leaves_by_dump(dump, values_of, len(X))
+    assert_array_equal(found, model.apply(X).reshape(len(X), -1)[:, : found.shape[1]])
+
+
+HOURS = pd.Series(pd.date_range("2021-01-01", "2023-12-31", freq="7h"))
+SIZES = ["small", "medium", "large", "huge", "vast", "cosmic"]
+
+
+@pytest.mark.parametrize(
+    ("column", "goes_right", "condition"),
+    [
+        (HOURS, lambda x: x.dt.hour > 8, "time of day of x ≤ 08:30:00"),
+        (HOURS, lambda x: x.dt.day_of_week > 4, "time of week of x ≤ Fri 23:30:00"),
+        (HOURS, lambda x: x.dt.day > 1, "day of month of x ≤ 1"),
+        (HOURS, lambda x: x.dt.month > 4, "day of year of x ≤ 30 Apr"),
+        (pd.Categorical(SIZES * 30, SIZES, ordered=True), lambda x: x > "large", "x ≤ large"),
+        (["a", "b", None] * 30, pd.Series.isna, "x is (present|missing)"),
+        (SIZES * 30, lambda x: x.isin(["small", "huge"]), r"x (not )?in \{small, huge\}"),
+        ([1_234_567, 1_234_568], lambda x: x % 2 == 0, "x ≤ 1234567.5"),
+    ],
+)
+def test_conditions_in_words(column, goes_right, condition):
+    frame = pd.DataFrame({"x": column})
+    model = GradientBoostingRegressor(**STUMP, max_bins=1000).fit(frame, 1.0 * goes_right(frame.x))
+    assert model.dump_trees()["condition"].str.contains(f"^{condition}$")[0]

@@ -72,7 +72,7 @@ def test_the_formula_of_a_pair_is_exact():
     assert_array_equal(found, model.apply(X).reshape(len(X), -1)[:, : found.shape[1]])
 
 
-HOURS = pd.Series(pd.date_range("2021-01-01", "2023-12-31", freq="7h"))
+HOURS = pd.Series(pd.date_range("2021-01-01", "2023-12-31", freq="5h"))
 SIZES = ["small", "medium", "large", "huge", "vast", "cosmic"]
 
 

@@ -1,0 +1,69 @@
+"""A graph's inputs, and how they become the numbers that the model's columns hold."""
+
+from collections.abc import Collection
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from stagewise.data.cells import Kind
+from stagewise.data.fields import Field
+from stagewise.data.schema import Schema
+from stagewise.export.builder import ML, Builder, Tensor
+from stagewise.export.zones import on_wall_clock
+from stagewise.runtime.arrays import Array
+
+
+def read_columns(add: Builder, schema: Schema, reserved: Collection[str]) -> Tensor:
+    """The columns as one matrix. None of their inputs has a name that is `reserved`."""
+    if schema.array_dtype is not None:
+        return _read_array(add, schema)
+    taken = {*schema.labels, *reserved, ""}
+
+    def unused(name: str) -> str:
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        return name
+
+    columns = []
+    for label, field in zip(schema.labels, schema.fields, strict=True):
+        name = unused(label) if label in reserved or not label else label
+        if field.kind == Kind.CATEGORY:
+            column = _codes(add.input(name, object, 1), np.array([*field.levels, ""], object))
+        else:
+            column = add.input(name, np.float64, 1)
+        if field.zone:
+            column = on_wall_clock(column, field.zone)
+        elif len(offsets := field.clock.offsets) == 1:
+            column += offsets[0]
+        elif offsets:  # each time is read on its own clock, which an instant does not tell
+            column += add.input(unused(f"{name}_utc_offset"), np.float64, 1)
+        columns.append(column)
+    return add.side_by_side(columns)
+
+
+def _read_array(add: Builder, schema: Schema) -> Tensor:
+    matrix = add.input("X", schema.array_dtype, len(schema.fields)).astype(np.float64)
+    if not schema.categories:
+        return matrix
+    columns = [matrix.columns([at]) for at in range(len(schema.fields))]
+    for at in schema.categories:
+        columns[at] = _codes(columns[at], _levels_as_numbers(schema.fields[at], schema.array_dtype))
+    return add.side_by_side(columns)
+
+
+def _levels_as_numbers(field: Field, dtype: DTypeLike) -> Array:
+    names = [{"True": "1", "False": "0"}.get(level, level) for level in field.levels]
+    return np.array([*names, "nan"]).astype(dtype).astype(np.float64)
+
+
+def _codes(column: Tensor, keys: Array) -> Tensor:
+    """The last key stands for a missing value. Like an unseen one, it gets the code -1."""
+    return column.add(
+        "LabelEncoder",
+        column,
+        domain=ML,
+        keys_tensor=keys,
+        values_tensor=np.r_[np.arange(len(keys) - 1.0), -1.0],
+        default_tensor=np.array([-1.0]),
+    )

@@ -72,7 +72,7 @@ def _read(pattern: str, reading: Reading, roles: Roles) -> Lesson:
     data = Labelled(frame[filled], *columns)
     kinds = column_kinds(pl.from_pandas(examples[filled]), features)
     distinct = np.asarray(labels.drop_duplicates())
-    marked = [name for name in filled if features[name] == CATEGORY]  # other text may be dates
+    marked = [name for name in filled if features[name] == CATEGORY]
     return Lesson(data, int(counts[target]), distinct, kinds, marked, notes_on(roles, reading))
 
 

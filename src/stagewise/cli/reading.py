@@ -94,7 +94,8 @@ def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
         notes["headerless_width"] = len(file.names)
     labels = np.unique(data.y) if data.y.dtype != object else np.array([*set(data.y)], object)
     kinds = column_kinds(data.X, features)
-    categorical = [name for name, kind in kinds.items() if kind == CATEGORY]
+    decided = kinds if file.separator else features  # typed columns are read as in Python
+    categorical = [name for name in kinds if decided[name] == CATEGORY]
     return Lesson(data, len(data.y), labels, kinds, categorical, notes)
 
 

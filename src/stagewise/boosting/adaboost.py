@@ -140,6 +140,9 @@ class AdaBoost:
         perfect = settings.stop_when_perfect and error == 0 and self._loss.error == 0
         return Stop.PERFECT_FIT if perfect else None
 
+    def dispersion(self) -> float:
+        return 0.0
+
     def losses(self) -> tuple[float, float | None]:
         if self._validation_loss is None:
             return self._loss.mean, None

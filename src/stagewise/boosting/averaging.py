@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -30,11 +31,19 @@ class Averaging:
     """A `Stepper`. The number of members in the model is a power of two, so scaling is exact."""
 
     def __init__(
-        self, members: Sequence[Member], settings: Settings, team: Team, earlier: Result | None
+        self,
+        members: Sequence[Member],
+        settings: Settings,
+        team: Team,
+        earlier: Result | None,
+        same_rows: bool,
     ) -> None:
+        """If all members validate on the `same_rows`, it is their mean that is judged."""
         self.settings, self._members, self._team = settings, members, team
         self.history = earlier.states() if earlier else []
+        self.rehearsed = list[tuple[Dataset, Array]]()  # held-out rows of other runs, to report on
         self._rounds_ahead = 1
+        self._scores_ahead = [deque[Array]() for _ in members] if same_rows else None
 
     @property
     def train_loss(self) -> float:
@@ -48,12 +57,8 @@ class Averaging:
         if not all(states):
             return Stop.NO_EDGE
         train_loss = self._mean([state.train_loss for (state,) in states])
-        weights = [member.validation_weight for member in self._members]
-        pooled = (
-            _pool([state.validation_loss for (state,) in states], weights),
-            _pool([state.validation_score for (state,) in states], weights),
-        )
-        self.history.append(RoundState(number + 1, train_loss, *pooled))
+        validation = self._validate([state for (state,) in states])
+        self.history.append(RoundState(number + 1, train_loss, *validation))
         return None
 
     def result(self, n_rounds: int, stop: Stop) -> Result:
@@ -79,20 +84,38 @@ class Averaging:
         )
 
     def held_out(self, n_rounds: int) -> list[tuple[Dataset, Array]]:
-        return [each for member in self._members for each in member.training.held_out(n_rounds)]
+        found = [each for member in self._members for each in member.training.held_out(n_rounds)]
+        if found and self._scores_ahead is not None:
+            return [(found[0][0], np.mean([scores for _, scores in found], axis=0))]
+        return found or self.rehearsed
+
+    def _validate(self, states: list[RoundState]) -> tuple[float | None, float | None]:
+        """The validation loss and score of the next round, from the members' own."""
+        if self._scores_ahead is not None:
+            mean = np.mean([scores.popleft() for scores in self._scores_ahead], axis=0)
+            judged = self._members[0].training.judge(mean)
+            return judged.validation_loss, judged.validation_score
+        weights = [member.validation_weight for member in self._members]
+        if not any(weights):
+            return None, None
+        return (
+            _pool([state.validation_loss for state in states], weights),
+            _pool([state.validation_score for state in states], weights),
+        )
 
     def _mean(self, losses: list[float]) -> float:
         """Over the members in the model."""
         return _pool(losses, [float(member.in_model) for member in self._members])
 
     def _run_to(self, n_rounds: int) -> None:
-        def run(member: Member) -> None:
-            training = member.training
+        def run(number: int) -> None:
+            training = self._members[number].training
             while len(training.history) < n_rounds and training.step() is None:
-                pass
+                if self._scores_ahead is not None:
+                    self._scores_ahead[number].append(training.validation_scores())
 
         started = time.monotonic()
-        self._team.map(run, self._members)
+        self._team.map(run, range(len(self._members)))
         quick = self._team.size > 1 and time.monotonic() - started < _SECONDS_AHEAD / 2
         self._rounds_ahead = min(self._rounds_ahead * (1 + quick), _MOST_ROUNDS_AHEAD)
 

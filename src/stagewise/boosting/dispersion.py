@@ -1,5 +1,7 @@
 """How noisy the residuals are, which tells how much a split can gain by chance."""
 
+from functools import cached_property
+
 import numpy as np
 
 from stagewise.boosting.rows import BLOCK, Rows
@@ -12,20 +14,25 @@ from stagewise.runtime.vectors import load, store
 from stagewise.tree.statistics import Statistics
 
 
-def bind_dispersion(rows: Rows, statistics: Statistics) -> Call:
-    """A call that sets `statistics.dispersion` to the mean residual² over the mean Hessian."""
-    residuals, hessians = statistics.residuals, statistics.split_hessians
-    squares, totals = allocate_places(rows.team.size), allocate_places(rows.team.size)
-    scratch = aligned_zeros((rows.team.size, BLOCK), np.float64)
-    add = rows.team.bind(_add, rows.n_blocks, residuals, hessians, scratch, squares, totals)
+class Dispersion:
+    def __init__(self, rows: Rows, statistics: Statistics) -> None:
+        self._rows, self._statistics = rows, statistics
+        self._squares, self._totals = (allocate_places(rows.team.size) for _ in range(2))
 
-    def measure() -> None:
-        add()
-        square = take_sum(squares, rows.cohort) / len(residuals)
-        hessian = take_sum(totals, rows.cohort) / len(hessians)
-        statistics.dispersion[0] = square / hessian if hessian > 0 else 0.0
+    def measure(self) -> float:
+        """The mean residual² over the mean Hessian, which is also left in the statistics."""
+        statistics, cohort = self._statistics, self._rows.cohort
+        self._add_rows()
+        square = take_sum(self._squares, cohort) / len(statistics.residuals)
+        hessian = take_sum(self._totals, cohort) / len(statistics.split_hessians)
+        statistics.dispersion[0] = dispersion = square / hessian if hessian > 0 else 0.0
+        return dispersion
 
-    return measure
+    @cached_property
+    def _add_rows(self) -> Call:
+        rows, by_row = self._rows, (self._statistics.residuals, self._statistics.split_hessians)
+        scratch = aligned_zeros((rows.team.size, BLOCK), np.float64)
+        return rows.team.bind(_add, rows.n_blocks, *by_row, scratch, self._squares, self._totals)
 
 
 @Task

@@ -8,7 +8,7 @@ import numpy as np
 from stagewise.boosting import losses
 from stagewise.boosting.custom import CustomObjective, NotFinite
 from stagewise.boosting.derivatives import allocate_derivatives
-from stagewise.boosting.dispersion import bind_dispersion
+from stagewise.boosting.dispersion import Dispersion
 from stagewise.boosting.leaf_values import make_monotonic, shrink
 from stagewise.boosting.losses import Objective
 from stagewise.boosting.rows import Rows
@@ -84,8 +84,10 @@ class GradientBoosting:
         if (objective.unit_hessian or self._by_weight) and training.data.weights is None:
             rules = rules.counted_by_hessian()
         table, statistics = (training.bins, training.data.spread, binning), self._statistics()
-        any_levels = constraints.by_levels.any()
-        self._measure_dispersion = bind_dispersion(training, statistics) if any_levels else None
+        self._any_levels, self._dispersion = (
+            constraints.by_levels.any(),
+            Dispersion(training, statistics),
+        )
         site = Site(*table, rules, constraints, statistics, settings.width, training.team)
         self._shifts = plan_shifts(site, training.team)
         self._adders = {}
@@ -129,8 +131,8 @@ class GradientBoosting:
         trees, n_rounds = [], len(run.stages)
         wide_until = run.records["wide_until"][-1] if run.records["wide_until"] else 0
         narrow = self._even and n_rounds >= wide_until  # for all shifts, which vary with threads
-        if self._measure_dispersion:
-            self._measure_dispersion()
+        if self._any_levels:
+            self._dispersion.measure()
         for shift in self._shifts:
             shift.grow(n_rounds * len(self._adders), narrow)
             for first, grower in shift.growers.items():
@@ -144,6 +146,9 @@ class GradientBoosting:
         self.refresh()
         if not math.isfinite(self._train_loss):
             raise ValueError(f"The loss overflowed in round {n_rounds + 1}: lower learning_rate.")
+
+    def dispersion(self) -> float:
+        return self._dispersion.measure()
 
     def losses(self) -> tuple[float, float | None]:
         return self._train_loss, self._validate() if self._validate else None

@@ -47,6 +47,10 @@ class Settings:
     estimator: Any = None
     stop_when_perfect: bool = False
     cuts: str = "lowest"
+    # Features that proved strong. Nodes draw them more often, and they have bins of their own.
+    favoured: tuple[int, ...] = ()
+    favoured_share: float | None = None  # None draws them like the rest
+    favoured_bins: int | None = None
     needs_offset: bool = False  # it was fitted with `offset=`
     unitless_weights: bool = False  # they are scaled to a mean of 1
 
@@ -83,6 +87,7 @@ class Settings:
             l2=self.l2_regularization if self.criterion == "newton" else 0.0,
             subsample=self.subsample,
             max_features=self.max_features,
+            favoured_share=self.favoured_share or 1.0,
             cuts=Cuts[self.cuts.upper()],
             seed=self.random_state,
         )
@@ -97,4 +102,7 @@ class Settings:
             group[list(columns)] = True
         groups[-1:] = ~groups.any(axis=0)  # the columns that no group lists form one more
         most_owners = {"no_interactions": 1, "pairwise": 2}.get(str(self.interaction_cst), 0)
-        return Constraints(directions, features.by_levels[offered], owners, groups, most_owners)
+        favoured = np.isin(offered, self.favoured if self.favoured_share else ())
+        return Constraints(
+            directions, features.by_levels[offered], favoured, owners, groups, most_owners
+        )

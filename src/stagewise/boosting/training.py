@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -11,20 +11,17 @@ import numpy as np
 from stagewise.boosting.adaboost import AdaBoost, Learner, TreeLearner, prior_scores
 from stagewise.boosting.foreign import ForeignLearner
 from stagewise.boosting.gradient import GradientBoosting
+from stagewise.boosting.problem import Problem
 from stagewise.boosting.rows import Rows
 from stagewise.boosting.run import Result, RoundState, Run, Stop, history_arrays
 from stagewise.boosting.settings import Settings
-from stagewise.data.binning import Binning, level_edges
+from stagewise.data.binning import Binning
 from stagewise.data.dataset import Dataset
-from stagewise.data.edges import choose_edges
-from stagewise.data.features import Features
 from stagewise.model.committee import Committee
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import Predictor
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
-
-Scorer = Callable[[Array, Array | None, Array], float]  # of targets, weights and scores
 
 _MOST_SCORED_ROWS, _MOST_SHOWN_ROWS = 2_000_000, 100_000  # of validation rows on a cluster
 
@@ -39,37 +36,11 @@ class Method(Protocol):
     def add_stage(self, run: Run) -> Stop | None:
         """Fit one round, and append it to `run` and to every score unless it is of no use."""
 
+    def dispersion(self) -> float:
+        """The mean gain of a split that is made at random, by score; 0 if gains have no such unit."""
+
     def losses(self) -> tuple[float, float | None]:
         """The training and the validation loss, as of the last stage."""
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Rows to train and to validate on, whose tables hold the `features`."""
-
-    training: Dataset
-    validation: Dataset | None
-    features: Features
-    offered: Array  # the features that trees may split on, ascending
-    classes: Array
-    scorer: Scorer | None = None  # None scores by the loss
-    reports: bool = False  # whether `held_out` will be asked for
-
-    def choose_binning(self, settings: Settings, team: Team) -> Binning:
-        if settings.estimator is not None:
-            return Binning([])
-        data, features, offered = self.training, self.features, self.offered
-        by_levels = features.by_levels[offered]
-        edges = iter(
-            choose_edges(data.table, offered[~by_levels], data.counts, settings.max_bins, team)
-        )
-        return Binning(
-            [
-                level_edges(features.n_codes(feature)) if unordered else next(edges)
-                for feature, unordered in zip(offered.tolist(), by_levels.tolist(), strict=True)
-            ],
-            offered,
-        )
 
 
 class Training:
@@ -111,6 +82,9 @@ class Training:
     def train_loss(self) -> float:
         return self._method.losses()[0]
 
+    def dispersion(self) -> float:
+        return self._method.dispersion()
+
     def step(self) -> Stop | None:
         stop = self._method.add_stage(self.run)
         if stop != Stop.NO_EDGE:
@@ -141,6 +115,18 @@ class Training:
         model = self.result(n_rounds, Stop.CHECKPOINT).model
         scores = predictor_for(model).predict(data.table.gathered(), None)
         return [(data, scores if data.offset is None else scores + data.offset)]
+
+    def validation_scores(self) -> Array:
+        assert self._validation is not None
+        return self._validation.scores.copy()
+
+    def judge(self, scores: Array) -> RoundState:
+        """The state that other scores for the validation rows would give."""
+        assert self._validation is not None
+        own, self._validation.scores[:] = self.validation_scores(), scores
+        state = self._observe()
+        self._validation.scores[:] = own
+        return state
 
     def _observe(self) -> RoundState:
         n_rounds = len(self.run.stages)

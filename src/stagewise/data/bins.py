@@ -11,13 +11,15 @@ from stagewise.runtime.scalars import first_at_least
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team
 
-ROW_BLOCK = 512  # columns are padded so that kernels can read whole blocks
+ROW_BLOCK = 512  # kernels read columns in whole blocks
 _CHUNK_BYTES = 2**25
 
 
 def empty_columns(n_columns: int, n_rows: int, dtype: np.dtype[np.generic]) -> Array:
-    # The extra cache line keeps columns from landing on the same cache sets.
-    return aligned_zeros((n_columns, round_up(n_rows, ROW_BLOCK) + 64), dtype)
+    """(columns, padded rows). A column's last block may run on into the next column."""
+    stride = round_up(n_rows, 64) | 64  # an odd number of cache lines spreads over the cache's sets
+    cells = aligned_zeros((n_columns * stride + ROW_BLOCK,), dtype)
+    return cells[: n_columns * stride].reshape(n_columns, stride)
 
 
 class Chunk(NamedTuple):

@@ -92,7 +92,7 @@ def _entropy(data: Dataset, compared: Array) -> float:
     table = data.sample(_ENTROPY_ROWS).table.gathered()
 
     def add_up() -> float:
-        filled = np.flatnonzero(compared & ((table.matrix() != 0).sum(axis=0) > 0))
+        filled = np.flatnonzero(compared & table.filled())
         columns = table.block(filled[:_ENTROPY_COLUMNS], slice(None))
         shares = (np.unique(each, return_counts=True)[1] / len(each) for each in columns)
         return float(sum(-each @ np.log(each) for each in shares))

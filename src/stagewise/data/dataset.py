@@ -60,6 +60,14 @@ class Dataset:
         """The rows, with copies counted once. Automatic rules go by this, and never by weight."""
         return max(round(self.spread.sum(self.evidence)), 1)
 
+    @cached_property
+    def filled_columns(self) -> Array:
+        """Those that hold anything but zeros."""
+        filled = np.zeros(self.table.n_features, bool)
+        for _, piece in self.table.pieces():
+            filled |= piece.filled()
+        return np.flatnonzero(self.cohort.largest(filled))
+
     def class_sums(self, values: Array | None, n_classes: int = 0) -> Array:
         """For each class up to the last that is present, or up to `n_classes`."""
         n_classes = n_classes or self.cohort.largest(int(self.target.max(initial=0))) + 1

@@ -41,25 +41,25 @@ def choose_edges(
 
     def from_sample() -> dict[int, Array]:
         """Features of few values are left out, since the sample may miss one of them."""
-        tally, wanted = _Tally(gathered, sample_weights, max_bins), set(features.tolist())
+        tally = _Tally(gathered, sample_weights, max_bins)
 
-        def strip_edges(strip: range) -> list[tuple[int, Array]]:
-            columns = zip(strip, gathered.columns(strip), strict=True)
-            tallies = ((at, *tally(column)) for at, column in columns if at in wanted)
+        def strip_edges(strip: Array) -> list[tuple[int, Array]]:
+            columns = zip(strip.tolist(), gathered.columns(strip), strict=True)
+            tallies = ((at, *tally(column)) for at, column in columns)
             return [
                 (at, _edges(values, masses, max_bins))
                 for at, values, masses in tallies
                 if len(values) > max_bins or not sampled
             ]
 
-        return dict(itertools.chain(*team.map(strip_edges, gathered.strips(team.size))))
+        return dict(itertools.chain(*team.map(strip_edges, gathered.strips(features, team.size))))
 
     def from_tallies(tallies: _Tallies) -> dict[int, Array]:
         return {feature: _edges(*tally, max_bins) for feature, tally in tallies.items()}
 
     edges = spread.cohort.decide(from_sample)
     if rest := set(features.tolist()) - edges.keys():
-        tallies = _tally_every_row(table, rest, weights, max_bins, team)
+        tallies = _tally_every_row(table, np.array(sorted(rest)), weights, max_bins, team)
         edges |= spread.cohort.combine(tallies, _add_tallies, from_tallies)
     return [edges[feature] for feature in features.tolist()]
 
@@ -77,18 +77,16 @@ def _as_whole_numbers(counts: Array | None, spread: Spread) -> Array | None:
 
 
 def _tally_every_row(
-    table: Table, features: set[int], weights: Array | None, max_bins: int, team: Team
+    table: Table, features: Array, weights: Array | None, max_bins: int, team: Team
 ) -> _Tallies:
     def of_piece(rows: slice, piece: Piece) -> _Tallies:
         few = max_bins if table.spread.cohort.alone else 0  # other pieces may have more values
         tally = _Tally(piece, None if weights is None else weights[rows], few)
 
-        def of_strip(strip: range) -> list[tuple[int, tuple[Array, Array]]]:
-            return [
-                (at, tally(*piece.columns(range(at, at + 1)))) for at in strip if at in features
-            ]
+        def of_strip(strip: Array) -> list[tuple[int, tuple[Array, Array]]]:
+            return [(at, tally(*piece.columns(np.array([at])))) for at in strip.tolist()]
 
-        return dict(itertools.chain(*team.map(of_strip, piece.strips(team.size))))
+        return dict(itertools.chain(*team.map(of_strip, piece.strips(features, team.size))))
 
     return functools.reduce(_add_tallies, itertools.starmap(of_piece, table.pieces()), {})
 

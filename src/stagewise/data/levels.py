@@ -13,44 +13,46 @@ from stagewise.runtime.arrays import Array
 MANY_LEVELS = 64  # above this, a level of a single row is treated as missing
 
 
-def keep_seen_levels(
-    schema: Schema, earlier: Schema | None, *datasets: Dataset
-) -> tuple[Schema, list[Dataset]]:
-    """Renumber levels by their first row in the first dataset, and drop those not worth keeping.
+def keep_seen_levels(schema: Schema, earlier: Schema | None, data: Dataset) -> Schema:
+    """Number the levels by their first row, and drop those not worth keeping.
 
     The codes then depend on neither the levels' names nor rows that were left out. The levels of
     an `earlier` fit, which come first in `schema`, keep their codes.
     """
     if not schema.categories:
-        return schema, list(datasets)
-    fields, first, new_codes = list(schema.fields), datasets[0], {}
-    numbers = first.spread.numbers()
-    for column, slots in read_slots(first.table, schema.categories).items():
+        return schema
+    fields, numbers = list(schema.fields), data.spread.numbers()
+    for column, slots in read_slots(data.table, schema.categories).items():
         n_slots = len(fields[column].levels) + 1
-        counts = count_levels(slots, n_slots, first)
-        first_rows = np.full(n_slots, first.total_rows)
+        counts = count_levels(slots, n_slots, data)
+        first_rows = np.full(n_slots, data.total_rows)
         np.minimum.at(first_rows, slots, numbers)
-        first_rows = -first.cohort.largest(-first_rows)
+        first_rows = -data.cohort.largest(-first_rows)
         least = 2 if np.count_nonzero(counts) > MANY_LEVELS else 1
         worth = counts[1:] >= (0 if fields[column].order else least)
         n_earlier = len(earlier.fields[column].levels) if earlier else 0
         new = n_earlier + np.flatnonzero(worth[n_earlier:])
         kept = np.r_[np.arange(n_earlier), new[np.argsort(first_rows[new + 1], kind="stable")]]
         fields[column] = fields[column].keeping(kept.tolist())
-        new_codes[column] = np.full(n_slots, np.nan)
-        new_codes[column][kept + 1] = np.arange(len(kept))
+    return replace(schema, fields=tuple(fields))
+
+
+def recoded(table: Table, before: Schema, after: Schema) -> Table:
+    """A table that was read by one schema, as if read by another that has fewer levels."""
+    new_codes = {}
+    for column in before.categories:
+        code_of = {level: code for code, level in enumerate(after.fields[column].levels)}
+        codes = [code_of.get(level, np.nan) for level in before.fields[column].levels]
+        new_codes[column] = np.array([np.nan, *codes])
 
     def renumber(piece: Piece, _: slice) -> Piece:
-        table = as_dense(piece)
-        parts = list(table.parts)  # a table with categories has one for each column
+        dense = as_dense(piece)
+        parts = list(dense.parts)  # a table with categories has one for each column
         for column, codes in new_codes.items():
             parts[column] = codes[_slot_of(parts[column])]
-        return DenseTable(tuple(parts), table.rows)
+        return DenseTable(tuple(parts), dense.rows)
 
-    renumbered = [
-        replace(data, table=data.table.changed(renumber, len(fields))) for data in datasets
-    ]
-    return replace(schema, fields=tuple(fields)), renumbered
+    return table.changed(renumber, table.n_features) if new_codes else table
 
 
 def read_slots(table: Table, columns: Sequence[int]) -> dict[int, Array]:

@@ -73,22 +73,29 @@ class DenseTable(_InMemory):
     def read(self, part: Array, rows: slice) -> Array:
         return as_floats(part[rows] if self.rows is None else part[self.rows[rows]])
 
-    def strips(self, n_threads: int) -> Iterator[range]:
-        """Runs of features that are cheap to read together."""
-        size = min(_STRIP, -(-self.n_features // n_threads))
-        for first, stop in zip(self.part_starts, self.part_starts[1:], strict=False):
-            yield from (range(at, min(at + size, stop)) for at in range(first, stop, size))
+    def strips(self, features: Array, n_threads: int) -> Iterator[Array]:
+        """Cut ascending features into runs that are cheap to read together."""
+        size = min(_STRIP, -(-len(features) // n_threads))
+        for own in np.split(features, np.searchsorted(features, self.part_starts[1:-1])):
+            yield from (own[at : at + size] for at in range(0, len(own), size or 1))
 
-    def columns(self, features: range) -> Iterator[Column]:
+    def columns(self, features: Array) -> Iterator[Column]:
         """The columns of one strip, or of a part of it."""
-        index = int(np.searchsorted(self.part_starts, features.start, side="right")) - 1
-        first = features.start - self.part_starts[index]
-        strip = self.read(self.parts[index][:, first : first + len(features)], slice(None))
-        return (Column(values, slice(None)) for values in strip.T)
+        index = int(np.searchsorted(self.part_starts, features[0], side="right")) - 1
+        part, own = self.parts[index], features - self.part_starts[index]
+        if own[-1] - own[0] >= 2 * len(own):  # scattered
+            return (Column(self.read(part[:, at], slice(None)), slice(None)) for at in own)
+        strip = self.read(part[:, own[0] : own[-1] + 1], slice(None))
+        return (Column(strip[:, at], slice(None)) for at in (own - own[0]).tolist())
 
     def column(self, feature: int) -> Array:
-        (column,) = self.columns(range(feature, feature + 1))
+        (column,) = self.columns(np.array([feature]))
         return column.values
+
+    def filled(self) -> Array:
+        """Marks the features that hold anything but zeros."""
+        rows = slice(None) if self.rows is None else self.rows
+        return np.concatenate([part[rows].any(axis=0) for part in self.parts])
 
     def block(self, features: Array, rows: slice) -> Array:
         """Some features in consecutive rows, as float64 of shape (features, rows)."""
@@ -132,13 +139,16 @@ class SparseTable(_InMemory):
     def take(self, rows: Array) -> Self:
         return type(self)(self.csr[rows])
 
-    def strips(self, n_threads: int) -> Iterator[range]:
-        yield range(self.n_features)  # short columns hold the GIL, so threads would only contend
+    def strips(self, features: Array, n_threads: int) -> Iterator[Array]:
+        yield features  # short columns hold the GIL, so threads would only contend
 
-    def columns(self, features: range) -> Iterator[Column]:
-        for feature in features:
+    def columns(self, features: Array) -> Iterator[Column]:
+        for feature in features.tolist():
             entries = slice(*self.csc.indptr[feature : feature + 2])
             yield Column(as_floats(self.csc.data[entries]), self.csc.indices[entries])
+
+    def filled(self) -> Array:
+        return np.bincount(self.csr.indices[self.csr.data != 0], minlength=self.n_features) > 0
 
     def block(self, features: Array, rows: slice) -> Array:
         return np.ascontiguousarray(self.csr[rows][:, features].toarray().T, np.float64)

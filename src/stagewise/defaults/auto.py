@@ -1,64 +1,149 @@
 """The default model: a few trials, and then the mean of several runs."""
 
 import math
+import time
 from dataclasses import replace
 from typing import Any
 
+from stagewise.boosting.loop import Watch, boost
+from stagewise.boosting.problem import Problem
 from stagewise.boosting.settings import Settings
-from stagewise.boosting.training import Problem
 from stagewise.data.holdout import TooFewRows, hold_out
-from stagewise.defaults.findings import TRIAL_ROWS, Findings, investigate
+from stagewise.defaults.findings import Findings, investigate
 from stagewise.defaults.members import Recruit, average
+from stagewise.defaults.outliers import without_outliers
 from stagewise.defaults.pairs import pair_quantiles, with_pairs
-from stagewise.defaults.plain import plan_plain, usual_choices
+from stagewise.defaults.plain import plan_plain
 from stagewise.defaults.request import Plan, Request
-from stagewise.defaults.trials import Trial
+from stagewise.defaults.sizes import (
+    affordable_rounds,
+    count_members,
+    crowding,
+    first_choices,
+    minority,
+)
+from stagewise.defaults.trials import TRIAL_ROWS, Trial
 
-FEWEST_ROWS = 100  # with fewer, nothing is sampled or held out
+FEWEST_ROWS = 16  # with fewer, nothing is sampled or held out
 _TRIAL_FRACTION = 0.2
-_RARE_CLASS_ROWS = 32  # with fewer, a small hold-out has too few of them to tell when to stop
-# Averaging gains less as rows grow.
-_MEMBERS_BY_ROWS = ((2500, 8), (200_000, 4), (800_000, 2), (math.inf, 1))
+_ROUNDS_UNTRIED, _ROUNDS_FOR_A_LONE_ROW, _RATE_UNTRIED = 200, 20, 0.05
+_SEPARABLE, _L2_WHEN_SEPARABLE = 0.003, 0.05
+_LEAST_PROGRESS = 1e-5  # as a share of the first loss
 
 
 def plan_auto(request: Request) -> Plan:
-    if request.data.total_rows < FEWEST_ROWS or request.given["n_iter_no_change"] is None:
-        return _plan_without_trials(request)
-    choices = _first_choices(request)
-    settings = request.settings(**choices)
-    schema, whole = request.problem(request.data, request.validation, settings)
+    data, stops = request.data, request.given["n_iter_no_change"] is not None
+    if data.n_distinct < FEWEST_ROWS:
+        return _plan_untried(request, _ROUNDS_UNTRIED)
+    if round(minority(data)) < 2 and not request.validation:  # it cannot be held out
+        return _plan_untried(_never_stopping(request), _ROUNDS_FOR_A_LONE_ROW)
     try:
-        findings = investigate(
-            request, _validated(request, whole, settings, _TRIAL_FRACTION), choices
-        )
-        choices |= _pace(request, findings.best, settings)
-        paired = with_pairs(whole, findings.pairs, request.team)
-        recruits = _recruit(request, paired, whole, choices, findings)
+        request = without_outliers(request, request.settings(**first_choices(request)))
+        return _plan_runs(request) if stops else _plan_final_fit(request)
     except TooFewRows:
         if request.in_order:
             raise
-        given = request.given | {"n_iter_no_change": None}
-        return _plan_without_trials(replace(request, given=given, reports=False))
-    features = pair_quantiles(paired.features, whole.training)
-    return Plan(schema, features, average(request, features, recruits))
+        return _plan_untried(_never_stopping(request), _ROUNDS_UNTRIED)
 
 
-def _plan_without_trials(request: Request) -> Plan:
-    n_rounds = round(min(max(20 * math.sqrt(request.data.total_count), 200), 1000))
-    return plan_plain(request, n_estimators=n_rounds, learning_rate=0.05, cuts="centred")
+def _never_stopping(request: Request) -> Request:
+    return replace(request, given=request.given | {"n_iter_no_change": None}, reports=False)
 
 
-def _first_choices(request: Request) -> dict[str, Any]:
-    data, n_columns = request.data, request.data.table.n_features
-    most_bins = 255 if n_columns * max(len(request.classes) - 1, 1) < 1000 else 32
-    rare = data.has_classes and data.class_sums(None).min() < _RARE_CLASS_ROWS
-    return usual_choices(request) | {
-        "cuts": "centred",
-        "subsample": 0.7,
-        "max_features": min(3 / n_columns**0.65, 0.7) if n_columns > 2 else 1.0,
-        "max_bins": int(min(max(data.total_count / 32, 32), most_bins)),
-        "validation_fraction": min(12 / math.sqrt(data.total_rows), 1 / 8 if rare else 1 / 16),
-    }
+def _plan_untried(request: Request, n_rounds: int) -> Plan:
+    l2 = first_choices(request)["l2_regularization"]
+    return plan_plain(
+        request,
+        n_estimators=n_rounds,
+        learning_rate=_RATE_UNTRIED,
+        cuts="centred",
+        l2_regularization=l2,
+    )
+
+
+class _Recipe:
+    """What the trials found, from which the runs are made."""
+
+    def __init__(self, request: Request) -> None:
+        self._request, choices = request, first_choices(request)
+        settings = request.settings(**choices)
+        self.schema, self._plain = request.problem(request.data, request.validation, settings)
+        tried = _validated(request, self._plain, settings, _TRIAL_FRACTION)
+        self._findings: Findings = investigate(request, tried, choices)
+        self._choices = choices | _pace(request, self._findings.best, settings)
+        self._paired = with_pairs(self._plain, self._findings.pairs, request.team)
+        self.features = pair_quantiles(self._paired.features, self._plain.training)
+
+    def on_all_rows(self) -> list[Recruit]:
+        return self._members(count_members(self._request))
+
+    def holding_out(self) -> list[Recruit]:
+        """Each member holds out different rows."""
+        request, count = self._request, count_members(self._request)
+        fraction = request.settings(**self._choices).validation_fraction
+        while count * fraction > 1:
+            count //= 2
+        return [
+            Recruit(_validated(request, problem, settings, fraction, number), settings)
+            for number, (problem, settings, _) in enumerate(self._members(count))
+        ]
+
+    def probe(self) -> Recruit:
+        """A run on the user's own split."""
+        request, ((problem, settings, _),) = self._request, self._members(1)
+        split = _validated(request, self._plain, settings, settings.validation_fraction)
+        if problem is not self._plain:
+            split = with_pairs(split, self._findings.pairs, request.team)
+        return Recruit(split, settings)
+
+    def _members(self, count: int) -> list[Recruit]:
+        recruits = []
+        for number in range(count):
+            changes, takes_pairs = self._findings.traits(number, count)
+            choices = self._choices | changes
+            if self._request.data.has_classes and self._findings.best.unexplained < _SEPARABLE:
+                choices["l2_regularization"] *= _L2_WHEN_SEPARABLE  # which would only slow it
+            settings = self._request.settings(**choices)
+            recruits.append(Recruit(self._paired if takes_pairs else self._plain, settings))
+        return recruits
+
+
+def _plan_runs(request: Request) -> Plan:
+    """Under the user's own split the members train on every row, so as to include the latest, and
+    one more run on the split tells them when to stop."""
+    recipe = _Recipe(request)
+    if request.validation:
+        recruits = recipe.on_all_rows()
+    elif request.in_order:
+        recruits = [*recipe.on_all_rows(), recipe.probe()._replace(in_model=False)]
+    else:
+        recruits = recipe.holding_out()
+    return Plan(recipe.schema, recipe.features, average(request, recipe.features, recruits))
+
+
+def _plan_final_fit(request: Request) -> Plan:
+    """A rehearsal with early stopping finds the rounds for runs that train on every row."""
+    given = request.given | {"n_iter_no_change": "auto"}
+    rehearsal = replace(request, given=given, validation=None, earlier=None)
+    recipe = _Recipe(rehearsal)
+    recruits = [recipe.probe()] if request.in_order else recipe.holding_out()
+    runs, halfway = (
+        average(rehearsal, recipe.features, recruits),
+        (time.monotonic() + request.deadline) / 2,
+    )
+    watch = Watch([lambda _: request.data.cohort.decide(lambda: time.monotonic() > halfway)])
+    n_rounds = max(boost(runs, watch).model.n_rounds, 1)
+    final = [
+        Recruit(
+            request.validating(problem, recipe.schema, request.validation),
+            replace(settings, n_estimators=n_rounds, n_iter_no_change=None),
+        )
+        for problem, settings, _ in recipe.on_all_rows()
+    ]
+    stepper = average(request, recipe.features, final)
+    if request.reports and not request.validation:
+        stepper.rehearsed = runs.held_out(n_rounds)
+    return Plan(recipe.schema, recipe.features, stepper)
 
 
 def _validated(
@@ -76,54 +161,24 @@ def _validated(
 
 def _pace(request: Request, best: Trial, settings: Settings) -> dict[str, Any]:
     """A rate that grows with the distance to go, so that the rounds grow only as its root."""
-    n_rows = request.data.total_rows
+    n_rows = request.data.n_distinct
     reach = best.reach * math.sqrt(max(n_rows / TRIAL_ROWS, 1))
     rate = min(max(0.027 * math.sqrt(reach), 0.02), 0.2)
     most_rounds = min(max(3000 * math.sqrt(100_000 / n_rows), 1000), 3000)
+    if crowding(request) > 1:
+        most_rounds = min(most_rounds, affordable_rounds(request))
+        rate = min(max(rate * math.sqrt(crowding(request)), 2 * reach / most_rounds), 0.5)
     if not request.is_free("learning_rate"):
         most_rounds, rate = (
             min(most_rounds * max(rate / settings.learning_rate, 1), 50_000),
             settings.learning_rate,
         )
-    by_loss = request.make_scorer(settings) is None and best.loss > 0
+    tol = 0.0015 * best.loss
+    if request.data.has_classes:
+        tol = max(tol, _LEAST_PROGRESS * best.first_loss)
     return {
         "learning_rate": rate,
         "n_estimators": round(most_rounds),
         "n_iter_no_change": max(round(3 / rate), 20),
-        "tol": 0.0015 * best.loss if by_loss else 0.0,
+        "tol": tol if request.make_scorer(settings) is None and best.loss > 0 else 0.0,
     }
-
-
-def _recruit(
-    request: Request, paired: Problem, plain: Problem, choices: dict[str, Any], findings: Findings
-) -> list[Recruit]:
-    """Members hold out different rows. Under the user's own split they train on every row, so as
-    to include the latest, and one more run on the split tells them when to stop."""
-    fraction = request.settings(**choices).validation_fraction
-    count = next(count for most, count in _MEMBERS_BY_ROWS if request.data.total_rows <= most)
-    while count > 1 and (request.validation or (count * fraction > 1 and not request.in_order)):
-        count //= 2
-    recruits = []
-    for number in range(count):
-        changes, takes_pairs = findings.traits(number, count)
-        settings, problem = request.settings(**choices | changes), paired if takes_pairs else plain
-        recruits.append(
-            Recruit(
-                problem
-                if request.in_order
-                else _validated(request, problem, settings, fraction, number),
-                settings,
-            )
-        )
-    if request.in_order and not request.validation:
-        changes, takes_pairs = findings.traits(0, 1)
-        settings = request.settings(**choices | changes)
-        probe = _validated(request, plain, settings, fraction)
-        recruits.append(
-            Recruit(
-                with_pairs(probe, findings.pairs, request.team) if takes_pairs else probe,
-                settings,
-                in_model=False,
-            )
-        )
-    return recruits

@@ -1,8 +1,8 @@
-"""Ask the data three questions.
+"""Ask the data four questions.
 
-Do random thresholds beat the best ones, as they do where the truth is smooth? Do pairs of columns
-help? Should trees be deeper, or shallower? Each answer is a share of the model's members, so that
-a close call is hedged instead of guessed.
+Do random thresholds beat the best ones, as they do where the truth is smooth? Do a few features
+deserve more draws and finer bins? Should trees be deeper, or shallower? Do pairs of columns help?
+Each answer is a share of the model's members, so that a close call is hedged instead of guessed.
 """
 
 import math
@@ -10,109 +10,196 @@ import time
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from stagewise.boosting.training import Problem
+from stagewise.boosting.problem import Edges, Problem
 from stagewise.defaults.pairs import choose_pairs, with_pairs
 from stagewise.defaults.request import Request
-from stagewise.defaults.trials import Trial, try_out
+from stagewise.defaults.sizes import crowding
+from stagewise.defaults.trials import MOST_ROUNDS, TRIAL_ROWS, Entry, Trial, strongest, try_out
 from stagewise.runtime.arrays import Array
 
-TRIAL_ROWS = 50_000
+Changes = dict[str, Any]  # to the settings
+
 _FEATURES_WHEN_RANDOM, _L2_WHEN_RANDOM = 0.5, 0.5  # the noise regularises, and averages out
 _DEEP, _SHALLOW, _L2_WHEN_DEEP = 10, 4, 0.2
 _ROUNDS_THAT_WANT_DEPTH = 30
+_MOST_FAVOURED, _FAVOURED_SHARE, _FAVOURED_BINS = 48, 0.8, 255
+_DRAWS_THAT_MISS = 0.2  # with a smaller share, a trial may never meet a strong feature at the root
+_SCREENING = {"max_features": 1.0, "max_depth": 4, "subsample": 1.0}
+_SCREENING_ROUNDS, _FEWEST_ROUNDS = 6, 15
+
 # A short run at a high rate is unfair to random thresholds, which learn slowly and gain most from
-# averaging, and flatters pairs, which learn fast. That counts for most where classes are nearly
-# separable: the loss then rests on a few rows, and on how smooth the boundary is near them.
+# averaging, and flatters pairs and favoured features, which learn fast. That counts for most where
+# classes are nearly separable: the loss then rests on a few rows, and on how smooth the boundary is
+# near them.
 _HEAD_START, _HEAD_START_IF_SEPARABLE = 0.6, 2.0
 _CLEARLY = 0.95
 _SHARE_OF_MAX_TIME = 0.3
 
 
+class Answer(NamedTuple):
+    share: float  # of the members that make the changes
+    changes: Changes
+
+    @property
+    def verdict(self) -> Changes:
+        return self.changes if self.share > 0.5 else {}
+
+
 class Findings(NamedTuple):
-    random_cuts: float
-    other_depth: float
+    random_cuts: Answer
+    other_depth: Answer
+    focus: Answer
     with_pairs: float
-    random: dict[str, Any]  # the changes that those two traits make
-    depth: dict[str, Any]
     pairs: Array
     best: Trial
 
-    def traits(self, number: int, count: int) -> tuple[dict[str, Any], bool]:
+    def traits(self, number: int, count: int) -> tuple[Changes, bool]:
         """A member's changes to the settings, and whether it takes the pairs.
 
         Each trait ranks the members in another order, so that traits mix.
         """
-        places = [
-            ((number * step + shift) % count + 0.5) / count
-            for step, shift in ((1, 0), (1, 2), (3, 1))
-        ]
-        changes = self.random if places[0] < self.random_cuts else {}
-        changes = changes | (self.depth if places[1] < self.other_depth else {})
-        return changes, places[2] < self.with_pairs
+
+        def place(step: int, shift: int) -> float:
+            return ((number * step + shift) % count + 0.5) / count
+
+        changes: Changes = {}
+        orders = ((1, 0), (1, 2), (-1, -1))
+        for answer, order in zip(
+            (self.random_cuts, self.other_depth, self.focus), orders, strict=True
+        ):
+            changes |= answer.changes if place(*order) < answer.share else {}
+        return changes, place(3, 1) < self.with_pairs
 
 
-def investigate(request: Request, problem: Problem, choices: dict[str, Any]) -> Findings:
+def investigate(request: Request, problem: Problem, choices: Changes) -> Findings:
     assert problem.validation is not None
     training = problem.training.sample(TRIAL_ROWS)
     validation = problem.validation.sample(TRIAL_ROWS // 2)
-    sample = replace(problem, training=training, validation=validation)
-    return request.data.cohort.decide(lambda: _ask(request, sample, choices))
+    sample = replace(problem, training=training, validation=validation, edges=Edges(training))
+    return request.data.cohort.decide(lambda: _Inquiry(request, sample, choices).conclude())
 
 
-def _ask(request: Request, problem: Problem, choices: dict[str, Any]) -> Findings:
-    validation, now = problem.validation, time.monotonic()
-    assert validation is not None
-    request = replace(request, deadline=now + _SHARE_OF_MAX_TIME * (request.deadline - now))
+class _Inquiry:
+    def __init__(self, request: Request, problem: Problem, choices: Changes) -> None:
+        now = time.monotonic()
+        self._request = replace(
+            request, deadline=now + _SHARE_OF_MAX_TIME * (request.deadline - now)
+        )
+        self._problem, self._choices, self._head_start = problem, choices, _HEAD_START
 
-    def trials(*entries: tuple[Problem, dict[str, Any]]) -> list[Trial]:
-        return try_out(
-            [(own, request.settings(**choices | changes)) for own, changes in entries], request
+    def conclude(self) -> Findings:
+        random_cuts, focus, holder, evidence = self._ask_cuts_and_focus()
+        settled, depth = random_cuts.verdict | focus.verdict, self._other_depth(holder)
+        settings = self._request.settings(**self._choices)
+        pairs = choose_pairs(self._request, self._problem, settings, evidence + holder.evidence)
+        widened = with_pairs(self._problem, pairs, self._request.team)
+        if focus.changes:
+            favoured = (
+                *focus.changes["favoured"],
+                *widened.offered[len(self._problem.offered) :].tolist(),
+            )
+            focus = Answer(focus.share, focus.changes | {"favoured": favoured})
+            settled |= focus.verdict
+        if not len(pairs):
+            (other,) = self._try(self._entry(settled | depth))
+            best = min(holder, other, key=lambda trial: trial.loss)
+            return Findings(
+                random_cuts, Answer(self._share(other, holder), depth), focus, 0, pairs, best
+            )
+        other, paired = self._try(self._entry(settled | depth), self._entry(settled, widened))
+        pairs_share = self._share(paired, holder, -self._head_start)
+        if pairs_share > _CLEARLY:  # with pairs it is another table, so ask two questions again
+            was_random, holder = bool(random_cuts.verdict), paired
+            recut = focus.verdict | ({} if was_random else random_cuts.changes)
+            other, rival = self._try(
+                self._entry(settled | depth, widened), self._entry(recut, widened)
+            )
+            random, centred = (holder, rival) if was_random else (rival, holder)
+            random_cuts = random_cuts._replace(share=self._share(random, centred, self._head_start))
+        return Findings(
+            random_cuts,
+            Answer(self._share(other, holder), depth),
+            focus,
+            pairs_share,
+            pairs if pairs_share > 1 / 8 else pairs[:0],
+            min(holder, other, paired, key=lambda trial: trial.loss),
         )
 
-    def share(challenger: Trial, holder: Trial, head_start: float = 0.0) -> float:
+    def _ask_cuts_and_focus(self) -> tuple[Answer, Answer, Trial, Array]:
+        """Also the trial that follows both verdicts, and the evidence for each feature."""
+        at_random = {
+            "cuts": "random",
+            "max_features": _FEATURES_WHEN_RANDOM * self._choices["max_features"],
+            "l2_regularization": _L2_WHEN_RANDOM * self._choices["l2_regularization"],
+        }
+        centred, random = self._try(self._entry({}), self._entry(at_random))
+        if self._problem.training.has_classes:
+            self._head_start += _HEAD_START_IF_SEPARABLE * math.exp(-20 * centred.unexplained)
+        random_cuts = Answer(self._share(random, centred, self._head_start), at_random)
+        holder, evidence = random if random_cuts.verdict else centred, centred.evidence
+        screens = self._choices["max_features"] < _DRAWS_THAT_MISS
+        if screens:
+            evidence = (
+                evidence + self._try(self._entry(_SCREENING, None, _SCREENING_ROUNDS))[0].evidence
+            )
+        if not (changes := self._favouring(evidence)):
+            return random_cuts, Answer(0, {}), holder, evidence
+        (focused,) = self._try(self._entry(changes))
+        handicap = -self._head_start if random_cuts.verdict else -_HEAD_START
+        focus = Answer(self._share(focused, holder, handicap), changes)
+        if not focus.verdict:
+            return random_cuts, focus, holder, evidence
+        if screens and focus.share > _CLEARLY:  # few features matter, so look for the weaker ones
+            (thorough,) = self._try(self._entry(changes | {"max_features": 1.0}))
+            evidence = evidence + focused.evidence + thorough.evidence
+            focus = focus._replace(changes=self._favouring(evidence))
+            focused, random = self._try(
+                self._entry(focus.changes), self._entry(focus.changes | at_random)
+            )
+        else:
+            (random,) = self._try(self._entry(changes | at_random))
+        random_cuts = Answer(self._share(random, focused, self._head_start), at_random)
+        return random_cuts, focus, random if random_cuts.verdict else focused, evidence
+
+    def _favouring(self, evidence: Array) -> Changes:
+        """Favour the strongest features, as far as the user has left that open."""
+        request, favoured = self._request, strongest(evidence, _MOST_FAVOURED)
+        finer = request.is_free("max_bins") and self._choices["max_bins"] < _FAVOURED_BINS
+        if not (len(favoured) and (finer or request.is_free("max_features"))):
+            return {}
+        return {
+            "favoured": tuple(favoured.tolist()),
+            "favoured_share": _FAVOURED_SHARE if request.is_free("max_features") else None,
+            "favoured_bins": _FAVOURED_BINS if finer else None,
+        }
+
+    def _other_depth(self, holder: Trial) -> Changes:
+        changes: Changes = {"max_depth": _SHALLOW}
+        if holder.n_rounds > _ROUNDS_THAT_WANT_DEPTH and crowding(self._request) == 1:
+            l2 = _L2_WHEN_DEEP * self._choices["l2_regularization"]
+            changes = {"max_depth": _DEEP, "l2_regularization": l2}
+        if self._choices["max_depth"] is None:  # the user's max_leaf_nodes bounds the trees
+            del changes["max_depth"]
+        return changes
+
+    def _entry(
+        self, changes: Changes, problem: Problem | None = None, n_rounds: int = MOST_ROUNDS
+    ) -> Entry:
+        settings = self._request.settings(**self._choices | changes)
+        affordable = max(round(MOST_ROUNDS / crowding(self._request)), _FEWEST_ROUNDS)
+        return Entry(problem or self._problem, settings, min(n_rounds, affordable))
+
+    def _try(self, *entries: Entry) -> list[Trial]:
+        return try_out(entries, self._request)
+
+    def _share(self, challenger: Trial, holder: Trial, head_start: float = 0.0) -> float:
         """From 0 to 1, as the challenger's lead grows beyond what chance would give."""
+        validation = self._problem.validation
+        assert validation is not None
         if not (challenger.loss > 0 and holder.loss > 0):
             return float(challenger.loss < holder.loss)
-        telling_rows = validation.total_count * (
+        telling_rows = validation.n_distinct * (
             holder.unexplained if validation.has_classes else 0.5
         )
-        lead = math.log(holder.loss / challenger.loss) * math.sqrt(telling_rows)
+        lead = math.log(holder.loss / challenger.loss) * math.sqrt(max(telling_rows, 2))
         return (1 + math.tanh(lead + head_start)) / 2
-
-    at_random = {
-        "cuts": "random",
-        "max_features": _FEATURES_WHEN_RANDOM * choices["max_features"],
-        "l2_regularization": _L2_WHEN_RANDOM * choices["l2_regularization"],
-    }
-    centred, random = trials((problem, {}), (problem, at_random))
-    head_start = _HEAD_START
-    if validation.has_classes:
-        head_start += _HEAD_START_IF_SEPARABLE * math.exp(-20 * centred.unexplained)
-    random_cuts = share(random, centred, head_start)
-    holder, cuts = (random, at_random) if random_cuts > 0.5 else (centred, {})
-    depth: dict[str, Any] = {"max_depth": _SHALLOW}
-    if holder.n_rounds > _ROUNDS_THAT_WANT_DEPTH:
-        depth = {
-            "max_depth": _DEEP,
-            "l2_regularization": _L2_WHEN_DEEP * choices["l2_regularization"],
-        }
-    if choices["max_depth"] is None:  # the user's max_leaf_nodes bounds the trees
-        del depth["max_depth"]
-    pairs = choose_pairs(request, problem, request.settings(**choices), holder.importances)
-    widened = with_pairs(problem, pairs, request.team)
-    other, *rest = trials((problem, cuts | depth), *[(widened, cuts)] * bool(len(pairs)))
-    paired = share(rest[0], holder, -head_start) if rest else 0.0
-    if paired > _CLEARLY:  # with pairs it is another table, so ask the other questions again
-        holder = rest[0]
-        other, recut = trials((widened, cuts | depth), (widened, {} if cuts else at_random))
-        random_cuts = share(*((holder, recut) if cuts else (recut, holder)), head_start)
-    best = min(holder, other, *rest, key=lambda trial: trial.loss)
-    return Findings(
-        random_cuts,
-        share(other, holder),
-        paired,
-        at_random,
-        depth,
-        pairs if paired > 1 / 8 else pairs[:0],
-        best,
-    )

@@ -4,9 +4,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from stagewise.boosting.averaging import Averaging, Member, members_of
+from stagewise.boosting.problem import Problem
 from stagewise.boosting.run import Fitted, Stop
 from stagewise.boosting.settings import Settings
-from stagewise.boosting.training import Problem, Training
+from stagewise.boosting.training import Training
 from stagewise.data.features import Features
 from stagewise.defaults.request import Request
 from stagewise.runtime.team import Team
@@ -52,4 +53,5 @@ def average(request: Request, features: Features, recruits: list[Recruit]) -> Av
         weight = problem.validation.total_weight if problem.validation else 0.0
         return Member(Training(problem, own, teams[number], pasts.get(number)), weight, in_model)
 
-    return Averaging(side_by_side.map(start, range(len(recruits))), settings, side_by_side, earlier)
+    members = side_by_side.map(start, range(len(recruits)))
+    return Averaging(members, settings, side_by_side, earlier, request.validation is not None)

@@ -6,40 +6,50 @@ from dataclasses import replace
 
 import numpy as np
 
+from stagewise.boosting.problem import Edges, Problem
 from stagewise.boosting.settings import Settings
-from stagewise.boosting.training import Problem
 from stagewise.data.dataset import Dataset
 from stagewise.data.features import N_QUANTILES, RECIPE, Features, Operation, join_recipes, widen
 from stagewise.defaults.request import Request
-from stagewise.defaults.trials import try_out
+from stagewise.defaults.trials import Entry, strongest, try_out
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
-_COLUMNS, _SAMPLE_ROWS, _ROUNDS = 16, 3000, 20
+_COLUMNS, _RIVALS, _SAMPLE_ROWS, _ROUNDS = 16, 100, 3000, 20
 _MOST_PAIRS, _MOST_VALUES = 48, 10**8  # the second bounds their memory
 
 
-def choose_pairs(
-    request: Request, problem: Problem, settings: Settings, importances: Array
-) -> Array:
-    """The pairs of the most important free columns that a short run finds most use for."""
-    sample = replace(problem, training=problem.training.sample(_SAMPLE_ROWS), validation=None)
+def choose_pairs(request: Request, problem: Problem, settings: Settings, evidence: Array) -> Array:
+    """The pairs of the strongest free columns that a short run finds most use for.
+
+    A pair must add to its own columns. So both have shown an effect beyond chance, and both compete
+    with it in every node.
+    """
     if not request.feature_pairs or settings.interaction_cst is not None:
         return np.empty(0, RECIPE)
+    rows = problem.training.sample(_SAMPLE_ROWS)
     free = np.array(settings.monotonic_cst or [0]) == 0
-    columns = _strongest(importances[: problem.features.n_columns] * free, _COLUMNS)
-    candidates = _candidates(sample.training, columns)
+    columns = strongest(evidence[: problem.features.n_columns] * free, _COLUMNS)
+    candidates = _candidates(rows, columns)
     if not len(candidates):
         return candidates
-    share = min(2.5 / math.sqrt(len(candidates)), 1.0)
-    quick = replace(settings, max_depth=5, max_leaf_nodes=None, max_bins=32, max_features=share)
-    (trial,) = try_out([(with_pairs(sample, candidates, request.team), quick)], request, _ROUNDS)
+    quick = replace(
+        settings,
+        max_depth=5,
+        max_leaf_nodes=None,
+        max_bins=32,
+        max_features=min(2.5 / math.sqrt(len(candidates)), 1.0),
+        favoured=tuple(columns.tolist()),
+        favoured_share=1.0,
+        favoured_bins=None,
+    )
+    offered = np.union1d(columns, strongest(evidence, _RIVALS))
+    sample = replace(problem, training=rows, validation=None, offered=offered, edges=Edges(rows))
+    (trial,) = try_out(
+        [Entry(with_pairs(sample, candidates, request.team), quick, _ROUNDS)], request
+    )
     count = min(_MOST_PAIRS, 4 * len(columns), _MOST_VALUES // request.data.total_rows)
-    return candidates[_strongest(trial.importances[-len(candidates) :], count)]
-
-
-def _strongest(gains: Array, count: int) -> Array:
-    return np.sort(np.argsort(-gains, kind="stable")[: min(count, int(np.count_nonzero(gains)))])
+    return candidates[strongest(trial.importances[-len(candidates) :], count)]
 
 
 def _candidates(data: Dataset, columns: Array) -> Array:
@@ -88,11 +98,13 @@ def with_pairs(problem: Problem, pairs: Array, team: Team) -> Problem:
         return replace(data, table=widen(data.table, pairs, problem.features.lookups, team))
 
     validation = problem.validation and widened(problem.validation)
+    training = widened(problem.training)
     features, n_before = problem.features, len(problem.features.sources)
     return replace(
         problem,
         offered=np.r_[problem.offered, n_before + np.arange(len(pairs))],
-        training=widened(problem.training),
+        training=training,
+        edges=Edges(training, problem.edges),
         validation=validation,
         features=replace(features, recipes=join_recipes([features.recipes, pairs])),
     )

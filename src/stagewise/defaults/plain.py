@@ -45,6 +45,8 @@ def plan_plain(request: Request, **changes: Any) -> Plan:
             for name in choices
             if name not in ("n_estimators", "n_iter_no_change", "tol")
         }
+        if request.is_free("max_features") and request.is_free("max_bins"):
+            choices |= {name: kept[name] for name in kept if name.startswith("favoured")}
     settings = request.settings(**choices)
     data, validation = request.data, request.validation
     if validation is None and (settings.n_iter_no_change or request.reports):

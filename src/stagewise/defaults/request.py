@@ -5,15 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from stagewise.boosting.loop import Stepper
+from stagewise.boosting.problem import Edges, Problem, Scorer
 from stagewise.boosting.run import Fitted
 from stagewise.boosting.settings import Settings
-from stagewise.boosting.training import Problem, Scorer
 from stagewise.data.dataset import Dataset
 from stagewise.data.encoding import Encoder, encode, with_new_levels
 from stagewise.data.features import Features
-from stagewise.data.levels import keep_seen_levels
+from stagewise.data.levels import keep_seen_levels, recoded
 from stagewise.data.schema import Schema
+from stagewise.data.table import SparseTable
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
@@ -62,8 +65,8 @@ class Request:
         earlier: Fitted | None = None,
     ) -> tuple[Schema, Problem]:
         """Learn features from the training rows, beside any `earlier`, and give them to both."""
-        datasets = [training, *filter(None, [validation])]
-        schema, datasets = keep_seen_levels(self.schema, earlier and earlier.schema, *datasets)
+        schema = keep_seen_levels(self.schema, earlier and earlier.schema, training)
+        training = replace(training, table=recoded(training.table, self.schema, schema))
         encoder = Encoder(
             n_classes=settings.n_classes,
             log_link=settings.log_link,
@@ -75,10 +78,21 @@ class Request:
             with_sets=settings.estimator is None,
         )
         kept = earlier and with_new_levels(earlier.features, earlier.schema, schema)
-        features, training, offered = encode(schema, datasets[0], encoder, kept, self.team)
-        if validation:
-            validation = replace(datasets[1], table=features.extend(datasets[1].table, self.team))
+        features, training, offered = encode(schema, training, encoder, kept, self.team)
+        # Most columns of a very wide sparse table may be empty. Random cuts go by a feature's
+        # position, so the default fit passes over those of any table.
+        if isinstance(training.table, SparseTable) or self.is_free("n_estimators"):
+            made = offered[offered >= features.n_columns]
+            offered = np.r_[np.intersect1d(offered, self.data.filled_columns), made]
         scorer = self.make_scorer(settings)
-        return schema, Problem(
-            training, validation, features, offered, self.classes, scorer, self.reports
+        problem = Problem(
+            training, None, features, offered, Edges(training), self.classes, scorer, self.reports
         )
+        return schema, self.validating(problem, schema, validation)
+
+    def validating(self, problem: Problem, schema: Schema, rows: Dataset | None) -> Problem:
+        """The problem, whose levels are those of `schema`, with these validation rows."""
+        if rows is None:
+            return problem
+        table = problem.features.extend(recoded(rows.table, self.schema, schema), self.team)
+        return replace(problem, validation=replace(rows, table=table))

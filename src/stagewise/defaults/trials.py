@@ -1,5 +1,6 @@
 """Short, fast runs on a validation split, which tell what kind of table this is."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,21 +8,33 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.boosting.loop import Watch, boost
+from stagewise.boosting.problem import Problem
+from stagewise.boosting.run import RoundState
 from stagewise.boosting.settings import Settings
-from stagewise.boosting.training import Problem, Training
+from stagewise.boosting.training import Training
 from stagewise.defaults.request import Request
+from stagewise.model.forest import Forest
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
+TRIAL_ROWS = 50_000
 RATE = 0.3
-_MOST_ROUNDS, _PATIENCE = 120, 8
+MOST_ROUNDS, _PATIENCE = 120, 8
+_SPLITS_TRIED_PER_FEATURE = 3000  # in all nodes, as if they were independent
+
+
+class Entry(NamedTuple):
+    problem: Problem
+    settings: Settings
+    n_rounds: int = MOST_ROUNDS
 
 
 class Trial(NamedTuple):
     loss: float  # on the validation rows, at the best round
     first_loss: float
     n_rounds: int
-    importances: Array
+    importances: Array  # by feature: the gain of its splits
+    evidence: Array  # by feature: the gain beyond what the best of so many splits has by chance
 
     @property
     def unexplained(self) -> float:
@@ -36,29 +49,47 @@ class Trial(NamedTuple):
         return self.n_rounds * RATE
 
 
-def try_out(
-    entries: Sequence[tuple[Problem, Settings]],
-    request: Request,
-    n_rounds: int = _MOST_ROUNDS,
-) -> list[Trial]:
+def try_out(entries: Sequence[Entry], request: Request) -> list[Trial]:
     """Run the entries side by side."""
     team = request.team
 
-    def run(entry: tuple[Problem, Settings]) -> Trial:
-        problem, settings = entry
+    def run(entry: Entry) -> Trial:
+        problem, settings, n_rounds = entry
         settings = replace(
             settings, n_estimators=n_rounds, learning_rate=RATE, n_iter_no_change=_PATIENCE, tol=0.0
         )
         with Team(max(team.size // len(entries), 1)) as own:
             training = Training(replace(problem, scorer=None), settings, own)
-            result = boost(training, Watch([lambda _: team.closing], request.deadline))
-        losses = np.r_[result.history["validation_loss"][: result.model.n_rounds], np.nan]
-        importances = result.model.importances(len(problem.features.sources))
+            dispersions = [training.dispersion()]
+
+            def follow(_: RoundState) -> bool:
+                dispersions.append(training.dispersion())
+                return team.closing
+
+            result = boost(training, Watch([follow], request.deadline))
+        assert isinstance(forest := result.model, Forest)
+        losses = np.r_[result.history["validation_loss"][: forest.n_rounds], np.nan]
         return Trial(
             float(losses[max(len(losses) - 2, 0)]),
             float(losses[0]),
-            result.model.n_rounds,
-            importances,
+            forest.n_rounds,
+            forest.importances(len(problem.features.sources)),
+            _evidence(forest, np.array(dispersions), problem),
         )
 
     return team.map(run, entries)
+
+
+def _evidence(forest: Forest, dispersions: Array, problem: Problem) -> Array:
+    """By chance, a gain is the dispersion times a χ² with a degree of freedom for each score."""
+    surprise = math.log(_SPLITS_TRIED_PER_FEATURE * max(len(problem.offered), 1))
+    freedom = forest.values.shape[1]
+    bound = freedom + math.sqrt(2 * (freedom - 1) * surprise) + 2 * surprise
+    rounds = np.repeat(np.arange(forest.n_trees) // forest.trees_per_round, np.diff(forest.starts))
+    beyond = np.maximum(forest.gains - bound * dispersions[rounds], 0)
+    return np.bincount(forest.splits["feature"], beyond, len(problem.features.sources))
+
+
+def strongest(gains: Array, count: int) -> Array:
+    """The positions of up to `count` of the largest positive gains, ascending."""
+    return np.sort(np.argsort(-gains, kind="stable")[: min(count, int(np.count_nonzero(gains)))])

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from stagewise.boosting.problem import Scorer
 from stagewise.boosting.settings import Settings
-from stagewise.boosting.training import Scorer
 from stagewise.model.softmax import probabilities
 from stagewise.runtime.arrays import Array
 

@@ -128,7 +128,9 @@ class Grower:
         scratch = allocate_scratch(table, n_lanes, lanes, n_threads)
         desk = allocate_desk(table, n_lanes, n_threads)
         rows = (table, sets, lanes, tree)
-        features = (np.argsort(table.features["index"]), table.features, site.constraints)
+        indices = table.features["index"]
+        favoured_first = np.lexsort((indices, ~site.constraints.favoured[indices]))
+        features = (favoured_first, table.features, site.constraints)
         steps = (
             bind(build, state["build_tasks"], *rows, work.slices, scratch, histograms)
             + bind(merge, state["merge_tasks"], n_threads, tree, work, histograms),

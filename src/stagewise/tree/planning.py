@@ -3,6 +3,8 @@
 Of two large siblings only the smaller is summed; the other is its parent less that one.
 """
 
+import numpy as np
+
 from stagewise.runtime.arrays import Array, Record
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import mix
@@ -35,8 +37,6 @@ def _may_join(nodes: Array, index: int, owner: int, constraints: Constraints) ->
 @helper
 def _draw_features(key: int, count: int, features: Array, allowed: Array) -> None:
     """Allow `count` of `features`, uniformly at random, by Floyd's method."""
-    for position in range(len(allowed)):
-        allowed[position] = False
     for last in range(max(len(features) - count, 0), len(features)):
         pick = features[(mix(key, last + 2) >> 31) * (last + 1) >> 32]
         allowed[features[last] if allowed[pick] else pick] = True
@@ -116,7 +116,7 @@ def plan(
     constraints: Constraints,
     all_terms: Array,
 ) -> None:
-    """`features` lists the positions in `described` in the table's order."""
+    """`features` lists the positions in `described`: the favoured first, in the table's order."""
     state, terms = tree.state[0], all_terms[0]
     state.n_requests = 0
     if state.n_nodes == 1:
@@ -144,4 +144,14 @@ def plan(
                     tree.nodes, index, constraints.owners[described[at].index], constraints
                 )
             eligible = work.eligible[:count]
-        _draw_features(tree.nodes[index].key, terms.max_features, eligible, work.allowed[number])
+        key, allowed, n_favoured = tree.nodes[index].key, work.allowed[number], 0
+        for position in range(len(allowed)):
+            allowed[position] = False
+        while (
+            n_favoured < len(eligible)
+            and constraints.favoured[described[eligible[n_favoured]].index]
+        ):
+            n_favoured += 1
+        count = int(np.ceil(terms.favoured_share * n_favoured))
+        _draw_features(~key, count, eligible[:n_favoured], allowed)
+        _draw_features(key, terms.max_features, eligible[n_favoured:], allowed)

@@ -32,6 +32,7 @@ class Constraints(NamedTuple):
 
     directions: Array  # +1 or -1 where the score may only rise or fall with the feature
     by_levels: Array  # marks the features whose bins have no order, and are split into sets
+    favoured: Array  # marks those that each node draws apart from the rest, at `favoured_share`
     owners: Array
     groups: Array  # (group, owner): a branch stays within one group. No groups is no limit
     most_owners: int  # on a branch; 0 for no limit
@@ -47,6 +48,7 @@ class TreeRules:
     l2: float = 0.0
     subsample: float = 1.0
     max_features: float = 1.0  # a count or a share, drawn anew for each node
+    favoured_share: float = 1.0
     cuts: Cuts = Cuts.LOWEST
     seed: int = 0
 
@@ -58,6 +60,13 @@ class TreeRules:
     def n_drawn(self, n_features: int) -> int:
         share = isinstance(self.max_features, float)
         return max(min(int(self.max_features * (n_features if share else 1) + 1e-9), n_features), 1)
+
+    def searched_share(self, favoured: Array) -> float:
+        """About what share of the features a node searches."""
+        n_features = max(len(favoured), 1)
+        return min(
+            (self.n_drawn(n_features) + self.favoured_share * favoured.sum()) / n_features, 1
+        )
 
     def most_leaves(self, n_rows: int) -> int:
         return min(self.max_leaves or MAX_LEAVES, 2 ** min(self.max_depth or 64, 64), n_rows)
@@ -73,6 +82,7 @@ class TreeRules:
         terms["max_depth"] = min(self.max_depth or MAX_LEAVES, MAX_LEAVES)
         terms["max_leaves"] = min(self.max_leaves or 0, n_rows)
         terms["max_features"], terms["cuts"] = self.n_drawn(n_features), self.cuts
+        terms["favoured_share"] = self.favoured_share
         terms["seed"], terms["subsample"] = self.seed, self.subsample
         terms["unit_min_hessian"], terms["unit_l2"] = self.min_hessian, self.l2
         terms["min_count"] = self.min_samples_leaf
@@ -98,6 +108,7 @@ TERMS = record_type(
     max_depth=np.int64,
     max_leaves=np.int64,  # 0 for no limit
     max_features=np.int64,
+    favoured_share=np.float64,
     seed=np.int64,
     subsample=np.float64,
     unit_min_hessian=np.float64,  # these two are in the units of the statistics

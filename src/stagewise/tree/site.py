@@ -28,14 +28,14 @@ class Site:
         self.bins, self.spread, self.binning, self.rules = bins, spread, binning, rules
         self.constraints, self.statistics, self.width = constraints, statistics, width
         self.has_missing, n_features = has_missing(bins, spread), max(len(binning.features), 1)
-        searched_share = rules.n_drawn(n_features) / n_features
+        self.searched_share = rules.searched_share(constraints.favoured)
         self.table = lay_out(
             bins,
             spread,
             binning.n_edges + 1,
             self.has_missing,
             constraints,
-            searched_share,
+            self.searched_share,
             team,
         )
         self.n_values = spread.n_rows * n_features

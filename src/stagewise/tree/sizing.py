@@ -17,11 +17,13 @@ _ROWS_PER_BIN = 1.6  # that cost as much to add as a bin does to cumulate, subtr
 _DIRECT_COST, _SMALLER_SHARE = 3.0, 0.3
 
 
-def size_work(table: Panels, spread: Spread, n_threads: int, terms: Record) -> None:
+def size_work(
+    table: Panels, spread: Spread, searched_share: float, n_threads: int, terms: Record
+) -> None:
     n_rows = max(spread.n_held, 1)
     entries_per_row = max((len(table.bins) + len(table.cells)) / n_rows, 1)
     rows_per_pass = (table.features["n_bins"] + _FEATURE_COST).sum() / entries_per_row
-    searched_share = 1 if len(table.cells) else terms["max_features"] / max(len(table.features), 1)
+    searched_share = 1 if len(table.cells) else searched_share
     # For two siblings of n rows: directly, n·share·cost; by histogram, the smaller and the bins.
     saved_per_row = _DIRECT_COST * searched_share - _SMALLER_SHARE
     direct_rows = _ROWS_PER_BIN * rows_per_pass / max(saved_per_row, 1e-9)

@@ -38,7 +38,7 @@ def allocate_workspace(site: Site, team: Team, n_growers: int) -> Workspace:
     )
     all_terms = rules.terms(spread, len(table.features), width, statistics)
     terms, most_leaves = all_terms[0], rules.most_leaves(spread.n_rows)
-    size_work(table, spread, team.size, terms)
+    size_work(table, spread, site.searched_share, team.size, terms)
     histograms, n_slots = allocate_histograms(table, most_leaves, spread, n_growers, terms)
 
     n_lanes = int(terms["n_lanes"])

@@ -1,0 +1,103 @@
+"""A few targets far beyond all others, which the columns do not foretell.
+
+Such a value, often a slip or a code for "unknown", outweighs the rest of the table in the loss. Any
+tree that comes near it harms its neighbours, so early stopping would leave a constant.
+"""
+
+import operator
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from stagewise.boosting.problem import Edges, Problem
+from stagewise.boosting.settings import Settings
+from stagewise.data.dataset import Dataset
+from stagewise.data.holdout import random_places
+from stagewise.defaults.request import Request
+from stagewise.defaults.trials import TRIAL_ROWS, Entry, try_out
+from stagewise.runtime.arrays import Array
+
+_GAP = 5  # times as far from the median as the farthest other target
+_FEW, _ROWS_PER_OUTLIER, _MOST_OUTLIERS = 3, 200, 1000
+_FEWEST_OTHERS = 50
+_FORETOLD = 0.9  # of the loss of a run that saw none of them, from which they are not
+_PROBE = {"max_features": 1.0, "max_bins": 255, "subsample": 1.0, "cuts": "centred"}
+
+
+def without_outliers(request: Request, settings: Settings) -> Request:
+    data, loss = request.data, settings.loss
+    if settings.n_classes or not isinstance(loss, str) or loss == "quantile":
+        return request
+    sample = data.sample(TRIAL_ROWS)
+    centre = data.cohort.decide(lambda: np.median(_net_target(sample, settings)))
+    distances = np.abs(_net_target(data, settings) - centre)
+    fence = _find_fence(distances, data)
+    far = distances > fence
+    if fence == np.inf or _are_foretold(far, request, settings):
+        return request
+    count, largest = data.cohort.total(far.sum()), data.cohort.largest(distances.max(initial=0))
+    value = data.cohort.largest(data.target[distances == largest].max(initial=-np.inf))
+    warnings.warn(
+        f"{count:,} row(s) were left out: their y, such as {value:g}, is over {_GAP} times as far "
+        "from the median as any other, and X does not foretell it. To fit them, give n_estimators "
+        "a number.",
+        stacklevel=5,
+    )
+    if validation := request.validation:
+        near = np.abs(_net_target(validation, settings) - centre) <= fence
+        validation = (
+            validation.take(np.flatnonzero(near)) if data.cohort.any(near.any()) else validation
+        )
+    return replace(request, data=data.take(np.flatnonzero(~far)), validation=validation)
+
+
+def _net_target(data: Dataset, settings: Settings) -> Array:
+    if data.offset is None:
+        return data.target
+    offset = data.offset[:, 0]
+    if not settings.log_link:
+        return data.target - offset
+    # An event in a short exposure has a huge rate, but weighs little in the loss.
+    return data.target / np.exp(np.clip(offset, 0, 700))
+
+
+def _find_fence(distances: Array, data: Dataset) -> float:
+    """The distance that only the outliers pass, or ∞."""
+    n_varied = int(data.cohort.total(np.count_nonzero(distances)))
+    most = min(max(n_varied // _ROWS_PER_OUTLIER, _FEW), _MOST_OUTLIERS)
+
+    def conclude(candidates: list[float]) -> float:
+        top = np.sort(candidates)[-(most + 1) :]
+        below_gaps = top[:-1][top[1:] > _GAP * top[:-1]]
+        return _GAP * below_gaps[0] if len(below_gaps) and n_varied > _FEWEST_OTHERS else np.inf
+
+    own = np.sort(distances)[-(most + 1) :].tolist()
+    return data.cohort.combine(own, operator.add, conclude)
+
+
+def _are_foretold(far: Array, request: Request, settings: Settings) -> bool:
+    """Whether a run that sees half of the far rows does better on the other half."""
+    data = request.data
+    places = random_places(data, settings.random_state)
+    far_places = data.cohort.combine(places[far].tolist(), operator.add, np.unique)
+    if len(far_places) < 2:
+        return False
+    whole = request.problem(data, None, settings)[1]
+    held = np.where(far, np.isin(places, far_places[::2]), places < 0.2)
+    wanted = far.copy()
+    wanted[data.spread.sample(min(TRIAL_ROWS, data.total_rows))] = True
+
+    def rows(chosen: Array) -> Dataset:
+        return whole.training.take(np.flatnonzero(chosen & wanted)).sample(data.total_rows)
+
+    def entry(training: Dataset, validation: Dataset) -> Entry:
+        problem: Problem = replace(
+            whole, training=training, validation=validation, edges=Edges(training)
+        )
+        return Entry(problem, replace(settings, **_PROBE))
+
+    validation = rows(held)
+    entries = [entry(rows(chosen), validation) for chosen in (~held, ~held & ~far)]
+    seeing, blind = data.cohort.decide(lambda: try_out(entries, request))
+    return seeing.loss < _FORETOLD * blind.loss

@@ -1,0 +1,67 @@
+"""What a default fit chooses without a trial. Rows are counted as distinct rows."""
+
+import math
+from typing import Any
+
+from stagewise.data.dataset import Dataset
+from stagewise.defaults.plain import usual_choices
+from stagewise.defaults.request import Request
+
+# Averaging gains less as rows grow.
+_MEMBERS_BY_ROWS = ((2500, 8), (200_000, 4), (800_000, 2), (math.inf, 1))
+_USUAL_CLASSES = (
+    32  # every leaf has a value for each class, so with more, runs are fewer and faster
+)
+_LEAVES, _VALUES_PER_ROW = 20_000, 1000
+_RARE_CLASS_ROWS = 32  # with fewer, a small hold-out has too few of them to tell when to stop
+_MINORITY_TO_STOP_BY = 100  # rows outside the commonest class, in all the hold-outs together
+
+
+def first_choices(request: Request) -> dict[str, Any]:
+    """Where the trials start from."""
+    data, n_columns = request.data, _count_columns(request)
+    most_bins = 255 if n_columns * max(len(request.classes) - 1, 1) < 1000 else 32
+    usual = usual_choices(request)
+    return usual | {
+        "cuts": "centred",
+        "subsample": 0.7,
+        "l2_regularization": usual["l2_regularization"] * data.total_weight / data.n_distinct,
+        "max_features": min(3 / n_columns**0.65, 0.7) if n_columns > 2 else 1.0,
+        "max_bins": int(min(max(data.n_distinct / 32, 32), most_bins)),
+        "validation_fraction": _held_out_share(request),
+    }
+
+
+def count_members(request: Request) -> int:
+    """A power of two."""
+    count = next(count for most, count in _MEMBERS_BY_ROWS if request.data.n_distinct <= most)
+    return max(count >> math.ceil(math.log2(crowding(request))), 1)
+
+
+def crowding(request: Request) -> float:
+    """How many times the usual number of classes there are; at least 1."""
+    return max(len(request.classes) / _USUAL_CLASSES, 1)
+
+
+def affordable_rounds(request: Request) -> int:
+    """With many classes, those that keep the model in proportion to the classes and the rows."""
+    n_leaves = max(_LEAVES, _VALUES_PER_ROW * request.data.n_distinct / len(request.classes))
+    return round(n_leaves / 2**6 / count_members(request))
+
+
+def minority(data: Dataset) -> float:
+    """The rows outside the commonest class; or all of them, in regression."""
+    return data.n_distinct - (data.class_sums(data.evidence).max() if data.has_classes else 0)
+
+
+def _held_out_share(request: Request) -> float:
+    data, count = request.data, count_members(request)
+    rare = data.has_classes and data.class_sums(data.evidence).min() < _RARE_CLASS_ROWS
+    usual = min(12 / math.sqrt(data.n_distinct), 1 / 8 if rare else 1 / 16)
+    needed = _MINORITY_TO_STOP_BY / max(minority(data), 1) / count
+    return max(usual, min(needed, 1 / max(count, 4)))
+
+
+def _count_columns(request: Request) -> int:
+    """Those that hold anything but zeros, which in a sparse table may be few."""
+    return max(len(request.data.filled_columns), 1)

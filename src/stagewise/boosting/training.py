@@ -37,7 +37,7 @@ class Method(Protocol):
         """Fit one round, and append it to `run` and to every score unless it is of no use."""
 
     def dispersion(self) -> float:
-        """The mean gain of a split that is made at random, by score; 0 if gains have no such unit."""
+        """The mean gain, for one score, of a split made at random; 0 if that is not known."""
 
     def losses(self) -> tuple[float, float | None]:
         """The training and the validation loss, as of the last stage."""

@@ -32,6 +32,7 @@ _SCREENING_ROUNDS, _FEWEST_ROUNDS = 6, 15
 # classes are nearly separable: the loss then rests on a few rows, and on how smooth the boundary is
 # near them.
 _HEAD_START, _HEAD_START_IF_SEPARABLE = 0.6, 2.0
+_WORTH_ITS_TIME = 0.94  # of the loss without favoured features, which make a run slower
 _CLEARLY = 0.95
 _SHARE_OF_MAX_TIME = 0.3
 
@@ -146,7 +147,7 @@ class _Inquiry:
             return random_cuts, Answer(0, {}), holder, evidence
         (focused,) = self._try(self._entry(changes))
         handicap = -self._head_start if random_cuts.verdict else -_HEAD_START
-        focus = Answer(self._share(focused, holder, handicap), changes)
+        focus = Answer(self._share(focused, holder, handicap, _WORTH_ITS_TIME), changes)
         if not focus.verdict:
             return random_cuts, focus, holder, evidence
         if screens and focus.share > _CLEARLY:  # few features matter, so look for the weaker ones
@@ -165,11 +166,12 @@ class _Inquiry:
         """Favour the strongest features, as far as the user has left that open."""
         request, favoured = self._request, strongest(evidence, _MOST_FAVOURED)
         finer = request.is_free("max_bins") and self._choices["max_bins"] < _FAVOURED_BINS
-        if not (len(favoured) and (finer or request.is_free("max_features"))):
+        oftener = request.is_free("max_features")
+        if not (len(favoured) and (finer or (oftener and self._choices["max_features"] < 0.5))):
             return {}
         return {
             "favoured": tuple(favoured.tolist()),
-            "favoured_share": _FAVOURED_SHARE if request.is_free("max_features") else None,
+            "favoured_share": _FAVOURED_SHARE if oftener else None,
             "favoured_bins": _FAVOURED_BINS if finer else None,
         }
 
@@ -192,7 +194,9 @@ class _Inquiry:
     def _try(self, *entries: Entry) -> list[Trial]:
         return try_out(entries, self._request)
 
-    def _share(self, challenger: Trial, holder: Trial, head_start: float = 0.0) -> float:
+    def _share(
+        self, challenger: Trial, holder: Trial, head_start: float = 0.0, margin: float = 1.0
+    ) -> float:
         """From 0 to 1, as the challenger's lead grows beyond what chance would give."""
         validation = self._problem.validation
         assert validation is not None
@@ -201,5 +205,5 @@ class _Inquiry:
         telling_rows = validation.n_distinct * (
             holder.unexplained if validation.has_classes else 0.5
         )
-        lead = math.log(holder.loss / challenger.loss) * math.sqrt(max(telling_rows, 2))
+        lead = math.log(margin * holder.loss / challenger.loss) * math.sqrt(max(telling_rows, 2))
         return (1 + math.tanh(lead + head_start)) / 2

@@ -7,10 +7,11 @@ tree that comes near it harms its neighbours, so early stopping would leave a co
 import operator
 import warnings
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from stagewise.boosting.problem import Edges, Problem
+from stagewise.boosting.problem import Edges
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import random_places
@@ -22,7 +23,7 @@ _GAP = 5  # times as far from the median as the farthest other target
 _FEW, _ROWS_PER_OUTLIER, _MOST_OUTLIERS = 3, 200, 1000
 _FEWEST_OTHERS = 50
 _FORETOLD = 0.9  # of the loss of a run that saw none of them, from which they are not
-_PROBE = {"max_features": 1.0, "max_bins": 255, "subsample": 1.0, "cuts": "centred"}
+_PROBE: dict[str, Any] = {"max_features": 1.0, "max_bins": 255, "subsample": 1.0, "cuts": "centred"}
 
 
 def without_outliers(request: Request, settings: Settings) -> Request:
@@ -92,9 +93,7 @@ def _are_foretold(far: Array, request: Request, settings: Settings) -> bool:
         return whole.training.take(np.flatnonzero(chosen & wanted)).sample(data.total_rows)
 
     def entry(training: Dataset, validation: Dataset) -> Entry:
-        problem: Problem = replace(
-            whole, training=training, validation=validation, edges=Edges(training)
-        )
+        problem = replace(whole, training=training, validation=validation, edges=Edges(training))
         return Entry(problem, replace(settings, **_PROBE))
 
     validation = rows(held)

@@ -67,7 +67,8 @@ def try_out(entries: Sequence[Entry], request: Request) -> list[Trial]:
                 return team.closing
 
             result = boost(training, Watch([follow], request.deadline))
-        assert isinstance(forest := result.model, Forest)
+        forest = result.model
+        assert isinstance(forest, Forest)
         losses = np.r_[result.history["validation_loss"][: forest.n_rounds], np.nan]
         return Trial(
             float(losses[max(len(losses) - 2, 0)]),

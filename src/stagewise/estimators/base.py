@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import inspect
 import math
 import os
 import time
@@ -42,6 +43,7 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.extras import require_extra
 from stagewise.runtime.team import Team, thread_count
 from stagewise.storage.codec import why_not_savable
+from stagewise.storage.migrations import with_present_arrays
 
 _CELLS_PER_THREAD = 8000
 _LEADERS_ROWS = 64  # it has none, but searching a histogram is about as much work
@@ -137,7 +139,9 @@ class Booster(BaseEstimator, ABC):
         if given["unitless_weights"]:
             data, validation = without_unit(data), validation and without_unit(validation)
         if earlier:
-            warm_start.check_unsaved(earlier, self._unsaved, parameters, type(self)())
+            warm_start.check_unsaved(
+                earlier, self._unsaved, parameters, _default_parameters(type(self))
+            )
             warm_start.check_settings(earlier, given, offset_column)
 
         cells = (data.n_rows or _LEADERS_ROWS) * table.n_features * max(len(classes) - 1, 1)
@@ -175,6 +179,13 @@ class Booster(BaseEstimator, ABC):
         The shape is (rows, rounds), with a last axis if a round has several trees.
         """
         return self._server.leaves(X, self.n_jobs)
+
+    @property
+    def columns_(self) -> Any:
+        """How each column of `X` was read, and what was made from it."""
+        from stagewise.explain.columns import describe_columns
+
+        return describe_columns(self._server.fitted)
 
     @property
     def feature_importances_(self) -> Array:
@@ -227,11 +238,16 @@ class Booster(BaseEstimator, ABC):
         return kept | {"_model_file": persistence.to_bytes(self, quietly=True)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = state.copy()
+        usual = _default_parameters(type(self))  # an earlier release may have had fewer
+        self.__dict__.update(usual)
         if "_model_file" in state:
-            self.__dict__.update(vars(persistence.from_bytes(state["_model_file"])))
-        self.__dict__.update(
-            {name: value for name, value in state.items() if name != "_model_file"}
-        )
+            self.__dict__.update(vars(persistence.from_bytes(state.pop("_model_file"))))
+        elif "_fitted" in state:
+            fitted = with_present_arrays(state.pop("_fitted"))
+            self._adopt(fitted, usual | state.pop("_fitted_parameters"))
+            del state["_ready"]
+        self.__dict__.update(state)
 
     @abstractmethod
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Array: ...
@@ -299,7 +315,7 @@ class Booster(BaseEstimator, ABC):
         self._fitted, self._ready = fitted, Server(fitted, type(self).__name__)
         self.n_features_in_ = len(schema.fields)
         self.__dict__.pop("feature_names_in_", None)
-        if schema.names is not None:
+        if schema.names is not None and schema.string_labels:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         self.n_estimators_ = result.model.n_rounds
         self.history_, self.stop_reason_ = result.history, result.stop.value
@@ -320,3 +336,8 @@ class Booster(BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+def _default_parameters(kind: type) -> dict[str, Any]:
+    parameters = inspect.signature(kind).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}

@@ -105,12 +105,14 @@ def chosen_parameters(parameters: dict[str, Any], fitted: Fitted) -> dict[str, A
     settings = fitted.result.settings
     chosen = vars(settings) | {
         "n_estimators": max(fitted.result.model.n_rounds, 1),
+        "feature_pairs": False,
         "early_stopping": settings.n_iter_no_change is not None,
-        "categorical_features": list(fitted.schema.categories),
+        "categorical_features": list(map(fitted.schema.reference, fitted.schema.categories)),
     }
     automatic = {
         name for name, value in parameters.items() if isinstance(value, str) and value == "auto"
     }
+    automatic -= {"feature_pairs"} if len(fitted.features.paired_columns) else set()
     automatic -= {"huber_delta"} if settings.huber_delta is None else set()
     automatic -= {"smoothing"} if isinstance(settings.smoothing, str) else set()
     return parameters | {

@@ -27,10 +27,12 @@ def check_settings(earlier: Fitted, given: dict[str, Any], offset_column: int | 
             raise ValueError(f"{name} cannot change between fits when warm_start is on.")
 
 
-def check_unsaved(earlier: Fitted, unsaved: list[str], now: dict[str, Any], usual: Any) -> None:
+def check_unsaved(
+    earlier: Fitted, unsaved: list[str], now: dict[str, Any], usual: dict[str, Any]
+) -> None:
     """Refuse a checkpoint whose file left out a parameter that has not been set again."""
     for name in unsaved if earlier.result.stop == Stop.CHECKPOINT else ():
-        if now[name] is getattr(usual, name):
+        if now[name] is usual[name]:
             raise ValueError(
                 f"The checkpoint's file could not hold {name}. Pass it to set_params before fit."
             )

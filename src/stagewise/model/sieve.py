@@ -18,6 +18,7 @@ from stagewise.data.bins import ROW_BLOCK
 from stagewise.runtime.arrays import Array, aligned_zeros, record_type
 from stagewise.runtime.bit_sets import SET_BYTES, lanes_outside
 from stagewise.runtime.jit import helper
+from stagewise.runtime.scalars import peek
 from stagewise.runtime.vectors import Vector, add_to, as_signed, load, prefetch, splat, store, where
 
 MOST_SIFTED_SPLITS = 3000  # with more, walking costs less
@@ -104,7 +105,7 @@ def sift(gates: Array, sieve: Sieve, worker: int, leaves: Array) -> None:
     store(beyond, n_leaves * _BYTES, parity)
     for index in range(len(gates)):
         gate = gates[index]
-        prefetch(answers, gates[np.uint64(index + _GATES_AHEAD)].answer)
+        prefetch(answers, peek(gates, index + _GATES_AHEAD).answer)
         right = load(beyond, gate.first, _BYTES) & load(answers, gate.answer, _BYTES)
         store(beyond, gate.middle, load(beyond, gate.stop, _BYTES) | right)
     n_bits = 0

@@ -9,7 +9,7 @@ from numba.core import cgutils
 
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.jit import helper, intrinsic
-from stagewise.runtime.llvm import INT32, INT64, call
+from stagewise.runtime.llvm import INT32, INT64, call, element_pointer
 
 
 @intrinsic
@@ -36,6 +36,17 @@ def count_bits(_: Any, bits: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.uint64), generate
+
+
+@intrinsic
+def peek(_: Any, array: Any, index: Any) -> Any:
+    """`array[index]` with no bounds check, to look ahead into the memory after a view."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = element_pointer(context, builder, signature, arguments)
+        return context.unpack_value(builder, array.dtype, address)
+
+    return array.dtype(array, types.intp), generate
 
 
 @intrinsic

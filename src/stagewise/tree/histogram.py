@@ -11,6 +11,7 @@ import numpy as np
 
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.runtime.jit import helper
+from stagewise.runtime.scalars import peek
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.unrolling import call_unrolled, load_packed, unpack
 from stagewise.runtime.vectors import (
@@ -68,7 +69,7 @@ def _add_rows(
         for position in range(len(rows)):
             own_bins, lanes = next_bins, next_lanes
             cells = into[np.uint64(plane_of(statistics.class_planes, vector, row))]
-            row, ahead = rows[np.uint64(position + 1)], rows[np.uint64(position + _ROWS_AHEAD)]
+            row, ahead = peek(rows, position + 1), peek(rows, position + _ROWS_AHEAD)
             prefetch(bins, ahead * n_features)
             prefetch(bins, (ahead + 1) * n_features - 1)
             prefetch(values, ahead * width)
@@ -98,8 +99,8 @@ def add_sparse(
         values = statistics.values[vector]
         for position in range(len(rows)):
             row = rows[position]
-            prefetch(starts, rows[np.uint64(position + 16)])
-            prefetch(entries, starts[rows[np.uint64(position + 8)]])
+            prefetch(starts, peek(rows, position + 16))
+            prefetch(entries, starts[peek(rows, position + 8)])
             lanes = load(values, row * width, statistics.width)
             cells = sums[np.uint64(plane_of(statistics.class_planes, vector, row))]
             for entry in range(starts[row], starts[np.uint64(row + 1)]):
@@ -122,7 +123,7 @@ def _flush(features: Array, width: int, block: Array, sums: Array) -> None:
 
 @helper
 def _take(sums: Array, origin: int, bins: Array, position: int, width: Width) -> Vector:
-    at = origin + bins[np.uint64(position)] * len(width)
+    at = origin + peek(bins, position) * len(width)
     taken = load(sums, at, width)
     store(sums, at, splat(0.0, width))
     return taken

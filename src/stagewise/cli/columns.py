@@ -61,7 +61,7 @@ class Interpreter:
                 columns[name] = self._parsed(column, kinds[name])
             elif kinds[name] == CATEGORY:
                 columns[name] = self._clean(column)
-            elif (plain := self._plain(name, column)) is not None:
+            elif kinds[name] in (None, NUMBER) and (plain := self._plain(name, column)) is not None:
                 columns[name] = plain
                 glances.append(self._survey(name, column.head(_GLANCE)))
             else:
@@ -99,12 +99,7 @@ class Interpreter:
 
     @property
     def _markers(self) -> tuple[str, ...] | None:
-        if self.reading.na_values is None:
-            return None
-        parts = (
-            part.strip() for each in self.reading.na_values for part in (each, *each.split(","))
-        )
-        return tuple(dict.fromkeys(parts))
+        return None if self.reading.na_values is None else (*dict.fromkeys(self.reading.markers),)
 
     def _parsed(self, column: pl.Series, kind: str | None) -> pl.Series:
         """A column that came with a type."""

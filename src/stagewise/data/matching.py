@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -21,7 +22,8 @@ _Index = dict[Hashable, float]  # a code, or NaN for a key that several levels s
 class Levels:
     """A cell has the level of its name, or else the only one that is the same thing.
 
-    That is the same text but for padding or case, or the same number, time or duration.
+    That is the same text but for padding, case or how accents are encoded; or the same number, time
+    or duration.
     """
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -39,8 +41,7 @@ class Levels:
         name = name.strip()
         if not name:
             return math.nan
-        if name.casefold() in self._by_folded_text:
-            code = self._by_folded_text[name.casefold()]
+        if (code := self._by_folded_text.get(_folded(name))) is not None:
             return code if code == code else self._by_text.get(name, math.nan)
         codes = (self._by_value[value] for value in _values(name) if value in self._by_value)
         return next(codes, math.nan)
@@ -51,7 +52,7 @@ class Levels:
 
     @cached_property
     def _by_folded_text(self) -> _Index:
-        return self._index(lambda name: [name.strip().casefold()])
+        return self._index(lambda name: [_folded(name.strip())])
 
     @cached_property
     def _by_value(self) -> _Index:
@@ -77,6 +78,10 @@ class LiteralLevels(Levels):
     @cached_property
     def _by_value(self) -> _Index:
         return self._index(lambda name: [_as_float(name)])
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name.casefold())
 
 
 def _values(name: str) -> list[Hashable]:

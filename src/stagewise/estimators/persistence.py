@@ -13,6 +13,7 @@ from stagewise.boosting.settings import Settings
 from stagewise.estimators import parameters as allowed
 from stagewise.storage import codec, container
 from stagewise.storage.checks import check_fitted
+from stagewise.storage.replacing import replacing
 
 _ESTIMATORS = ("AdaBoostClassifier", "GradientBoostingClassifier", "GradientBoostingRegressor")
 
@@ -81,7 +82,7 @@ def _check_settings(settings: Settings, kind: str) -> None:
 
 def save(estimator: Any, path: str | os.PathLike[str], quietly: bool = False) -> None:
     data = to_bytes(estimator, quietly)
-    with container.replacing(Path(path)) as temporary:
+    with replacing(Path(path)) as temporary:
         temporary.write_bytes(data)
 
 

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from stagewise.runtime.arrays import Array
-from stagewise.storage.replacing import replacing as replacing
 
 FORMAT_VERSION = 2
 MAX_BYTES, MAX_HEADER_BYTES = 2**33, 2**28

@@ -67,7 +67,7 @@ def tree_nodes(forest: Forest, index: int, describer: Describer) -> Iterator[Nod
         else:
             middle = middles[at]
             children = (number + 1, number + 2 * (middle - first))
-            yield Node(*common, None, None, *children, *conditions[at], gains[at])
+            yield Node._make((*common, None, None, *children, *conditions[at], gains[at]))
             pending += [
                 (at + middle - first, middle, stop, depth + 1),
                 (at + 1, first, middle, depth + 1),

@@ -16,7 +16,7 @@ from stagewise.runtime.arrays import Array
 def read_columns(add: Builder, schema: Schema, reserved: Collection[str]) -> Tensor:
     """The columns as one matrix. None of their inputs has a name that is `reserved`."""
     if schema.array_dtype is not None:
-        return _read_array(add, schema)
+        return _read_array(add, schema, schema.array_dtype)
     taken = {*schema.labels, *reserved, ""}
 
     def unused(name: str) -> str:
@@ -42,13 +42,13 @@ def read_columns(add: Builder, schema: Schema, reserved: Collection[str]) -> Ten
     return add.side_by_side(columns)
 
 
-def _read_array(add: Builder, schema: Schema) -> Tensor:
-    matrix = add.input("X", schema.array_dtype, len(schema.fields)).astype(np.float64)
+def _read_array(add: Builder, schema: Schema, dtype: DTypeLike) -> Tensor:
+    matrix = add.input("X", dtype, len(schema.fields)).astype(np.float64)
     if not schema.categories:
         return matrix
     columns = [matrix.columns([at]) for at in range(len(schema.fields))]
     for at in schema.categories:
-        columns[at] = _codes(columns[at], _levels_as_numbers(schema.fields[at], schema.array_dtype))
+        columns[at] = _codes(columns[at], _levels_as_numbers(schema.fields[at], dtype))
     return add.side_by_side(columns)
 
 

@@ -42,7 +42,7 @@ def scores_of(table: Tensor, features: Features, forest: Forest) -> Tensor:
 def file_bytes(forest: Forest, features: Features) -> int:
     """About what the trees take in a file, and rather more than less."""
     asked = np.bincount(forest.splits["feature"][forest.splits["by_levels"]])
-    sets = sum(asked[at] * (features.n_codes(at) + 1) for at in np.flatnonzero(asked))
+    sets = sum(asked[at] * (features.n_codes(at) + 1) for at in np.flatnonzero(asked).tolist())
     return forest.values.nbytes + _BYTES_PER_LEAF * len(forest.values) + int(sets)
 
 

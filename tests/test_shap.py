@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.inspection import partial_dependence, permutation_importance
 
 from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
+from stagewise.explain.main_effects import main_effects
 
 
 def expectation(nodes, row, known, at=0):
@@ -71,9 +72,31 @@ def test_values_are_shapley_values(problem, depth, adaboost):
         assert_allclose(model.shap_values(X)[3], expected, atol=1e-9)
 
 
+@given(problems(st.sampled_from([0, 3])), st.integers(1, 8), st.booleans())
+def test_a_main_effect_is_the_expectation_given_one_column(problem, depth, per_class):
+    X, y, weights = problem
+    model = (
+        GradientBoostingRegressor()
+        if y.dtype == float
+        else GradientBoostingClassifier(multiclass="per_class" if per_class else "shared")
+    )
+    forest = model.set_params(n_estimators=2, max_depth=depth).fit(X, y, weights)._server.forest("")
+    trees = [tree.to_dicts() for tree in model.dump_trees().partition_by("tree")]
+
+    def scores(row):
+        by_tree = np.array([expectation(nodes, row, row) for nodes in trees])
+        return by_tree.reshape(-1, len(forest.baseline)).sum(axis=0)
+
+    used = np.unique(forest.splits["feature"]).tolist()
+    for at, effect in zip(used, main_effects(forest, used) if used else [], strict=True):
+        values = np.r_[X[:9, at], np.nan, np.inf, -np.inf]
+        expected = [scores({f"x{at}": value}) - scores({}) for value in values]
+        assert_allclose(effect.heights[effect.slots(values)], expected, atol=1e-9)
+
+
 def test_a_category_is_one_player_however_many_features_it_has():
     frame, signal = customers()
-    frame = frame[["age", "plan", "active"]]
+    frame = frame[["age", "plan", "zip", "active"]]
     model = GradientBoostingRegressor(n_estimators=3).fit(frame, signal)
     for row in range(3):
         assert_allclose(
@@ -92,6 +115,7 @@ def test_a_category_is_one_player_however_many_features_it_has():
         (GradientBoostingClassifier(multiclass="per_class"), 3),
         (GradientBoostingRegressor(), 0),
         (GradientBoostingRegressor(n_estimators=3, max_depth=None), 0),
+        (GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.9], min_samples_leaf=400), 0),
         (GradientBoostingRegressor(loss="quantile", quantile=[0.49, 0.5], n_estimators=30), 0),
     ],
 )
@@ -113,6 +137,14 @@ def test_a_pair_shares_its_credit_and_sparse_rows_agree():
     assert_allclose(credit / credit.sum(), [0, 0.5, 0, 0.5, 0], atol=0.05)
     model = GradientBoostingClassifier(n_estimators=5).fit(*classification())
     assert_allclose(model.shap_values(sparse.csr_array(X)), model.shap_values(X))
+
+
+def test_an_offset_column_is_credited_with_what_it_adds():
+    X, y = classification()
+    model = GradientBoostingClassifier(n_estimators=5, offset_column=2).fit(X, y)
+    values = model.shap_values(X)
+    assert_allclose(values[:, 2], X[:, 2])
+    assert_allclose(values.sum(axis=1) + model.expected_value_, model.decision_function(X))
 
 
 def test_scikit_learns_inspection_works_on_frames_with_strings():

@@ -1,15 +1,20 @@
 """SHAP values and their baseline, in terms of the user's columns."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from stagewise.boosting.run import Fitted
+from stagewise.data.features import Features
 from stagewise.data.table import Piece
+from stagewise.explain.pair_shap import Divider
 from stagewise.explain.tree_shap import tree_shap
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import Predictor
 from stagewise.runtime.arrays import Array
+
+_DIVIDERS = WeakKeyDictionary[Predictor, Divider]()  # each takes longer to make than a row does
 
 
 def expected_value(fitted: Fitted) -> Any:
@@ -22,24 +27,46 @@ def expected_value(fitted: Fitted) -> Any:
 
 
 def shap_values(fitted: Fitted, predictor: Predictor, table: Piece, n_jobs: int | None) -> Array:
-    """The features of one column are one player. A pair is a player whose columns share equally."""
+    """Only the columns that the trees use are worked on: a sparse table may have millions more."""
     features, forest = fitted.features, fitted.result.model
     assert isinstance(forest, Forest)
+    columns, used = _of_used_columns(features, forest, predictor, table, n_jobs)
+    if _needs_centring(fitted):
+        used -= used.mean(axis=2, keepdims=True)
+    if isinstance(fitted.result.settings.quantile, tuple):
+        _follow_sorting(used, _mean_scores(forest))
+    values = np.zeros((features.n_columns, len(forest.baseline), table.n_rows)).transpose(2, 0, 1)
+    values[:, columns] = used
+    if (column := features.offset_column) is not None:
+        values[:, column] = table.block(np.array([column]), slice(None)).T
+    return values if _has_score_axis(fitted) else values[:, :, 0]
+
+
+def _of_used_columns(
+    features: Features, forest: Forest, predictor: Predictor, table: Piece, n_jobs: int | None
+) -> tuple[Array, Array]:
+    """Those columns, and their values as (rows, columns, scores).
+
+    The features of one column are one player. A pair is a player whose columns divide its value.
+    """
     first, second = features.sources.T
     players = np.where(first == second, first, np.arange(len(first)))
-    used, players = np.unique(players[forest.splits["feature"]], return_inverse=True)
-    by_player = tree_shap(forest, predictor, players, len(used), table, n_jobs)
-    values = np.zeros((features.n_columns, *by_player.shape[1:]))
-    for player, own in zip(used, by_player, strict=True):
-        columns = set(features.sources[player].tolist())
-        for column in columns:
-            values[column] += own / len(columns)
-    values = values.transpose(2, 0, 1)
-    if _needs_centring(fitted):
-        values -= values.mean(axis=2, keepdims=True)
-    if isinstance(fitted.result.settings.quantile, tuple):
-        _follow_sorting(values, _mean_scores(forest))
-    return values if _has_score_axis(fitted) else values[:, :, 0]
+    players, by_split = np.unique(players[forest.splits["feature"]], return_inverse=True)
+    by_player = tree_shap(forest, predictor, by_split, len(players), table, n_jobs)
+
+    columns = np.unique(features.sources[players])
+    places = np.searchsorted(columns, features.sources[players])
+    n_single = np.searchsorted(players, features.n_columns)
+    values = np.zeros((len(columns), *by_player.shape[1:]))
+    values[places[:n_single, 0]] = by_player[:n_single]
+    if len(by_pair := by_player[n_single:]):
+        if predictor not in _DIVIDERS:
+            _DIVIDERS[predictor] = Divider(features, forest)
+        portions = _DIVIDERS[predictor].to_first_columns(by_pair, table, n_jobs)
+        for (x, y), whole, to_first in zip(places[n_single:], by_pair, portions, strict=True):
+            values[x] += to_first
+            values[y] += whole - to_first
+    return columns, values.transpose(2, 0, 1)
 
 
 def _mean_scores(forest: Forest) -> Array:

@@ -203,3 +203,14 @@ def test_the_effect_in_a_sparse_matrix():
             for rows in (X, sparse.csr_array(X))
         )
         assert_array_equal(stored, dense)
+
+
+def test_a_report_on_columns_whose_labels_are_other_positions(tmp_path):
+    X, _ = regression(n_features=3)
+    frame = pd.DataFrame(X, columns=[1, 0, "other"])
+    model = GradientBoostingRegressor(n_estimators=3).fit(frame, X[:, 0] > 0)
+    write_report(model, frame, 1.0 * (X[:, 0] > 0), tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    picture = re.search(r'alt="The effect of one column".*?base64,(.*?)"', page)[1]
+    texts = {each.text for each in ElementTree.fromstring(base64.b64decode(picture)).iter()}
+    assert "1" in texts

@@ -85,6 +85,13 @@ def test_arrays_with_pairs_codes_and_infinities(dtype):
     check(model, X.astype(dtype))
 
 
+def test_codes_that_a_double_cannot_tell_apart_are_refused():
+    y = np.arange(60) % 3
+    model = GradientBoostingRegressor(n_estimators=2, categorical_features=[0])
+    with pytest.raises(ValueError, match="Fit on a data frame"):
+        model.fit(15 * 10**17 + y[:, None], y).to_onnx()
+
+
 def test_float32_neighbours_of_a_threshold():
     X = np.array([[0.3], [np.nextafter(np.float32(0.3), np.float32(1))]], np.float32)
     check(GradientBoostingRegressor(**STUMP).fit(X, [0, 1]), X)

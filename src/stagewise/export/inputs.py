@@ -54,7 +54,13 @@ def _read_array(add: Builder, schema: Schema, dtype: DTypeLike) -> Tensor:
 
 def _levels_as_numbers(field: Field, dtype: DTypeLike) -> Array:
     names = [{"True": "1", "False": "0"}.get(level, level) for level in field.levels]
-    return np.array([*names, "nan"]).astype(dtype).astype(np.float64)
+    numbers = np.array([*names, "nan"]).astype(dtype).astype(np.float64)
+    if len(np.unique(numbers)) < len(numbers):
+        raise ValueError(
+            f"to_onnx takes X as {dtype}, in which some levels of a category are one number. "
+            "Fit on a data frame, whose categories it takes as strings."
+        )
+    return numbers
 
 
 def _codes(column: Tensor, keys: Array) -> Tensor:

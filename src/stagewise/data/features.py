@@ -140,13 +140,6 @@ class Features:
             self.lookups, other.lookups, equal_nan=True
         )
 
-    def credit(self, by_feature: Array) -> Array:
-        """Amounts by feature, along the first axis, as amounts by column. A pair shares equally."""
-        by_column = by_feature[: self.n_columns].copy()
-        for sources in self.sources[self.n_columns :].T:
-            np.add.at(by_column, sources, by_feature[self.n_columns :] / 2)
-        return by_column
-
     def extend(self, table: Table, team: Team) -> Table:
         """The table with the derived features after its columns."""
         return widen(table, self.recipes, self.lookups, team)
@@ -198,7 +191,7 @@ def _month_and_day(seconds: float) -> tuple[float, float]:
 
 
 @helper
-def _value(made: Record, x: float, y: float, lookups: Array) -> np.float32:
+def feature_value(made: Record, x: float, y: float, lookups: Array) -> np.float32:
     if made.operation == Operation.LOOKUP:
         return lookups[made.start + (np.int64(x) + 1 if x == x else 0)]
     if made.operation == Operation.CYCLE:
@@ -230,7 +223,7 @@ def _derive(
             columns[made.second, first:],
         )
         for row in range(len(xs)):
-            out[row] = _value(made, xs[row], ys[row], lookups)
+            out[row] = feature_value(made, xs[row], ys[row], lookups)
 
 
 @kernel
@@ -241,4 +234,6 @@ def _extend_few(rows: Array, recipes: Array, lookups: Array, extended: Array) ->
             out[column] = rows[row, column]
         for number in range(len(recipes)):
             made = recipes[number]
-            out[rows.shape[1] + number] = _value(made, out[made.first], out[made.second], lookups)
+            out[rows.shape[1] + number] = feature_value(
+                made, out[made.first], out[made.second], lookups
+            )

@@ -38,6 +38,7 @@ from stagewise.estimators.progress import progress_bar
 from stagewise.estimators.scoring import make_scorer
 from stagewise.estimators.serving import Server
 from stagewise.estimators.weights import weigh_rows, without_unit
+from stagewise.explain.importances import column_importances
 from stagewise.explain.shap import expected_value, shap_values
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.extras import require_extra
@@ -190,9 +191,7 @@ class Booster(BaseEstimator, ABC):
     @property
     def feature_importances_(self) -> Array:
         """Each column's share of the gain of all splits."""
-        _, features, _, result = self._server.fitted
-        totals = features.credit(result.model.importances(len(features.sources)))
-        return totals / totals.sum() if totals.any() else totals
+        return column_importances(self._server.fitted)
 
     @property
     def expected_value_(self) -> Any:
@@ -204,7 +203,7 @@ class Booster(BaseEstimator, ABC):
         """Exact path-dependent TreeSHAP, by the columns of `X`.
 
         The shape is (rows, columns), with a last axis if there are several scores. With
-        `expected_value_` the values sum to the scores, which come before any link or offset.
+        `expected_value_` the values sum to the scores, which come before any link or `offset=`.
         """
         server = self._server
         server.forest("shap_values")

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stagewise.data.features import N_QUANTILES, Features, _value
+from stagewise.data.features import N_QUANTILES, Features, feature_value
 from stagewise.data.table import Piece
 from stagewise.explain.main_effects import main_effects
 from stagewise.explain.pairs import Pair, measured_pairs
@@ -121,9 +121,9 @@ def _divide(
     for row in range(columns.shape[1]):
         x, y = columns[made.first, row], columns[made.second, row]
         for at in range(N_QUANTILES):
-            probes[at] = _value(made, x, ys[at], pairs.lookups)
-            probes[N_QUANTILES + at] = _value(made, xs[at], y, pairs.lookups)
-        probes[_N_PROBES - 1] = _value(made, x, y, pairs.lookups)
+            probes[at] = feature_value(made, x, ys[at], pairs.lookups)
+            probes[N_QUANTILES + at] = feature_value(made, xs[at], y, pairs.lookups)
+        probes[_N_PROBES - 1] = feature_value(made, x, y, pairs.lookups)
         _find_slots(edges, probes, slots)
         use_x, use_y = _two_players(pairs.heights[n_scores, first_slot:], slots)
         share = abs(use_x) + _NEGLIGIBLE * pairs.first_parts[pair]

@@ -84,3 +84,19 @@ def customers(n_rows=600, seed=0):
     frame.loc[::11, "spend"] = np.nan
     frame.loc[::13, "plan"] = None
     return frame, signal.to_numpy(float)
+
+
+def noisy_rows(n_rows, seed=0):
+    """Six normal columns, with P(y) = sigmoid(a + 0.7 b)."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.normal(size=(n_rows, 6)), columns=list("abcdef"))
+    return X, (X.a + 0.7 * X.b + random.logistic(size=n_rows) > 0).to_numpy(int)
+
+
+def named(codes):
+    """Levels as text."""
+    return np.array([f"L{code}" for code in codes], object)
+
+
+def rmse(predicted, actual):
+    return float(np.sqrt(np.mean((predicted - actual) ** 2)))

@@ -34,10 +34,17 @@ from stagewise.runtime.team import Team
 
 _INDICATED_LEVELS = 4  # up to which each level gets an indicator
 _FEW_LEVELS = 16
-_ROWS_PER_LEVEL = 200  # from which a row's own label barely moves its level's mean
 _ROWS_TO_SORT_BY = 20
-_MOST_SET_FEATURES = 4  # of one column
-ROWS_OF_A_COMMON_LEVEL = 20
+
+
+class CommonLevels(NamedTuple):
+    """Which levels of a column, among more than a few, are split into sets."""
+
+    least_rows: int
+    most_levels: int
+
+
+USUAL_LEVELS = CommonLevels(20, MOST_LEVELS)
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class Encoder:
     # A training row gets the values that it would at prediction, as AdaBoost's bounds need.
     directly: bool
     with_sets: bool  # not for a weak learner from outside, which takes only numbers
-    common_rows: float = ROWS_OF_A_COMMON_LEVEL  # from which a level is common
+    common: CommonLevels
 
 
 class Encoded(NamedTuple):
@@ -196,29 +203,28 @@ class _Learner:
             return
         if encoder.directly:
             yield from self._direct_lookups(slots, counts, commonest)
-        elif n_levels <= max(_FEW_LEVELS, data.n_distinct / _ROWS_PER_LEVEL):
-            if n_levels > _INDICATED_LEVELS:
-                yield from _sets(commonest, n_slots)
-            for outcome in self._outcomes:
-                yield _Lookup(Role.MEAN, outcome.means(slots, n_slots, data))
-        else:
-            common = commonest[counts[commonest] >= encoder.common_rows]
-            common = common[: _MOST_SET_FEATURES * MOST_LEVELS]
-            yield from _sets(common, n_slots)
-            for outcome in self._outcomes if len(common) < n_levels else ():
-                means = outcome.means(slots, n_slots, data)
-                by_fold = outcome.means_out_of_fold(slots, n_slots, self.folds, data)
-                means[common] = by_fold[common] = np.nan
-                yield _Lookup(Role.MEAN, means, by_fold)
-        if n_levels > _FEW_LEVELS and not encoder.directly:
+            return
+        if n_levels == _INDICATED_LEVELS:  # sorted by their means, they can be split two and two
+            yield _Lookup(Role.MEAN, self._outcomes[0].means(slots, n_slots, data))
+            return
+        common = commonest
+        if n_levels > _FEW_LEVELS:
+            common = commonest[counts[commonest] >= encoder.common.least_rows]
             yield _Lookup(Role.FREQUENCY, counts)
+        common = common[: encoder.common.most_levels]
+        yield from _sets(common, n_slots)
+        for outcome in self._outcomes if len(common) < n_levels else ():
+            means = outcome.means(slots, n_slots, data)
+            by_fold = outcome.means_out_of_fold(slots, n_slots, self.folds, data)
+            means[common] = by_fold[common] = np.nan
+            yield _Lookup(Role.MEAN, means, by_fold)
 
     def _direct_lookups(self, slots: Array, counts: Array, commonest: Array) -> Iterator[_Lookup]:
         """A rare level among many is left out, since it would stand for its rows' labels."""
         rare = counts < (_ROWS_TO_SORT_BY if len(commonest) > MANY_LEVELS else 1)
         common = commonest[~rare[commonest]]
         if self._encoder.with_sets:
-            yield from _sets(common, len(counts))
+            yield from _sets(common[:MOST_LEVELS], len(counts))
         if len(common) > MOST_LEVELS or not self._encoder.with_sets:
             for outcome in self._outcomes:
                 means = outcome.means(slots, len(counts), self._data)
@@ -227,7 +233,7 @@ class _Learner:
 
 def _sets(slots: Array, n_slots: int) -> Iterator[_Lookup]:
     """Codes for these slots, as many to a feature as its bins can hold."""
-    for first in range(0, min(len(slots), _MOST_SET_FEATURES * MOST_LEVELS), MOST_LEVELS):
+    for first in range(0, len(slots), MOST_LEVELS):
         own, codes = slots[first : first + MOST_LEVELS], np.full(n_slots, np.nan)
         codes[own] = np.arange(len(own))
         yield _Lookup(Role.LEVELS, codes)

@@ -10,7 +10,7 @@ from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
 
 N_FOLDS = 8
-_MOST_CLASS_MEANS = 8
+MOST_CLASS_MEANS = 8
 _PRIOR_ROWS = 10.0  # a level's mean is shrunk as if by this many average rows
 _STEPS_TO_THE_PRIOR = 12
 
@@ -23,19 +23,25 @@ class Outcome(NamedTuple):
     prior_weight: float
 
     def means(self, slots: Array, n_slots: int, data: Dataset) -> Array:
-        sums, weights = (data.spread.sums(slots, each, n_slots) for each in self[:2])
+        sums, weights = (
+            data.spread.sums(slots, each, n_slots) for each in (self.residuals, self.weights)
+        )
         return sums / (weights + self.prior_weight)
 
     def means_out_of_fold(self, slots: Array, n_slots: int, folds: Array, data: Dataset) -> Array:
-        """By slot and fold, the mean in the other folds."""
+        """By slot and fold, the mean in the other folds.
+
+        It is shrunk by the level's whole weight, so that where a level's rows agree, they have the
+        value that new rows will have.
+        """
         cells = slots.astype(np.int64) * N_FOLDS + folds
-        by_fold = (data.spread.sums(cells, each, n_slots * N_FOLDS) for each in self[:2])
-        sums, weights = (_in_other_folds(each.reshape(-1, N_FOLDS)) for each in by_fold)
-        return sums / (weights + self.prior_weight)
-
-
-def _in_other_folds(sums: Array) -> Array:
-    return sums.sum(axis=1, keepdims=True) - sums
+        sums, weights = (
+            data.spread.sums(cells, each, n_slots * N_FOLDS).reshape(-1, N_FOLDS)
+            for each in (self.residuals, self.weights)
+        )
+        whole = weights.sum(axis=1, keepdims=True)
+        sums, weights = sums.sum(axis=1, keepdims=True) - sums, whole - weights
+        return sums / np.where(weights > 0, weights, 1) * whole / (whole + self.prior_weight)
 
 
 def outcomes(data: Dataset, n_classes: int, log_link: bool) -> Iterator[Outcome]:
@@ -67,8 +73,8 @@ def _class_targets(data: Dataset, n_classes: int) -> Iterator[Array]:
     """
     sizes = data.class_sums(data.counts, n_classes)
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-    members = [ranks == rank for rank in range(min(len(sizes), _MOST_CLASS_MEANS))]
-    if len(sizes) > _MOST_CLASS_MEANS:
+    members = [ranks == rank for rank in range(min(len(sizes), MOST_CLASS_MEANS))]
+    if len(sizes) > MOST_CLASS_MEANS:
         members += [ranks >> bit & 1 == 1 for bit in range((len(sizes) - 1).bit_length())]
     expected = None if data.offset is None else _expected_shares(data, data.offset, sizes)
     for classes in members[: 1 if len(sizes) == 2 else None]:

@@ -9,7 +9,8 @@ from stagewise.boosting.loop import Watch, boost
 from stagewise.boosting.problem import Problem
 from stagewise.boosting.settings import Settings
 from stagewise.data.holdout import TooFewRows, hold_out
-from stagewise.defaults.findings import Findings, investigate
+from stagewise.defaults.findings import Findings, investigate, is_better
+from stagewise.defaults.many_levels import with_more_levels
 from stagewise.defaults.members import Recruit, average
 from stagewise.defaults.outliers import without_outliers
 from stagewise.defaults.pairs import pair_quantiles, with_pairs
@@ -65,10 +66,16 @@ class _Recipe:
     """What the trials found, from which the runs are made."""
 
     def __init__(self, request: Request) -> None:
-        self._request, choices = request, first_choices(request)
+        choices = first_choices(request)
         settings = request.settings(**choices)
         self.schema, self._plain = request.problem(request.data, request.validation, settings)
         tried = _validated(request, self._plain, settings, _TRIAL_FRACTION)
+        if wider := with_more_levels(request):
+            whole = wider.problem(request.data, request.validation, settings)[1]
+            rival = _validated(wider, whole, settings, _TRIAL_FRACTION)
+            if is_better(request, rival, tried, choices):
+                request, self._plain, tried = wider, whole, rival
+        self._request = request
         self._findings: Findings = investigate(request, tried, choices)
         self._choices = choices | _pace(request, self._findings.best, settings)
         self._paired = with_pairs(self._plain, self._findings.pairs, request.team)
@@ -173,12 +180,12 @@ def _pace(request: Request, best: Trial, settings: Settings) -> dict[str, Any]:
             min(most_rounds * max(rate / settings.learning_rate, 1), 50_000),
             settings.learning_rate,
         )
-    tol = 0.0015 * best.loss
+    tol = 0.0011 * best.loss
     if request.data.has_classes:
         tol = max(tol, _LEAST_PROGRESS * best.first_loss)
     return {
         "learning_rate": rate,
         "n_estimators": round(most_rounds),
-        "n_iter_no_change": max(round(3 / rate), 20),
+        "n_iter_no_change": max(round(2 / rate), 15),
         "tol": tol if request.make_scorer(settings) is None and best.loss > 0 else 0.0,
     }

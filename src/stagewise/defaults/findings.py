@@ -10,11 +10,14 @@ import time
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from stagewise.boosting.problem import Edges, Problem
 from stagewise.defaults.pairs import choose_pairs, with_pairs
 from stagewise.defaults.request import Request
 from stagewise.defaults.sizes import crowding
 from stagewise.defaults.trials import MOST_ROUNDS, TRIAL_ROWS, Entry, Trial, strongest, try_out
+from stagewise.defaults.waves import find_waves
 from stagewise.runtime.arrays import Array
 
 Changes = dict[str, Any]  # to the settings
@@ -25,14 +28,14 @@ _ROUNDS_THAT_WANT_DEPTH = 30
 _MOST_FAVOURED, _FAVOURED_SHARE, _FAVOURED_BINS = 48, 0.8, 255
 _DRAWS_THAT_MISS = 0.2  # with a smaller share, a trial may never meet a strong feature at the root
 _SCREENING = {"max_features": 1.0, "max_depth": 4, "subsample": 1.0}
-_SCREENING_ROUNDS, _FEWEST_ROUNDS = 6, 15
+_SCREENING_ROUNDS, _FEWEST_ROUNDS, _GLANCE_ROUNDS = 6, 15, 30
 
 # A short run at a high rate is unfair to random thresholds, which learn slowly and gain most from
 # averaging, and flatters pairs and favoured features, which learn fast. That counts for most where
 # classes are nearly separable: the loss then rests on a few rows, and on how smooth the boundary is
 # near them.
 _HEAD_START, _HEAD_START_IF_SEPARABLE = 0.6, 2.0
-_WORTH_ITS_TIME = 0.94  # of the loss without favoured features, which make a run slower
+_WORTH_ITS_TIME = 0.94  # of the loss, that a change which slows the runs must reach
 _CLEARLY = 0.95
 _SHARE_OF_MAX_TIME = 0.3
 
@@ -73,11 +76,21 @@ class Findings(NamedTuple):
 
 
 def investigate(request: Request, problem: Problem, choices: Changes) -> Findings:
+    sample = _sampled(problem)
+    return request.data.cohort.decide(lambda: _Inquiry(request, sample, choices).conclude())
+
+
+def is_better(request: Request, rival: Problem, problem: Problem, choices: Changes) -> bool:
+    """Whether a slower way to encode the same rows is worth its time."""
+    rival, problem = _sampled(rival), _sampled(problem)
+    return request.data.cohort.decide(lambda: _Inquiry(request, problem, choices).prefers(rival))
+
+
+def _sampled(problem: Problem) -> Problem:
     assert problem.validation is not None
     training = problem.training.sample(TRIAL_ROWS)
     validation = problem.validation.sample(TRIAL_ROWS // 2)
-    sample = replace(problem, training=training, validation=validation, edges=Edges(training))
-    return request.data.cohort.decide(lambda: _Inquiry(request, sample, choices).conclude())
+    return replace(problem, training=training, validation=validation, edges=Edges(training))
 
 
 class _Inquiry:
@@ -126,6 +139,13 @@ class _Inquiry:
             min(holder, other, paired, key=lambda trial: trial.loss),
         )
 
+    def prefers(self, rival: Problem) -> bool:
+        """A glance, at a depth that suffices to show a slope by level."""
+        changes = {"max_features": max(self._choices["max_features"], 0.5), "max_depth": _SHALLOW}
+        entries = (self._entry(changes, each, _GLANCE_ROUNDS) for each in (rival, self._problem))
+        challenger, holder = self._try(*entries)
+        return self._share(challenger, holder, margin=_WORTH_ITS_TIME) > 0.5
+
     def _ask_cuts_and_focus(self) -> tuple[Answer, Answer, Trial, Array]:
         """Also the trial that follows both verdicts, and the evidence for each feature."""
         at_random = {
@@ -143,17 +163,21 @@ class _Inquiry:
             evidence = (
                 evidence + self._try(self._entry(_SCREENING, None, _SCREENING_ROUNDS))[0].evidence
             )
-        if not (changes := self._favouring(evidence)):
+        unproven = replace(
+            self._problem, offered=self._problem.offered[evidence[self._problem.offered] == 0]
+        )
+        waves = find_waves(unproven, self._entry({}).settings, self._request.team)
+        if not (changes := self._favouring(evidence, waves)):
             return random_cuts, Answer(0, {}), holder, evidence
         (focused,) = self._try(self._entry(changes))
-        handicap = -self._head_start if random_cuts.verdict else -_HEAD_START
+        handicap = -self._head_start if random_cuts.verdict else 0.0
         focus = Answer(self._share(focused, holder, handicap, _WORTH_ITS_TIME), changes)
         if not focus.verdict:
             return random_cuts, focus, holder, evidence
         if screens and focus.share > _CLEARLY:  # few features matter, so look for the weaker ones
             (thorough,) = self._try(self._entry(changes | {"max_features": 1.0}))
             evidence = evidence + focused.evidence + thorough.evidence
-            focus = focus._replace(changes=self._favouring(evidence))
+            focus = focus._replace(changes=self._favouring(evidence, waves))
             focused, random = self._try(
                 self._entry(focus.changes), self._entry(focus.changes | at_random)
             )
@@ -162,9 +186,9 @@ class _Inquiry:
         random_cuts = Answer(self._share(random, focused, self._head_start), at_random)
         return random_cuts, focus, random if random_cuts.verdict else focused, evidence
 
-    def _favouring(self, evidence: Array) -> Changes:
+    def _favouring(self, evidence: Array, waves: Array) -> Changes:
         """Favour the strongest features, as far as the user has left that open."""
-        request, favoured = self._request, strongest(evidence, _MOST_FAVOURED)
+        request, favoured = self._request, np.union1d(strongest(evidence, _MOST_FAVOURED), waves)
         finer = request.is_free("max_bins") and self._choices["max_bins"] < _FAVOURED_BINS
         oftener = request.is_free("max_features")
         if not (len(favoured) and (finer or (oftener and self._choices["max_features"] < 0.5))):

@@ -12,7 +12,7 @@ from stagewise.boosting.problem import Edges, Problem, Scorer
 from stagewise.boosting.run import Fitted
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
-from stagewise.data.encoding import Encoder, encode, with_new_levels
+from stagewise.data.encoding import USUAL_LEVELS, CommonLevels, Encoder, encode, with_new_levels
 from stagewise.data.features import Features
 from stagewise.data.levels import keep_seen_levels, recoded
 from stagewise.data.schema import Schema
@@ -43,6 +43,7 @@ class Request:
     deadline: float
     team: Team
     resources: contextlib.ExitStack  # closed when the fit ends
+    common_levels: CommonLevels = USUAL_LEVELS
 
     @property
     def in_order(self) -> bool:
@@ -76,6 +77,7 @@ class Request:
             seed=settings.random_state,
             directly=settings.loss == "exponential",
             with_sets=settings.estimator is None,
+            common=self.common_levels,
         )
         kept = earlier and with_new_levels(earlier.features, earlier.schema, schema)
         features, training, offered = encode(schema, training, encoder, kept, self.team)

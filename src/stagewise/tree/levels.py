@@ -18,7 +18,6 @@ from stagewise.tree.nodes import MISSING_LEFT, MISSING_RIGHT
 
 _ROOM = MOST_LEVELS + 1 + 24  # every bin, and vectors that are read past the last
 _POWER_ITERATIONS = 2
-_GAPS = (57, 23, 10, 4, 1)  # of Shell's sort
 
 
 class Ranking(NamedTuple):
@@ -85,15 +84,14 @@ def _turn(sums: Array, totals: Array, keys: Array, terms: Record, direction: Arr
 
 @helper
 def _sort(keys: Array, order: Array) -> None:
+    """By counting the keys before each, which for so few beats any sort that branches."""
     for level in range(len(keys)):
-        order[level] = level
-    for gap in _GAPS:
-        for position in range(gap, len(keys)):
-            level, at = order[position], position
-            while at >= gap and keys[order[np.uint64(at - gap)]] > keys[level]:
-                order[np.uint64(at)] = order[np.uint64(at - gap)]
-                at -= gap
-            order[np.uint64(at)] = level
+        key, earlier, later, rank = keys[level], keys[:level], keys[level + 1 :], 0
+        for other in range(len(earlier)):
+            rank += earlier[other] <= key
+        for other in range(len(later)):
+            rank += later[other] < key
+        order[rank] = level
 
 
 @helper

@@ -1,0 +1,49 @@
+"""Find the features along which the target varies too fast for any one split to gain much."""
+
+import math
+
+import numpy as np
+
+from stagewise.boosting.problem import Problem
+from stagewise.boosting.settings import Settings
+from stagewise.data.level_means import outcomes
+from stagewise.defaults.trials import strongest
+from stagewise.runtime.arrays import Array
+from stagewise.runtime.team import Team
+
+_SAMPLE_ROWS, _FEATURES_AT_ONCE = 4096, 256
+_RUNS = (8, 32)  # of neighbouring rows
+_FEWEST_BINS, _MOST_FOUND = 16, 8
+
+
+def find_waves(problem: Problem, settings: Settings, team: Team) -> Array:
+    """The features in whose order neighbouring rows have targets alike, beyond any chance."""
+    data = problem.training.sample(_SAMPLE_ROWS)
+    ordered = problem.offered[~problem.features.by_levels[problem.offered]]
+    edges = problem.edges.of(ordered, settings.max_bins, team)
+    features = np.array([at for at in ordered.tolist() if len(edges[at]) >= _FEWEST_BINS], int)
+    n_rows = data.n_rows // max(_RUNS) * max(_RUNS)
+    if not (n_rows and len(features)):
+        return features[:0]
+    rows = np.random.default_rng(0).permutation(data.n_rows)[:n_rows]  # so that ties are mixed
+    targets = [
+        each.residuals[rows] for each in outcomes(data, settings.n_classes, settings.log_link)
+    ]
+    table, surprises = data.table.gathered(), []
+    for first in range(0, len(features), _FEATURES_AT_ONCE):
+        values = table.block(features[first : first + _FEATURES_AT_ONCE], slice(None))[:, rows]
+        orders = np.argsort(values, kind="stable")
+        surprises.append(np.max([_likeness(target, orders) for target in targets], axis=0))
+    by_chance = 2 + math.sqrt(2 * math.log(len(features) * len(targets)))
+    return features[strongest(np.maximum(np.concatenate(surprises) - by_chance, 0), _MOST_FOUND)]
+
+
+def _likeness(target: Array, orders: Array) -> Array:
+    """For each order, the sum of the products of targets within a run, in standard deviations."""
+    standard = (target - target.mean()) / (target.std() or 1)
+    sorted_, found = standard[orders], []
+    for run in _RUNS:
+        sums = sorted_.reshape(len(orders), -1, run).sum(axis=2)
+        products = np.square(sums).sum(axis=1) - len(target)
+        found.append(products / math.sqrt(2 * len(target) * (run - 1)))
+    return np.max(found, axis=0)

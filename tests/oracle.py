@@ -107,7 +107,7 @@ def gradient_boosting(
                 max_depth,
                 max_leaf_nodes,
                 lambda rows, H=H: (
-                    H[rows].sum() >= min_child_weight and weights[rows].sum() >= min_samples_leaf
+                    H[rows].sum() >= min_child_weight and len(weights[rows]) >= min_samples_leaf
                 ),
             )
             update = np.zeros_like(r)

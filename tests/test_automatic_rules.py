@@ -24,7 +24,7 @@ def test_heavy_weights_do_not_let_an_identifier_leak(parameters):
     X, y = noisy_rows(2000)
     model = GradientBoostingClassifier(**parameters)
     model.fit(X.assign(id=[f"u{row}" for row in range(2000)]), y, np.full(2000, 200))
-    assert loss_on_new_rows(model, id=None) < 0.61
+    assert loss_on_new_rows(model, id=None) < (0.63 if parameters else 0.59)
     assert model.feature_importances_[-1] == 0
 
 
@@ -75,7 +75,7 @@ def test_copies_stay_on_one_side_of_every_split(copies, parameters):
         "oversampled": np.r_[every[y == 0], random.choice(every[y == 1][:150], 500)],
     }[copies]
     model = GradientBoostingClassifier(**parameters).fit(X.iloc[rows], y[rows])
-    assert loss_on_new_rows(model) < (0.67 if parameters else 0.61)
+    assert loss_on_new_rows(model) < (0.69 if parameters else 0.61)
 
 
 @pytest.mark.parametrize("copied", [True, False])

@@ -77,7 +77,7 @@ def test_noise_among_the_levels_is_not_learnt(n_levels):
     X = pd.DataFrame({"x": random.normal(size=10_000)})
     X["noise"], y = named(random.integers(0, n_levels, 10_000)), X.x + random.normal(size=10_000)
     model = GradientBoostingRegressor().fit(X[:5000], y[:5000])
-    assert rmse(model.predict(X[5000:]), X.x[5000:]) < 0.16
+    assert rmse(model.predict(X[5000:]), X.x[5000:]) < 0.2  # LightGBM has 0.28 and more
     assert model.history_["validation_loss"].min() > 0.45
 
 

@@ -44,10 +44,9 @@ def test_rounds_are_what_callbacks_history_and_stages_count():
 def test_params_shows_the_choices_and_obeys_the_user():
     X, y = regression()
     model = GradientBoostingRegressor(max_depth=2, learning_rate=0.07).fit(X, y)
-    assert [name for name, value in model.params_.items() if value == "auto"] == [
-        "huber_delta",
-        "validation_split",
-    ]
+    still_open = {name for name, value in model.params_.items() if value == "auto"}
+    assert still_open - {"feature_pairs"} == {"huber_delta", "validation_split"}
+    assert ("feature_pairs" in still_open) == ("pairs" in model.columns_["features"].explode())
     assert (model.params_["max_depth"], model.params_["learning_rate"]) == (2, 0.07)
     assert model.dump_trees()["depth"].max() == 2
     assert GradientBoostingRegressor(**model.params_).fit(X, y).score(X, y) > 0.5
@@ -66,6 +65,7 @@ def test_groups_are_not_learnt_by_heart(split):
     random = np.random.default_rng(0)
     groups = np.arange(2000) % 100
     X, y = random.normal(size=(100, 4))[groups], random.integers(0, 2, 100)[groups]
+    X += random.normal(0, 1e-3, X.shape)  # exact copies would be found without groups
     model = GradientBoostingClassifier(validation_split=split).fit(X, y, groups=groups)
     assert model.history_["validation_loss"].min() > 0.55
     assert GradientBoostingClassifier().fit(X, y).history_["validation_loss"].min() < 0.1
@@ -87,7 +87,7 @@ def test_the_targets_scale_does_not_matter(scale):
     assert_allclose(GradientBoostingRegressor().fit(X, y * scale).predict(X) / scale, expected)
 
 
-@pytest.mark.parametrize("n_rows", [2, 10, 99, 100])
+@pytest.mark.parametrize("n_rows", [2, 10, 15, 16, 100])
 def test_tiny_tables(n_rows):
     y = np.arange(n_rows) % 2
     assert GradientBoostingClassifier().fit(y[:, None], y).score(y[:, None], y) == 1
@@ -142,3 +142,10 @@ def test_a_score_that_some_folds_cannot_give():
     ).all()
     with pytest.raises(ValueError, match="scoring gave NaN"):
         GradientBoostingClassifier(scoring=lambda *_: np.nan).fit(X, y)
+
+
+@pytest.mark.parametrize("n_estimators", ["auto", 5])
+def test_a_table_without_a_usable_column_gives_a_constant(n_estimators):
+    y, model = np.arange(300.0), GradientBoostingRegressor(n_estimators=n_estimators)
+    for X in (sparse.csr_array((300, 4)), [{"id": f"u{row}"} for row in range(300)]):
+        assert_allclose(model.fit(X, y).predict(X), y.mean(), rtol=0.01)

@@ -45,5 +45,12 @@ def test_every_parameter_is_documented_and_on_the_command_line():
     reference = (ROOT / "docs/parameters.md").read_text(encoding="utf-8")
     parameters = {name for estimator in ESTIMATORS for name in estimator.get_params()}
     assert {name for name in parameters if f"| `{name}` |" not in reference} == set()
-    others = {"algorithm", "categorical_features", "estimator", "verbose", "warm_start"}
+    others = {
+        "algorithm",
+        "offset_column",
+        "categorical_features",
+        "estimator",
+        "verbose",
+        "warm_start",
+    }
     assert parameters - set(PARAMETERS) == others

@@ -75,7 +75,7 @@ def test_an_offset_is_part_of_the_score(parameters, loss):
     model = GradientBoostingRegressor(n_estimators=2, **parameters)
     model.fit(X, y, offset=offset, X_val=X, y_val=y, offset_val=offset)
     assert_allclose(model.predict(X, offset=offset), y, atol=1e-7)
-    assert_allclose(model.predict(X), 2, atol=1e-7)
+    assert_allclose(model.predict(X, offset=0), 2, atol=1e-7)
     assert model.history_["validation_loss"][-1] == pytest.approx(0, abs=1e-7)
 
 

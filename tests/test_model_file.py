@@ -217,7 +217,7 @@ def test_a_fit_with_an_offset_resumes_too(tmp_path):
     late = [Checkpoint(tmp_path / "m", every=model.n_estimators_ + 3)]
     clone(model).fit(FRAME, SIGNAL + offset, offset=offset, callbacks=late)
     resumed = load(tmp_path / "m").fit(FRAME, SIGNAL + offset, offset=offset)
-    assert_array_equal(resumed.predict(FRAME), model.predict(FRAME))
+    assert_array_equal(resumed.predict(FRAME, offset=0), model.predict(FRAME, offset=0))
 
 
 def test_an_average_with_added_rounds_loads(tmp_path):

@@ -65,7 +65,7 @@ def test_rows_of_weight_zero_change_nothing(model):
 def test_weights_count_as_repeats():
     X, y = regression(400)
     repeats = np.random.default_rng(0).integers(1, 5, len(y))
-    model = GradientBoostingRegressor(n_estimators=10, max_bins=20, min_samples_leaf=9)
+    model = GradientBoostingRegressor(n_estimators=10, max_bins=20, min_child_weight=9)
     expected = model.fit(X.repeat(repeats, axis=0), y.repeat(repeats)).predict(X)
     assert_allclose(model.fit(X, y, repeats).predict(X), expected, atol=1e-10)
 

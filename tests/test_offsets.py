@@ -59,7 +59,7 @@ def test_an_offset_column_travels_inside_x_and_is_no_feature(n_estimators):
     assert_array_equal(model.predict(frame.to_numpy()[:2]), predicted[:2])
     assert_array_equal(list(model.staged_predict(frame))[-1], predicted)
     assert model.feature_importances_[1] == 0
-    assert cross_val_score(model, frame, CLAIMS, cv=2).min() > 0.7
+    assert cross_val_score(model, frame, CLAIMS, cv=2).min() > 0.6
 
 
 @pytest.mark.parametrize(

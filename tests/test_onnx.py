@@ -125,7 +125,7 @@ def test_sets_ranks_gaps_in_lookups_and_the_calendar():
 @pytest.mark.parametrize("multiclass", ["shared", "per_class"])
 def test_more_sets_than_one_group_holds(multiclass):
     random = np.random.default_rng(0)
-    frame = pd.DataFrame({"shop": [f"shop {at % 300}" for at in range(9000)]})
+    frame = pd.DataFrame({"shop": [f"shop {at % 250}" for at in range(9000)]})
     model = GradientBoostingClassifier(max_depth=6, multiclass=multiclass)
     model.set_params(n_estimators=40, subsample=0.5).fit(frame, random.integers(0, 3, 9000))
     assert sum(node.op_type == "TreeEnsembleRegressor" for node in model.to_onnx().graph.node) > 1

@@ -138,5 +138,5 @@ def test_a_warm_start_continues_bit_for_bit(model):
     assert_array_equal(model.history_["train_loss"], whole.history_["train_loss"])
     with pytest.raises(ValueError, match="at least the 9 rounds"):
         model.set_params(n_estimators=3).fit(X, y)
-    with pytest.raises(ValueError, match="same classes"):
+    with pytest.raises(ValueError, match="not a class of the fit that warm_start continues"):
         model.set_params(n_estimators=12).fit(X, y + 1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import classification, named, regression
@@ -63,8 +64,10 @@ def test_no_row_sees_its_label_in_a_later_fit(rows):
     X["noise"], y = named(np.arange(3000) % 800), 3 * X.a * X.b + random.normal(size=3000)
     model = GradientBoostingRegressor(warm_start=True).fit(X[:2400], y[:2400])
     assert "pairs" in model.columns_["features"][0]
-    model.set_params(n_estimators=model.n_estimators_ + 100, max_depth=2).fit(X[rows], y[rows])
-    assert model.feature_importances_[2] < 0.01
+    n_rounds = model.n_estimators_
+    model.set_params(n_estimators=n_rounds + 30, max_depth=1).fit(X[rows], y[rows])
+    added = model.dump_trees().filter(pl.col("round") > n_rounds, feature="noise")
+    assert added["gain"].sum() < 150  # means that hold the label explain a third of 2,400
 
 
 @pytest.mark.parametrize("n_estimators", [30, "auto"])

@@ -29,6 +29,7 @@ FEWEST_ROWS = 16  # with fewer, nothing is sampled or held out
 _TRIAL_FRACTION = 0.2
 _ROUNDS_UNTRIED, _ROUNDS_FOR_A_LONE_ROW, _RATE_UNTRIED = 200, 20, 0.05
 _SEPARABLE, _L2_WHEN_SEPARABLE = 0.003, 0.05
+_QUIET = 0.1  # of the first loss
 _LEAST_PROGRESS = 1e-5  # as a share of the first loss
 
 
@@ -107,12 +108,20 @@ class _Recipe:
         recruits = []
         for number in range(count):
             changes, takes_pairs = self._findings.traits(number, count)
-            choices = self._choices | changes
-            if self._request.data.has_classes and self._findings.best.unexplained < _SEPARABLE:
-                choices["l2_regularization"] *= _L2_WHEN_SEPARABLE  # which would only slow it
-            settings = self._request.settings(**choices)
+            settings = self._request.settings(**self._with_little_noise(self._choices | changes))
             recruits.append(Recruit(self._paired if takes_pairs else self._plain, settings))
         return recruits
+
+    def _with_little_noise(self, choices: dict[str, Any]) -> dict[str, Any]:
+        """Drop the guards against noise that, where there is little, only do harm."""
+        unexplained = self._findings.best.unexplained
+        if self._request.data.has_classes:
+            slowed = unexplained < _SEPARABLE
+            l2 = choices["l2_regularization"] * (_L2_WHEN_SEPARABLE if slowed else 1)
+            return choices | {"l2_regularization": l2}
+        # A level that a node's sample misses may be sent to the wrong side.
+        exact = unexplained < _QUIET and self.features.by_levels.any()
+        return choices | ({"subsample": 1.0} if exact else {})
 
 
 def _plan_runs(request: Request) -> Plan:

@@ -118,7 +118,7 @@ def lay_out(
     if len(dense) and isinstance(table, DenseBins):
         n_tasks = -(-table.n_rows // _ROWS_PER_TASK)
         team.run(_interleave, n_tasks, table.n_rows, table.columns, panels, features, bins)
-    every_bin = np.arange(n_bins.max() + 3, dtype=np.uint32)
+    every_bin = np.arange(n_bins.max(initial=0) + 3, dtype=np.uint32)
     return Panels(
         panels, features, bins, np.concatenate(row_starts), np.concatenate(cells), every_bin
     )

@@ -167,7 +167,7 @@ def search(
             n_levels = rank_levels(left, start, bins, totals, seed, terms, desk.ranking, worker)
             own, start, bins = desk.ranking.left[worker], 0, table.every_bin[: n_levels + 1]
         improved = consider_feature(
-            feature, own, start, bins, totals, means, node.key, terms, scores, best, best_sums
+            feature, own, start, bins, totals, means, node, terms, scores, best, best_sums
         )
         if improved and feature.by_levels:
             name_levels(desk.ranking, worker, len(bins) - 1, best)

@@ -24,6 +24,7 @@ from stagewise.runtime.vectors import (
 from stagewise.tree.nodes import MISSING_LEFT, MISSING_UNSEEN
 from stagewise.tree.rules import Criterion, Cuts
 
+_LONE_ROW_COST = 20.0  # a set is worth nothing where one row in so many is alone in its level
 _RAMP = np.arange(8.0)
 
 
@@ -152,13 +153,19 @@ def _random_position(hessians: Array, bits: int) -> int:
 
 
 @helper
-def _less_chance(score: float, n_levels: int, dispersion: float) -> float:
-    """Sorting levels by their residuals finds a gain in pure noise: 2/π of the dispersion for each
-    level. That is taken off, or many levels would crowd out every threshold. Something is always
-    left, since a split without a gain of its own may open the way to an interaction.
+def _on_new_rows(score: float, hessians: Array, n_rows: int, dispersion: float) -> float:
+    """What a split into sets of levels is worth beside a threshold. `hessians` are cumulative.
+
+    Sorting levels finds a gain in pure noise, of 2/π of the dispersion for each. That is taken off,
+    though never all: a split without a gain of its own may open the way to an interaction. And as
+    many new rows as are alone in their level will have a level that the node lacks (Good, 1953),
+    which may go to the wrong side.
     """
-    chance = 2 / np.pi * (n_levels - 2) * dispersion
-    return max(score - chance, score / (n_levels - 1))
+    n_levels, n_lone = len(hessians) - 1, 0
+    for rank in range(n_levels):
+        n_lone += (hessians[rank + 1] - hessians[rank]) * n_rows < 1.5 * hessians[-1]
+    beyond_chance = max(score - 2 / np.pi * (n_levels - 2) * dispersion, score / (n_levels - 1))
+    return beyond_chance * max(1 - _LONE_ROW_COST * n_lone / n_rows, 0.0)
 
 
 @helper
@@ -176,7 +183,7 @@ def consider_feature(
     bins: Array,
     totals: Array,
     means: Array,
-    key: int,
+    node: Record,
     terms: Record,
     scores: Array,
     best: Record,
@@ -187,7 +194,7 @@ def consider_feature(
     hessians = left[0, start : start + len(bins)]
     any_missing, first, stop = hessians[0] > 0, 1, len(bins)
     if terms.cuts == Cuts.RANDOM:
-        first = _random_position(hessians, mix(~key, feature.index))
+        first = _random_position(hessians, mix(~node.key, feature.index))
         stop = min(first + 1, stop)
     while first < stop and hessians[np.uint64(first)] == hessians[0]:
         first += 1  # some value that is present must go left
@@ -222,7 +229,7 @@ def consider_feature(
         elif terms.cuts != Cuts.LOWEST:
             bin_ = (bin_ + bins[first_at_least(hessians, hessians[position] + 1)] - 1) // 2
         if feature.by_levels and terms.dispersion > 0:
-            top = _less_chance(top, len(bins) - 1, terms.dispersion)
+            top = _on_new_rows(top, hessians, node.n_rows, terms.dispersion)
         if beats(top, feature.index, bin_, best):
             improved, best.by_levels = True, feature.by_levels
             best.score, best.slack, best.feature, best.bin = top, slack, feature.index, bin_

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from samples import classification, customers, regression
+from samples import classification, customers, named, regression
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
@@ -313,3 +313,26 @@ def test_a_survivor_takes_over_until_no_worker_is_left(client, monkeypatch):
         fit_shrinking_to(0)
     assert_nothing_is_left(client)
     client.cluster.scale(3)
+
+
+def _messy_rows():
+    """Copies, weights, rare levels with a slope, a wave and two wild targets."""
+    random = np.random.default_rng(0)
+    shops, X = random.integers(0, 60, 500), random.uniform(-1, 1, (500, 3))
+    frame = pd.DataFrame(X, columns=list("abc")).assign(shop=named(shops))
+    y = (shops % 2 * 2 - 1) * X[:, 0] + np.sin(20 * X[:, 1])
+    y[[3, 400]] = 5000
+    rows = np.r_[np.arange(500), np.arange(100, 300)]
+    return frame.iloc[rows].reset_index(drop=True), y[rows], random.uniform(100, 300, 700)
+
+
+@pytest.mark.filterwarnings("ignore:2 row")
+@pytest.mark.parametrize("early_stopping", ["auto", False])
+def test_the_rules_for_messy_tables_are_the_same(client, early_stopping):
+    frame, y, weights = _messy_rows()
+    estimator = GradientBoostingRegressor(
+        learning_rate=1.0, max_depth=2, tol=1.0, early_stopping=early_stopping, offset_column="c"
+    )
+    model = assert_same_fit(estimator, frame, y, (0, 150, 520), sample_weight=weights)
+    lazy = model.score(cut(frame, 300), cut(pd.Series(y), 100))
+    assert lazy == model.score(frame, y)

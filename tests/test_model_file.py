@@ -225,3 +225,10 @@ def test_an_average_with_added_rounds_loads(tmp_path):
     model = GradientBoostingClassifier(loss="exponential", warm_start=True).fit(X, y)
     model.set_params(n_estimators=model.n_estimators_ + 5).fit(X, y).save(tmp_path / "m")
     assert_array_equal(load(tmp_path / "m").predict_proba(X), model.predict_proba(X))
+
+
+def test_labels_of_numpys_string_type_are_saved(tmp_path):
+    X, y = pairs()
+    labels = np.array(["no", "yes"], np.dtypes.StringDType())[y]
+    GradientBoostingClassifier(n_estimators=5).fit(X, labels).save(tmp_path / "m")
+    assert load(tmp_path / "m").predict(X).tolist() == labels.tolist()

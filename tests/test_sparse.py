@@ -1,11 +1,14 @@
 """Mostly zero data takes its own path through the grower, to the same model."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from stagewise import AdaBoostClassifier, GradientBoostingClassifier
+from stagewise.boosting import problem
 
 
 def mostly_zero(n_rows, n_features, density, n_classes):
@@ -43,3 +46,25 @@ def test_duplicate_entries_add_up_and_the_input_is_left_alone():
     assert_array_equal(model.predict([[2], [1]]), [1, 0])
     assert_allclose(X.data, 1)
     assert X.nnz == 3
+
+
+@pytest.mark.parametrize("n_estimators", ["auto", 5])
+def test_empty_columns_cost_no_bins(n_estimators, monkeypatch):
+    binned, choose = [], problem.choose_edges
+    monkeypatch.setattr(
+        problem, "choose_edges", lambda *given: binned.append(len(given[1])) or choose(*given)
+    )
+    y, rows = np.arange(200) % 2, np.arange(200)
+    X = sparse.csr_array((rows + 1.0, (rows, 2**20 - 1 - y)), shape=(200, 2**20))
+    assert GradientBoostingClassifier(n_estimators=n_estimators).fit(X, y).score(X, y) == 1
+    assert 0 < max(binned) < 10
+
+
+def test_a_short_wide_table_keeps_no_histograms():
+    X = np.random.default_rng(0).standard_normal((200, 6000), np.float32)
+    model = GradientBoostingClassifier(n_estimators=2).fit(X[:, :9], X[:, 0] > 0)  # compiles
+    tracemalloc.start()
+    model.fit(X, X[:, 0] > 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * X.nbytes

@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
 from samples import regression
 
 from stagewise import GradientBoostingRegressor
 from stagewise.boosting.custom import _add_losses
 from stagewise.boosting.rows import BLOCK, padded
-from stagewise.model.predictor import FEW_ROWS
+from stagewise.data.table import DenseTable
+from stagewise.model.forest import NO_SETS, SPLIT, Forest
+from stagewise.model.predictor import FEW_ROWS, Predictor
 from stagewise.model.sieve import MOST_SIFTED_SPLITS
 from stagewise.runtime.cohort import ALONE
 from stagewise.runtime.summation import allocate_places, take_sum
@@ -54,3 +57,13 @@ def test_batches_take_the_way_that_single_rows_do(n_splits, max_bins):
     assert model.history_["train_loss"][-1] == pytest.approx(
         np.mean((model.predict(X) - y) ** 2) / 2
     )
+
+
+def test_more_thresholds_on_one_feature_than_two_bytes_can_number():
+    count = 70_000
+    splits = np.zeros(count, SPLIT)
+    splits["threshold"], splits["middle"], splits["stop"] = np.arange(count), 1, 2
+    leaves = (np.tile([[0.0], [1.0]], (count, 1)), np.ones(2 * count), NO_SETS)
+    stumps = Forest(np.zeros(1), 1, np.arange(count + 1), splits, np.ones(count), *leaves)
+    values = np.arange(0.0, count, 500)[:, None]
+    assert_array_equal(Predictor(stumps).predict(DenseTable((values,)), 1), values)

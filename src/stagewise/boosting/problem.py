@@ -1,7 +1,7 @@
 """The rows and features that a run of boosting works on."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,7 @@ class Edges:
         """The table may begin with all the features of a `narrower` one."""
         self.data, self._narrower = data, narrower
         self._known, self._lock = dict[int, dict[int, Array]](), threading.Lock()
+        self.binnings = dict[Hashable, Binning]()  # made of these edges, for runs to share
 
     def of(self, features: Array, max_bins: int, team: Team) -> dict[int, Array]:
         """By feature, for at least these."""
@@ -60,9 +61,13 @@ class Problem:
             return Binning([])
         offered, by_levels = self.offered, self.features.by_levels[self.offered]
         finer = np.isin(offered, settings.favoured if settings.favoured_bins else ()) & ~by_levels
-        edges = self.edges.of(offered[~(by_levels | finer)], settings.max_bins, team)
-        if settings.favoured_bins:
-            fine = self.edges.of(offered[finer], settings.favoured_bins, team)
-            edges |= {at: fine[at] for at in offered[finer].tolist()}
-        edges |= {at: level_edges(self.features.n_codes(at)) for at in offered[by_levels].tolist()}
-        return Binning([edges[feature] for feature in offered.tolist()], offered)
+        key = (offered.tobytes(), finer.tobytes(), settings.max_bins, settings.favoured_bins)
+        if key not in self.edges.binnings:
+            edges = self.edges.of(offered[~(by_levels | finer)], settings.max_bins, team)
+            if settings.favoured_bins:
+                fine = self.edges.of(offered[finer], settings.favoured_bins, team)
+                edges |= {at: fine[at] for at in offered[finer].tolist()}
+            for feature in offered[by_levels].tolist():
+                edges[feature] = level_edges(self.features.n_codes(feature))
+            self.edges.binnings[key] = Binning([edges[at] for at in offered.tolist()], offered)
+        return self.edges.binnings[key]

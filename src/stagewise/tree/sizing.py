@@ -14,6 +14,7 @@ _MESSAGE_BYTES = 2**25  # in place of that on a cluster, where a step costs a ro
 _ROWS_PER_SLICE, _MOST_SLICES_PER_THREAD = 32_768, 4  # more slices balance better, but cost merges
 _FEATURE_COST = 64  # of passing over a feature, in bins
 _ROWS_PER_BIN = 1.6  # that cost as much to add as a bin does to cumulate, subtract and score
+_MANY_CELLS = 2**20
 _DIRECT_COST, _SMALLER_SHARE = 3.0, 0.3
 
 
@@ -27,6 +28,8 @@ def size_work(
     # For two siblings of n rows: directly, n·share·cost; by histogram, the smaller and the bins.
     saved_per_row = _DIRECT_COST * searched_share - _SMALLER_SHARE
     direct_rows = _ROWS_PER_BIN * rows_per_pass / max(saved_per_row, 1e-9)
+    if table.features["n_bins"].sum() > _MANY_CELLS and n_rows < 4 * direct_rows:
+        direct_rows = n_rows  # histograms would save little, and take far more room than the table
     terms["direct_rows"] = min(direct_rows, MOST_DIRECT_ROWS) if spread.cohort.alone else 0
     terms["slice_rows"] = max(6 * rows_per_pass, 1024)
     terms["n_threads"], terms["n_panels"] = n_threads, len(table.panels)

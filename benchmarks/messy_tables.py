@@ -24,7 +24,7 @@ def standardised(values):
     return (values - values.mean()) / (values.std() or 1)
 
 
-# A shape maps the ranks of the columns that matter, (rows, columns) in (0, 1), to a signal.
+# A shape maps the columns that matter, (rows, columns) and mostly in (0, 1), to a signal.
 def additive(random, ranks):
     bends = random.uniform(0, 5, ranks.shape[1])
     return np.sin(bends * ranks + random.uniform(0, 6, len(bends))) @ random.normal(size=len(bends))
@@ -73,6 +73,9 @@ def numbers(random, n_rows, n_columns, facts):
     shape = SHAPES[random.integers(len(SHAPES))]
     facts["shape"] = shape.__name__
     ranks = pd.DataFrame(X[:, chosen]).rank(pct=True).to_numpy()
+    facts["acts by"] = random.choice(["rank", "value"])
+    if facts["acts by"] == "value":  # so that the columns' tails reach the target
+        ranks = 0.5 + np.apply_along_axis(standardised, 0, X[:, chosen].astype(float)) / 4
     return X, ranks, standardised(shape(random, ranks))
 
 
@@ -105,10 +108,10 @@ def messy_table(seed):
     frame = pd.DataFrame(X, columns=[f"x{at}" for at in range(n_columns)])
     signal = standardised(signal + add_categories(random, frame, ranks, n_rows, facts))
 
-    facts["noise"] = random.choice([0.01, 0.1, 0.3, 1, 2])
+    facts["noise"] = random.choice([0, 0.03, 0.1, 0.3, 1, 2])
     facts["tails"] = random.choice(["normal", "normal", "normal", "heavy"])
     noise = random.standard_t(3 if facts["tails"] == "heavy" else 1000, n_all)
-    y = signal + facts["noise"] * noise
+    y = signal + (facts["noise"] + 1e-6) * noise  # which breaks ties between classes
     n_classes = facts["classes"] = int(random.choice([0, 0, 0, 0, 2, 2, 2, 3, 5, 12]))
     if n_classes:
         shares = random.dirichlet(np.full(n_classes, 2.0)) + 5 / n_rows

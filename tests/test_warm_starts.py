@@ -52,7 +52,7 @@ def test_new_rows_need_new_rounds(n_estimators):
     X, y = regression()
     model = GradientBoostingRegressor(n_estimators=n_estimators, warm_start=True).fit(X, y)
     expected = model.predict(X)
-    with pytest.raises(ValueError, match="[Rr]aise n_estimators"):
+    with pytest.raises(ValueError, match=r"[Rr]aise n_estimators"):
         model.fit(*regression(seed=1))
     assert_array_equal(model.fit(X, y).predict(X), expected)
 

@@ -85,6 +85,14 @@ def test_arrays_with_pairs_codes_and_infinities(dtype):
     check(model, X.astype(dtype))
 
 
+@pytest.mark.parametrize("levels", [[3.0, 2.5, -1.0], np.float32([0.1, 0.7, 4]), [True, False]])
+def test_a_level_that_was_a_number_is_found_as_str_writes_it(levels):
+    frame, y = pd.DataFrame({"c": np.tile(levels, 30)}), np.tile(range(len(levels)), 30)
+    model = GradientBoostingRegressor(n_estimators=5, categorical_features=["c"]).fit(frame, y)
+    texts = np.array([[str(cell)] for cell in frame.c.tolist()], object)
+    assert_allclose(run(model.to_onnx(), [texts])["prediction"], model.predict(frame))
+
+
 def test_codes_that_a_double_cannot_tell_apart_are_refused():
     y = np.arange(60) % 3
     model = GradientBoostingRegressor(n_estimators=2, categorical_features=[0])

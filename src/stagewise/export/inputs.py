@@ -1,6 +1,7 @@
 """A graph's inputs, and how they become the numbers that the model's columns hold."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,6 +12,9 @@ from stagewise.data.schema import Schema
 from stagewise.export.builder import ML, Builder, Tensor
 from stagewise.export.zones import on_wall_clock
 from stagewise.runtime.arrays import Array
+
+_NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?(e-\d+)?")
+_FLAGS = {"0": "False", "1": "True"}
 
 
 def read_columns(add: Builder, schema: Schema, reserved: Collection[str]) -> Tensor:
@@ -29,7 +33,9 @@ def read_columns(add: Builder, schema: Schema, reserved: Collection[str]) -> Ten
     for label, field in zip(schema.labels, schema.fields, strict=True):
         name = unused(label) if label in reserved or not label else label
         if field.kind == Kind.CATEGORY:
-            column = _codes(add.input(name, object, 1), np.array([*field.levels, ""], object))
+            codes = _spellings(field)
+            keys = np.array([*codes, ""], object)
+            column = _codes(add.input(name, object, 1), keys, codes.values())
         else:
             column = add.input(name, np.float64, 1)
         if field.zone:
@@ -48,8 +54,20 @@ def _read_array(add: Builder, schema: Schema, dtype: DTypeLike) -> Tensor:
         return matrix
     columns = [matrix.columns([at]) for at in range(len(schema.fields))]
     for at in schema.categories:
-        columns[at] = _codes(columns[at], _levels_as_numbers(schema.fields[at], dtype))
+        keys = _levels_as_numbers(schema.fields[at], dtype)
+        columns[at] = _codes(columns[at], keys, range(len(keys) - 1))
     return add.side_by_side(columns)
+
+
+def _spellings(field: Field) -> dict[str, float]:
+    """Each level's code under its name, and under what `str` gives for it as a float or a flag."""
+    codes = {level: float(code) for code, level in enumerate(field.levels)}
+    for level in filter(_NUMBER.fullmatch, field.levels):
+        number = float(level)
+        for text in (str(number), str(float(np.float32(number))), _FLAGS.get(level, level)):
+            if field.read_cell(text) == codes[level]:
+                codes[text] = codes[level]
+    return codes
 
 
 def _levels_as_numbers(field: Field, dtype: DTypeLike) -> Array:
@@ -63,13 +81,13 @@ def _levels_as_numbers(field: Field, dtype: DTypeLike) -> Array:
     return numbers
 
 
-def _codes(column: Tensor, keys: Array) -> Tensor:
+def _codes(column: Tensor, keys: Array, codes: Iterable[float]) -> Tensor:
     """The last key stands for a missing value. Like an unseen one, it gets the code -1."""
     return column.add(
         "LabelEncoder",
         column,
         domain=ML,
         keys_tensor=keys,
-        values_tensor=np.r_[np.arange(len(keys) - 1.0), -1.0],
+        values_tensor=np.array([*codes, -1.0]),
         default_tensor=np.array([-1.0]),
     )

@@ -83,3 +83,27 @@ def test_a_number_in_a_parameter_is_a_label_if_there_is_such_a_label():
 def test_labels_that_are_the_same_text_are_refused():
     with pytest.raises(ValueError, match="2 columns named '1'"):
         fit(pd.DataFrame(X, columns=[1, "1", 2]))
+
+
+def named_tuples(frame):
+    return list(frame.itertuples(index=False))
+
+
+@pytest.mark.parametrize("rows", [named_tuples, lambda frame: [row for _, row in frame.iterrows()]])
+def test_rows_that_carry_labels(rows, expected):
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    assert_array_equal(fit(frame).predict(rows(frame[["c", "a", "b"]])), expected)
+    assert_array_equal(fit(rows(frame)).predict(frame[["c", "a", "b"]]), expected)
+    assert_array_equal(fit(X).predict(rows(frame)), expected)
+
+
+def test_a_named_tuple_that_lost_a_label_must_be_in_order(expected):
+    frame = pd.DataFrame(X, columns=["a", "unit price", "class"])
+    assert_array_equal(fit(frame).predict(named_tuples(frame)), expected)
+    with pytest.raises(ValueError, match="missing column"):
+        fit(frame).predict(named_tuples(frame.iloc[:, ::-1]))
+
+
+def test_a_bare_dict_is_told_to_be_in_a_list():
+    with pytest.raises(ValueError, match="wrap it in a list"):
+        fit(X).predict({"a": 1.0, "b": 2.0, "c": 3.0})

@@ -1,5 +1,6 @@
 """The columns that a model was fitted on, and how to read any table as those columns."""
 
+import keyword
 import warnings
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
@@ -58,7 +59,7 @@ class Schema:
     def locate(self, source: Source, argument: str, reader: str) -> Sequence[int]:
         """Where the source has our columns: by label if both sides have labels, or else in turn."""
         width, theirs = source.shape[1], self._names_to_match(source)
-        if theirs is not None:
+        if theirs is not None and theirs != self._tuple_fields:
             position_of = {name: position for position, name in enumerate(theirs)}
             self._require(position_of, argument)
             return (
@@ -126,6 +127,16 @@ class Schema:
             return names
         numbers = tuple(map(str, range(source.shape[1])))
         return numbers if set(self.names) <= set(numbers) else None
+
+    @cached_property
+    def _tuple_fields(self) -> tuple[str, ...]:
+        """The labels as a named tuple has them, which is _1 for a second one like "unit price"."""
+
+        def as_field(position: int, key: str) -> str:
+            valid = key.isidentifier() and not (keyword.iskeyword(key) or key.startswith("_"))
+            return key if valid else f"_{position}"
+
+        return tuple(as_field(at, key) for at, key in enumerate(self._keys))
 
     def _require(self, present: Container[str], argument: str) -> None:
         absent = [name for name in self._keys if name not in present]

@@ -1,4 +1,4 @@
-"""Open whatever the user passed as `X`: a frame, an array, a sparse matrix or a list of dicts."""
+"""Open whatever the user passed as `X`: a frame, an array, a sparse matrix or a list of records."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -40,6 +40,15 @@ def is_records(X: Any) -> bool:
 def open_source(X: Any, argument: str) -> Source:
     if is_records(X):
         source = _open_records(X, argument)
+    elif _all_rows_have(X, "_asdict"):  # named tuples
+        source = _open_records([row._asdict() for row in X], argument)
+    elif _all_rows_have(X, "keys"):  # such as pandas Series
+        source = _open_records([dict(row) for row in X], argument)
+    elif isinstance(X, Mapping) and not sparse.issparse(X):
+        raise ValueError(
+            f"{argument} is a dict. If it is one row, wrap it in a list: [{argument}]. "
+            "If it holds columns, make a data frame of it."
+        )
     elif hasattr(X, "collect_schema") or hasattr(X, "columns"):
         source = _open_frame(X, argument)
     else:
@@ -51,6 +60,10 @@ def open_source(X: Any, argument: str) -> Source:
                 "required."
             )
     return source
+
+
+def _all_rows_have(X: Any, attribute: str) -> bool:
+    return isinstance(X, list | tuple) and len(X) > 0 and all(hasattr(row, attribute) for row in X)
 
 
 def _open_records(records: Sequence[Mapping[Any, Any]], argument: str) -> Source:

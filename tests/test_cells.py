@@ -16,8 +16,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from samples import customers
 
-from stagewise import GradientBoostingRegressor, load
+from stagewise import GradientBoostingClassifier, GradientBoostingRegressor, load
 from stagewise.cli.columns import Interpreter, spelt_as, with_spellings
+from stagewise.cli.expected import Expected
 from stagewise.cli.files import open_table
 from stagewise.cli.options import Reading
 from stagewise.data.cells import as_array
@@ -77,6 +78,10 @@ def test_a_marker_among_numbers_is_missing(read, numbers, marker):
         (["$1,234.50", "-$3", "(4)", "12%", "1,23,456"], [1234.5, -3, -4, 0.12, 123456]),
         (["$12,500", "$7,000"], [12500, 7000]),
         (["750", "1,200", "2,345", "3,001", "9,999", "4,500"], [750, 1200, 2345, 3001, 9999, 4500]),
+        (["USD 255.91", "-3 USD", "$4", "US$ 5"], [255.91, -3, 4, 5]),
+        (["R$ 255,91", "R$ 1.200"], [255.91, 1200]),
+        (["12.50-", "3.25", "7-"], [-12.5, 3.25, -7]),
+        (["950", "1.200", "1.200.000"], [950, 1200, 1_200_000]),
         (["1e-3", "inf", ".5"], [0.001, np.inf, 0.5]),
     ],
 )
@@ -104,6 +109,13 @@ def test_numbers_as_people_write_them(read, cells, expected):
         ("2024-01-13 07", at(2024, 1, 13, 7)),
         ("Wed Jan  3 10:00:00 +0000 2024", at(2024, 1, 3, 10)),
         ("2024年1月13日", at(2024, 1, 13)),
+        ("20220527T194308", at(2022, 5, 27, 19, 43, 8)),
+        ("2022-05-27_19-10-08", at(2022, 5, 27, 19, 10, 8)),
+        ("27/May/2022:19:43:08 +0000", at(2022, 5, 27, 19, 43, 8)),
+        ("27. 05. 2022", at(2022, 5, 27)),
+        ("27. 5. 2022 19:43", at(2022, 5, 27, 19, 43)),
+        ("2022-W21", at(2022, 5, 23)),
+        ("2024-01-13 10:00:00 EST", at(2024, 1, 13, 10)),
         ("9999-12-31", at(9999, 12, 31)),
         ("0001-01-01T00:00:00Z", at(1, 1, 1)),
     ],
@@ -124,6 +136,8 @@ def test_dates_as_people_write_them(read, text, expected):
         [f"20{year:02}-{year + 1:02}" for year in range(20)],
         ["0", "1", "2", "3+"] * 20,
         ["1_2", "1_3"],
+        ["1", "2", "2-", "3", "3-"] * 20,
+        [f"ABC {each}" for each in range(100)],
         ["192.168.171.124", "192.168.200.100"],
         [f"{each}A" for each in range(1000, 1100)],
         [str(1_500_000_000_000_000_000 + each) for each in range(6)] * 5,
@@ -166,6 +180,9 @@ def test_a_marker_among_other_text_is_a_level():
         ([*DAYS.astype(str), "soon"], "'soon'.* not a date"),
         ([*DAYS.astype(str), "2024-02-30"], "'2024-02-30'.* not a date"),
         (["1,234", "5,678"], "'1,234'.* decimals or thousands"),
+        (["950", "1.200", "2.559", "12.000", "480"], "'1.200'.* decimals or thousands"),
+        (["950 €", "1.234 €", "2.559 €"], "'1.234 €'.* decimals or thousands"),
+        (["USD 1.50", "USD 3.50", "EUR 2.50"], r"'EUR 2.50'.* in \$"),
         (["01/02/2024", "01/03/2024"], "'01/02/2024'.* either way round"),
         (["13/01/2024", "14/01/2024", "01/15/2024"], "'01/15/2024'.* with the day first"),
     ],
@@ -173,6 +190,60 @@ def test_a_marker_among_other_text_is_a_level():
 def test_a_cell_in_doubt_is_named_with_its_column_and_a_fix(read, cells, message):
     with pytest.raises(ValueError, match=f"Column 'c' .*{message}.*(categorical|--)"):
         read(cells)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["950", "1.200", "0.125"],
+        ["950", "1.234", "1.2"],
+        ["3", "1.234", "2.559"],
+        ["250", "123.456", "301.125"],
+        ["0", "-999", "1.200", "2.559"],
+        ["4800", "1.200", "2.559"],
+        ["1.200", "2.559"],
+    ],
+)
+def test_decimals_of_three_places_are_not_in_doubt(read, cells):
+    assert_array_equal(read(cells)[1], list(map(float, cells)))
+
+
+def test_what_settles_a_point_that_may_mark_thousands(tmp_path):
+    def read(text, **options):
+        (tmp_path / "t.csv").write_text(text)
+        reading, kinds = Reading(**options), {"y": "number"}
+        interpret = Interpreter(open_table(tmp_path / "t.csv", reading, ["y"]), reading)
+        return interpret(*interpret.batches(kinds), kinds)["y"].to_list()
+
+    assert read("c,y\na,950\nb,1.200\n") == [950, 1.2]
+    assert read("c;y\na;950\nb;1.200\n", decimal=",") == [950, 1200]
+    with pytest.raises(ValueError, match=r"Column 'y' .* row 2, .* --decimal"):
+        read("c;y\na;950\nb;1.200\n")
+    assert_array_equal(infer(["950", "1.200"], x=["0.5", "1"])[1], [950, 1.2])
+
+
+def test_the_currency_is_saved(from_file, tmp_path):
+    frame = pd.DataFrame({"c": ["$1.50", "$2.50"]})
+    GradientBoostingRegressor(n_estimators=1).fit(frame, [0, 1]).save(tmp_path / "m")
+    with pytest.raises(ValueError, match=r"'€2.50', but its other amounts are in \$"):
+        load(tmp_path / "m").predict([{"c": "€2.50"}])
+    with pytest.raises(ValueError, match="its other amounts"):
+        from_file(["€2.50"], "number", from_file(frame.c)[1])
+
+
+def test_bytes_are_text():
+    assert_array_equal(infer([b"0.51", "0.51", b"?", None])[1], [0.51, 0.51, np.nan, np.nan])
+    assert infer([b"2024-01-13"])[1] == at(2024, 1, 13)
+    assert infer([b"a", "a", b"b"])[0].levels == ("a", "b")
+
+
+def test_a_gap_that_the_model_knows_as_a_level_is_that_level_in_a_file(tmp_path):
+    frame = pd.DataFrame({"region": ["NA", "EU"] * 20, "plan": ["a", "b"] * 20})
+    model = GradientBoostingClassifier(n_estimators=1).fit(frame, frame.region)
+    (tmp_path / "t.csv").write_text("region,plan,y\nNA,NA,NA\nN/A,a,EU\n,b,EU\n")
+    data = Expected.by(model, "y", None).labelled(tmp_path / "t.csv", Reading())
+    assert data.X.rows() == [("NA", None), (None, "a"), (None, "b")]
+    assert data.y.tolist() == ["NA", "EU", "EU"]
 
 
 def test_one_cell_in_a_long_file_settles_its_column(from_file):
@@ -203,10 +274,17 @@ def test_a_model_file_of_format_1_keeps_its_centuries_and_utc(from_file):
     assert frame.item() == datetime.datetime(2050, 6, 15, tzinfo=datetime.UTC)
 
 
+def test_a_model_file_of_format_1_takes_a_point_for_decimals(from_file):
+    frame, _ = from_file(["950", "1.200"], "number", {"separator": "\t"})
+    assert frame["c"].to_list() == [950, 1.2]
+
+
 def test_times_of_day_and_durations(read):
     waits = pd.to_timedelta(np.arange(-20, 20) * 9000.5, "s")
     assert_array_equal(read(list(waits.astype(str)))[1], waits.total_seconds())
     assert_array_equal(read([f"8:{each:02}" for each in range(60)])[1], np.arange(480, 540) * 60)
+    times = pd.date_range("2024-01-01", periods=48, freq="30min").strftime("%I:%M %p")
+    assert_array_equal(read(list(times))[1], np.arange(48) * 1800)
 
 
 @pytest.mark.parametrize(

@@ -112,3 +112,24 @@ def test_a_file_of_format_1_reads_times_in_utc():
     assert decode_schema(json.loads(json.dumps(encode_schema(schema)))) == schema
     (field,) = schema.fields
     assert field.read_cell("1970-01-01 02:00+01:00") == field.read_cell("1970-01-01 01:00") == 3600
+
+
+def abbreviated(zone):
+    return pd.DataFrame({"t": in_zone(zone).t.dt.strftime("%Y-%m-%d %H:%M:%S %Z")})
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Europe/Berlin", "Europe/London"])
+@pytest.mark.parametrize("written", [in_zone, abbreviated])
+def test_an_abbreviation_must_be_of_the_fitted_clock(written, zone):
+    schema, _ = infer_table(written(zone), None)
+    schema = decode_schema(json.loads(json.dumps(encode_schema(schema))))
+    assert_array_equal(read(schema, abbreviated(zone)), wall_clock(zone))
+    with pytest.raises(ValueError, match=r"Column 't' .* zone PST, but the model was fitted on"):
+        read(schema, [{"t": "2023-02-01 05:00:00 PST"}])
+
+
+def test_abbreviations_go_on_into_summer_but_give_no_offset():
+    schema, _ = infer_table(abbreviated("Europe/Berlin")[:5], None)
+    assert_array_equal(read(schema, abbreviated("Europe/Berlin")), wall_clock("Europe/Berlin"))
+    with pytest.raises(ValueError, match=r"as written \(CET\)"):
+        read(schema, in_zone("UTC"))

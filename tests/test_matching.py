@@ -90,6 +90,8 @@ def test_a_period_as_a_category():
         (("basic", "plus"), "PLUS", 1),
         (("basic", "plus"), " plus ", 1),
         (("basic", " Größe"), "GRÖSSE", 1),
+        (("Boston", "New York"), "New\xa0York", 1),
+        (("Boston", "New  York"), "new york", 1),
         (("plus", "PLUS"), "PLUS ", 1),
         (("plus", "PLUS"), "Plus", np.nan),
         (("04", "05"), "5", 1),

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -31,7 +31,7 @@ _REMEDIES = {
     Doubt.DECIMAL: "Pass --decimal , or --decimal .",
     Doubt.DATE_ORDER: "Pass --date-order dmy or mdy.",
     Doubt.CENTURY: "Write the year with four digits.",
-    Doubt.UNITS: "Remove the units, or pass --categorical or --ignore.",
+    Doubt.UNITS: "Write bare numbers of one unit, or pass --categorical or --ignore.",
     Doubt.ZONE: "Write the times on the training file's clock, without a zone.",
 }
 _GLANCE = 20  # rows, in which plain numbers usually show their decimal mark
@@ -46,6 +46,7 @@ class Interpreter:
     file: TableFile
     reading: Reading
     usual: Mapping[str, Any] = field(default_factory=dict)  # `conventions` of the training file
+    not_gaps: Mapping[str, Collection[str]] = field(default_factory=dict)  # see `gaps_among`
     _shown: Spelling = UNKNOWN  # by the file as a whole
     _shown_by: dict[str, Spelling] = field(default_factory=dict)  # by each column
     _fields: dict[str, Field] = field(default_factory=dict)  # of text that is no category
@@ -60,7 +61,7 @@ class Interpreter:
             if column.dtype != pl.String:
                 columns[name] = self._parsed(column, kinds[name])
             elif kinds[name] == CATEGORY:
-                columns[name] = self._clean(column)
+                columns[name] = self._clean(column, self.not_gaps.get(name, ()))
             elif kinds[name] in (None, NUMBER) and (plain := self._plain(name, column)) is not None:
                 columns[name] = plain
                 glances.append(self._survey(name, column.head(_GLANCE)))
@@ -120,14 +121,15 @@ class Interpreter:
         has_point = glance.given.otherwise(glance.evidence).decimal == "."
         return numbers if has_point or not text.str.contains(".", literal=True).any() else None
 
-    def _clean(self, text: pl.Series) -> pl.Series:
+    def _clean(self, text: pl.Series, not_gaps: Collection[str] = ()) -> pl.Series:
         """A text file's cells without their padding, and with its gaps as nulls."""
         if not self.file.separator:
             return text
         text = text.str.strip_chars()
         if text.str.starts_with('"').any():  # a space came before the quote
             text = text.str.replace(r'^"(.*)"$', "$1").str.strip_chars()
-        gaps = GAPS if self._markers is None else ("", *self._markers)
+        usual = [gap for gap in GAPS if gap not in not_gaps]
+        gaps = usual if self._markers is None else ["", *self._markers]
         return text.set(text.is_in(gaps).fill_null(False), None)
 
     def _survey(self, name: str, text: pl.Series) -> Survey:
@@ -170,7 +172,8 @@ class Interpreter:
             noted = replace(noted, decimal=None)
         if _are_of_format_1(self.usual):
             noted = replace(noted, last_year=_FORMAT_1_LAST_YEAR)
-        survey = replace(survey, given=survey.given.otherwise(Spelling(last_year=noted.last_year)))
+        binding = Spelling(last_year=noted.last_year, currency=noted.currency)
+        survey = replace(survey, given=survey.given.otherwise(binding))
         usual = self._shown.otherwise(noted).otherwise(self._by_separator(survey))
         own = survey.field(kind, replace(usual, markers=None))
         self._shown_by[name] = survey.given.otherwise(survey.evidence)
@@ -187,8 +190,11 @@ class Interpreter:
 
     def _by_separator(self, survey: Survey) -> Spelling:
         """Semicolons part the cells where commas mark decimals."""
-        if self.file.separator == ";" and any("," in cell for cell in survey.counts):
+        has_commas = any("," in cell for cell in survey.counts)
+        if self.file.separator == ";" and has_commas:
             return Spelling(",")
+        if _are_of_format_1(self.usual) and not has_commas:  # it has no doubts about a point
+            return Spelling(".")
         return Spelling(".") if self.file.separator == "," else UNKNOWN
 
     def _refuse_lists(self, name: str, survey: Survey, own: Field) -> None:
@@ -211,6 +217,11 @@ class Interpreter:
                 f"Column {name!r} of {self.file.path} holds {error.cell!r:.60}{where}, "
                 f"{error.reason}. {_REMEDIES[error.doubt]}"
             ) from None
+
+
+def gaps_among(levels: Iterable[object]) -> set[str]:
+    """A model's levels or classes, such as NA, that a file would otherwise have as missing."""
+    return {str(level).strip() for level in levels}.intersection(GAPS) - {""}
 
 
 def spelt_as(schema: Schema, conventions: Mapping[str, Any]) -> Schema:

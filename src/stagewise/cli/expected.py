@@ -1,11 +1,11 @@
 """What a model expects of a file, and how to read one as the file that it was trained on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from stagewise.cli.columns import CATEGORY, NUMBER, Interpreter, with_spellings
+from stagewise.cli.columns import CATEGORY, NUMBER, Interpreter, gaps_among, with_spellings
 from stagewise.cli.files import TableFile, is_libsvm, open_table
 from stagewise.cli.files.libsvm import Batch, join_batches, libsvm_batches
 from stagewise.cli.files.names import folded
@@ -21,19 +21,23 @@ class Expected(NamedTuple):
     n_features: int
     labels: Array  # examples of the targets
     notes: dict[str, Any]
+    not_gaps: Mapping[str, set[str]] = {}  # by column, the levels that look like a gap
 
     @classmethod
     def by(cls, model: Any, target: str | None, offset: str | None) -> Self:
         """`target` and `offset` name columns, in place of those that the model records."""
         fitted = model._server.fitted
-        columns = zip(fitted.schema.names or (), fitted.schema.fields, strict=False)
+        columns = list(zip(fitted.schema.names or (), fitted.schema.fields, strict=False))
         kinds = {name: field.kind.value for name, field in columns}
         given = {"target": target, "offset": offset}
         notes = with_spellings(model._notes, fitted.schema)
         notes |= {role: name for role, name in given.items() if name}
         if fitted.needs_offset and not notes.get("offset"):
             raise ValueError("The model was fitted with an offset: name its column with --offset.")
-        return cls(kinds, model.n_features_in_, fitted.classes, notes)
+        not_gaps = {name: gaps_among(field.levels) for name, field in columns if not field.literal}
+        if notes.get("target"):
+            not_gaps[notes["target"]] = gaps_among(fitted.classes)
+        return cls(kinds, model.n_features_in_, fitted.classes, notes, not_gaps)
 
     @property
     def offset(self) -> str | None:
@@ -64,7 +68,7 @@ class Expected(NamedTuple):
         if file.headerless and reading.header:
             remark(f"Read {path} without a header, like the file that was trained on.")
         kinds = self.kinds or dict.fromkeys(self._in_order(file), NUMBER)
-        return Interpreter(file, reading, self.notes), kinds
+        return Interpreter(file, reading, self.notes, self.not_gaps), kinds
 
     def labelled(self, path: Path, reading: Reading) -> Labelled:
         reading = self.completed(reading, path)

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from stagewise.data.cells import Doubt, Unreadable
+from stagewise.data.notation import ZoneLabel
 from stagewise.runtime.arrays import Array
 
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -22,24 +23,29 @@ _NAMES_OF_UTC = re.compile(r"(Etc/)?(UTC|UCT|GMT|Zulu|Universal)|Z|(UTC)?[-+]00:
 
 @dataclass(frozen=True)
 class Clock:
-    """With neither a zone nor offsets, it is the unnamed clock of times that have no zone."""
+    """With no zone, offsets or labels, it is the unnamed clock of times that have no zone."""
 
     zone: str | None = None  # such as "Europe/Berlin", "+05:30" or "UTC"
     offsets: tuple[int, ...] = ()  # seconds east of UTC, if the times had offsets but no zone
+    labels: tuple[str, ...] = ()  # such as EST and EDT, where the times had these for an offset
 
     @classmethod
     def of(cls, moments: Collection[datetime.datetime]) -> Self:
         """The clock that these times were taken from."""
-        zoned = [moment for moment in moments if moment.tzinfo]
+        labels = {each.tzinfo.name for each in moments if isinstance(each.tzinfo, ZoneLabel)}
+        zoned = [moment for moment in moments if moment.utcoffset() is not None]
         zones = set(map(_zone_of, zoned))
-        if len(zones) == 1 and None not in zones:
+        if len(zones) == 1 and None not in zones and not labels:
             return cls(zones.pop())
-        return cls(None, tuple(sorted(set(map(_own_offset, zoned)))))
+        return cls(None, tuple(sorted(set(map(_own_offset, zoned)))), tuple(sorted(labels)))
 
     def read(self, moment: datetime.datetime) -> float:
         """Seconds since 1970 on this clock. A time without a zone is on it already."""
         if moment.tzinfo is None:
             return (moment - _EPOCH).total_seconds()
+        if isinstance(moment.tzinfo, ZoneLabel):
+            self._require_ours(moment.tzinfo.name, moment)
+            return self.read(moment.replace(tzinfo=None))
         instant = (moment - _UTC_EPOCH).total_seconds()
         if self.zone:
             return instant + _offset_at(instant, self.zone)
@@ -58,9 +64,26 @@ class Clock:
         local[present] += offsets
         return local
 
+    def _require_ours(self, label: str, moment: datetime.datetime) -> None:
+        """A label gives no offset to convert by, so it must be a name of this clock."""
+        names = self.labels
+        if self.zone:
+            names = (self.zone.upper(), moment.replace(tzinfo=find_zone(self.zone)).tzname() or "")
+        places = set(map(_place, names))
+        many_places = not self.zone and len(places) > 1
+        if _place(label) not in places and not many_places:
+            ours = f"in {self.zone}" if self.zone else str(self) or "without a zone"
+            raise Unreadable(
+                TimesIn(label), f"but the model was fitted on times {ours}", Doubt.ZONE
+            )
+
     def _offset_for(self, own: int, zone: str | None) -> int:
         """Without a zone to convert to, a time keeps its own offset if that could be ours."""
-        if not self.offsets:
+        if self.labels:
+            if own in self.offsets:
+                return own
+            reason = f"but the model was fitted on times {self}, and does not know their offset"
+        elif not self.offsets:
             if zone == "UTC":
                 return 0
             reason = "but the model was fitted on times without a zone"
@@ -76,8 +99,8 @@ class Clock:
         raise Unreadable(TimesIn(zone or _offset_name(own)), reason, Doubt.ZONE)
 
     def __str__(self) -> str:
-        if self.offsets:
-            return f"as written ({', '.join(map(_offset_name, self.offsets))})"
+        if written := [*map(_offset_name, self.offsets), *self.labels]:
+            return f"as written ({', '.join(written)})"
         return self.zone or ""
 
 
@@ -120,6 +143,12 @@ def _zone_of(moment: datetime.datetime) -> str | None:
     if name:
         return zone_name(name)
     return None if moment.utcoffset() else "UTC"
+
+
+@functools.lru_cache
+def _place(label: str) -> str:
+    """What the labels of summer and winter share, such as EST and EDT, or CET and CEST."""
+    return re.sub(r"[SD]?T$", "", label)
 
 
 def _own_offset(moment: datetime.datetime) -> int:

@@ -18,6 +18,7 @@ from stagewise.data.cells import (
     duration_seconds,
     is_missing,
     kind_of,
+    level_name,
     seconds,
 )
 from stagewise.data.clocks import Clock
@@ -33,7 +34,7 @@ _REMEDIES = {
     Doubt.DECIMAL: f"Convert the column to numbers, {_OR_MARK}",
     Doubt.DATE_ORDER: f"Convert the column to dates or write them like 2024-01-31, {_OR_MARK}",
     Doubt.CENTURY: "Write the year with four digits",
-    Doubt.UNITS: f"Remove the units, {_OR_MARK}",
+    Doubt.UNITS: f"Write bare numbers of one unit, {_OR_MARK}",
     Doubt.ZONE: "Convert the times to the training rows' clock, and drop their zone",
 }
 
@@ -86,6 +87,8 @@ class Field:
             return cell
         if isinstance(cell, str):
             return self._read_text(cell, self.spelling or UNKNOWN)
+        if isinstance(cell, bytes):
+            return self.read_cell(level_name(cell))
         return math.nan if is_missing(cell) else self._read_typed(cell)
 
     def _read_text(self, text: str, spelling: Spelling) -> float:

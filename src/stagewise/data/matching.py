@@ -22,7 +22,7 @@ _Index = dict[Hashable, float]  # a code, or NaN for a key that several levels s
 class Levels:
     """A cell has the level of its name, or else the only one that is the same thing.
 
-    That is the same text but for padding, case or how accents are encoded; or the same number, time
+    That is the same text but for spacing, case or how accents are encoded; or the same number, time
     or duration.
     """
 
@@ -52,7 +52,7 @@ class Levels:
 
     @cached_property
     def _by_folded_text(self) -> _Index:
-        return self._index(lambda name: [_folded(name.strip())])
+        return self._index(lambda name: [_folded(name)])
 
     @cached_property
     def _by_value(self) -> _Index:
@@ -81,7 +81,7 @@ class LiteralLevels(Levels):
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name.casefold())
+    return unicodedata.normalize("NFC", " ".join(name.casefold().split()))
 
 
 def _values(name: str) -> list[Hashable]:
@@ -104,7 +104,7 @@ def _values_of_level(name: str) -> list[Hashable]:
     """A time is also found without its zone, or in UTC if it has none."""
     values = _values(name.strip())
     if values and isinstance(moment := values[0], datetime.datetime):
-        values.append(moment.replace(tzinfo=None if moment.tzinfo else datetime.UTC))
+        values.append(moment.replace(tzinfo=datetime.UTC if moment.utcoffset() is None else None))
     return values
 
 

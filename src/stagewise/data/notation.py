@@ -8,6 +8,8 @@ import functools
 import math
 import re
 
+from stagewise.data.cells import duration_seconds
+
 DECIMALS, DATE_ORDERS = (".", ","), ("dmy", "mdy")
 _REMEMBERED = 2**14  # days, and times of day, which recur where whole timestamps do not
 ANY_YEAR = 2099  # as `last_year`, where the century does not matter
@@ -17,14 +19,21 @@ _WORDS = {"true": 1.0, "false": 0.0} | {
     for sign in ("", "+", "-")
     for word in ("inf", "infinity")
 }
+_SYMBOLS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "BRL": "R$"}
+_CURRENCY_SIGN = r"(?:US|R|A|C|HK|NZ|S)?\$|[€£¥₹]"
+# Any three capitals would make numbers of codes such as ABC 123.
+_CURRENCY_CODE = "USD|EUR|GBP|JPY|INR|BRL|CHF|CAD|AUD|NZD|CNY|HKD|SGD|SEK|NOK|DKK|PLN|CZK|MXN|ZAR"
+_CURRENCY = re.compile(f"{_CURRENCY_SIGN}|{_CURRENCY_CODE}")
 _NUMBER = {
     decimal: re.compile(
-        rf"""(?P<bracket>\()? (?P<sign>[-+−])? (?:[$€£¥₹]\s?(?P<later_sign>[-+−])?)?
+        rf"""(?P<bracket>\()? (?P<sign>[-+−])?
+        (?: (?: (?:{_CURRENCY_SIGN})\s? | (?:{_CURRENCY_CODE})\s ) (?P<later_sign>[-+−])? )?
         (?=[{decimal}]?\d)
         (?P<whole> \d* | [1-9]\d{{0,2}} (?:[{group}\ \u00a0\u202f'’]\d{{3}})+
                        | [1-9]\d? (?:,\d\d)+ ,\d{{3}} )
         (?:[{decimal}](?P<fraction>\d*))? (?P<exponent>[eE][-+]?\d+)?
-        \s? (?P<unit>[$€£¥₹%])? (?(bracket)\))""",
+        (?(sign)|(?P<last_sign>(?<=\d)-)?)
+        \s? (?P<unit>%|{_CURRENCY.pattern})? (?(bracket)\))""",
         re.VERBOSE,
     )
     for decimal, group in (".,", ",.")
@@ -40,13 +49,14 @@ _MONTHS = {
 }
 _MONTH = f"(?P<name>{'|'.join(_MONTHS)})"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )"
-_TIME_START = re.compile(r"(?:[Tt]|,? +)(?=\d\d?[:.]\d\d)|(?<=-\d\d)[T ](?=\d\d$)")
+_TIME_START = re.compile(r"(?:[Tt]|,? +|(?<=/\d{4}):)(?=\d\d?[:.]\d\d)|(?<=-\d\d)[T ](?=\d\d$)")
+_WITHOUT_COLONS = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)[T_](\d\d)(-?)(\d\d)\5(\d\d)(.*)")
 _YEAR_LAST = re.compile(r"(?P<day>\w{3} \w{3} +\d\d?) (?P<time>\d\d:.*) (?P<year>\d{4})")  # ctime
 _TIME_OF_DAY = re.compile(
     r"""(?P<hour>\d\d?) (?: [:.] (?P<minute>\d\d) )?
     (?: [:.] (?P<second>\d\d) (?:[.,](?P<fraction>\d+))? )?
     \ ?(?P<half>[ap]m)? \ ?(?P<utc>z|utc|gmt)? (?P<offset>[-+]\d\d(?::?\d\d)?)?
-    (?: \ [a-z]{3,4} | \[[\w/+-]+\] )?""",
+    (?P<label> \ [a-z]{3,4} | \[[\w/+-]+\] )?""",
     re.VERBOSE | re.IGNORECASE,
 )
 # Where the day and the month could be either way round, they are `first` and `next`.
@@ -55,9 +65,10 @@ _DATES = [
     for date in (
         r"(?P<year>\d{4}) ([-/.]) (?P<month>\d\d?) \2 (?P<day>\d\d?)",
         r"(?P<first>\d\d?) ([-/]) (?P<next>\d\d?) \2 (?P<year>\d{4}|\d\d)",
-        r"(?P<day>\d\d?) \. (?P<month>\d\d?) \. (?P<year>\d{4})",
+        r"(?P<day>\d\d?) \.\ ? (?P<month>\d\d?) \.\ ? (?P<year>\d{4})",
         r"(?P<day>\d\d) \. (?P<month>\d\d) \. (?P<year>\d\d)",  # unpadded, it is a version
         r"(?P<year>[12]\d{3}) (?: [-/](?P<month>\d\d) | [-\ ]?q(?P<quarter>[1-4]) )",
+        r"(?P<year>[12]\d{3}) -w (?P<week>\d\d) (?: -(?P<day>\d) )?",
         r"(?P<month>\d\d) / (?P<year>[12]\d{3})",
         rf"{_MONTH} [-/] (?P<year>\d{{4}})",
         r"(?P<year>\d{4}) 年 (?P<month>\d\d?) 月 (?: (?P<day>\d\d?) 日 )?",
@@ -66,7 +77,7 @@ _DATES = [
     )
 ]
 _DATE_START = re.compile(  # rejects most other text at once
-    rf"\d{{1,4}}[-/. q年]|(?:\d\d?)?{_MONTH}|{_WEEKDAY}", re.IGNORECASE
+    rf"\d{{1,4}}[-/. q年]|\d{{8}}[T_]|(?:\d\d?)?{_MONTH}|{_WEEKDAY}", re.IGNORECASE
 )
 
 _SECONDS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
@@ -81,10 +92,30 @@ _DURATIONS = [
         (?:T (?:(?P<hours>\d+)H)? (?:(?P<minutes>\d+)M)? (?:(?P<seconds>\d+(?:\.\d+)?)S)? )?""",
     )
 ]
+_WITH_HALF = re.compile(r"\d\d?:\d\d(:\d\d)? ?[ap]m", re.IGNORECASE)
+
+
+class ZoneLabel(datetime.tzinfo):
+    """Such as CST, which is in Chicago or in China, and so gives no offset."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def tzname(self, moment: datetime.datetime | None) -> str:
+        return self.name
+
+    def utcoffset(self, moment: datetime.datetime | None) -> None:
+        return None
+
+    def dst(self, moment: datetime.datetime | None) -> None:
+        return None
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self.name,)
 
 
 def parse_number(text: str, decimal: str) -> float | None:
-    """Such as 1234.5, $1,234.50, 12%, (3) for -3, or true. `decimal` is "." or ","."""
+    """Such as 1234.5, $1,234.50, 12%, (3) or 3- for -3, or true. `decimal` is "." or ","."""
     found = _NUMBER[decimal].fullmatch(text)
     if not found:
         return _WORDS.get(text.lower())
@@ -92,8 +123,14 @@ def parse_number(text: str, decimal: str) -> float | None:
     value = float(f"{digits}.{found['fraction'] or 0}{found['exponent'] or ''}")
     if found["unit"] == "%":
         value /= 100
-    negative = found["bracket"] or (found["sign"] or found["later_sign"]) in ("-", "−")
-    return -value if negative else value
+    sign = found["sign"] or found["later_sign"] or found["last_sign"]
+    return -value if found["bracket"] or sign in ("-", "−") else value
+
+
+def currency_of(text: str) -> str | None:
+    """Of a number. USD and $ are one."""
+    found = _CURRENCY.search(text)
+    return _SYMBOLS.get(found[0], found[0]) if found else None
 
 
 def parse_date(text: str, order: str, last_year: int) -> datetime.datetime | None:
@@ -122,13 +159,16 @@ def parse_duration(text: str) -> float | None:
         if found := pattern.fullmatch(text):
             parts = found.groupdict("0").items()
             return sum(float(count) * _SECONDS[unit] for unit, count in parts)
-    return None
+    time = _time_of_day(text) if _WITH_HALF.fullmatch(text) else None
+    return None if time is None else duration_seconds(time)
 
 
 def _split(text: str) -> list[str]:
     """The date, and the time of day if there is one."""
     if found := _YEAR_LAST.fullmatch(text):
         return [f"{found['day']} {found['year']}", found["time"]]
+    if found := _WITHOUT_COLONS.fullmatch(text):
+        return [found.expand(r"\1-\2-\3"), found.expand(r"\4:\6:\7\8")]
     return _TIME_START.split(text, maxsplit=1)
 
 
@@ -154,6 +194,8 @@ def _date(text: str, order: str, last_year: int) -> datetime.date | None:
     elif parts.get("quarter"):
         month = 3 * int(parts["quarter"]) - 2
     try:
+        if "week" in parts:
+            return datetime.date.fromisocalendar(year, int(parts["week"]), day)
         return datetime.date(year, month, day)
     except ValueError:
         return None
@@ -161,7 +203,6 @@ def _date(text: str, order: str, last_year: int) -> datetime.date | None:
 
 @functools.lru_cache(_REMEMBERED)
 def _time_of_day(text: str) -> datetime.time | None:
-    """An abbreviation such as CST names no one zone, so that time is taken as it is written."""
     parts = _TIME_OF_DAY.fullmatch(text)
     if not parts:
         return None
@@ -171,6 +212,9 @@ def _time_of_day(text: str) -> datetime.time | None:
     seconds = f"{parts['second'] or '00'}.{parts['fraction'] or 0}"
     zone = parts["offset"] or ("Z" if parts["utc"] else "")
     try:
-        return datetime.time.fromisoformat(f"{hour:02}:{parts['minute'] or '00'}:{seconds}{zone}")
+        time = datetime.time.fromisoformat(f"{hour:02}:{parts['minute'] or '00'}:{seconds}{zone}")
     except ValueError:
         return None
+    if parts["label"] and not zone:
+        return time.replace(tzinfo=ZoneLabel(parts["label"].strip(" []").upper()))
+    return time

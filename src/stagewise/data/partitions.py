@@ -206,10 +206,11 @@ def _surveyed_fields(
     for at, survey in surveys.items():
         with naming(names, at):
             kind = survey.kind(FEW_CODES if unparsed else math.inf)
-        if kind != Kind.CATEGORY:
+            if kind == Kind.CATEGORY:
+                continue
             fields[at] = survey.field(kind, usual)
-            if remark := survey.century_remark(fields[at]):
-                warnings.warn(f"{column_name(names, at)} {remark}", stacklevel=2)
+        if remark := survey.century_remark(fields[at]):
+            warnings.warn(f"{column_name(names, at)} {remark}", stacklevel=2)
     return fields
 
 

@@ -9,6 +9,7 @@ from stagewise.data.cells import Doubt, Unreadable
 from stagewise.data.notation import (
     ANY_YEAR,
     DATE_ORDERS,
+    currency_of,
     parse_date,
     parse_duration,
     parse_number,
@@ -34,6 +35,7 @@ class Spelling:
     date_order: str | None = None
     last_year: int | None = None  # the latest that two digits can mean
     markers: tuple[str, ...] | None = None  # what means missing, if not `MARKERS`
+    currency: str | None = None  # if it is known, a cell in another is refused
 
     def otherwise(self, other: Self) -> Self:
         """This spelling, with what it leaves open taken from the other."""
@@ -61,6 +63,8 @@ class Spelling:
             raise Unreadable(text, f"which is not a number{mark}")
         if self.decimal is None and parse_number(text, ",") not in (None, value):
             raise Unreadable(text, "whose comma may mark decimals or thousands", Doubt.DECIMAL)
+        if self.currency and currency_of(text) not in (None, self.currency):
+            raise Unreadable(text, f"but its other amounts are in {self.currency}", Doubt.UNITS)
         return value
 
     def moment(self, text: str) -> datetime.datetime | None:

@@ -15,15 +15,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from stagewise.data.cells import Doubt, Kind, Unreadable, as_datetime, kind_of
+from stagewise.data.cells import Doubt, Kind, Unreadable, as_datetime, kind_of, level_name
 from stagewise.data.centuries import choose_last_year, doubt_about
 from stagewise.data.clocks import Clock
-from stagewise.data.columns import Coded
+from stagewise.data.columns import Coded, code_cells
 from stagewise.data.fields import Field
 from stagewise.data.notation import (
     ANY_YEAR,
     DATE_ORDERS,
     DECIMALS,
+    currency_of,
     parse_date,
     parse_duration,
     parse_number,
@@ -37,6 +38,7 @@ _HANDFUL = 5
 
 _PLAIN_CODE = re.compile(r"-?\d+|true|false", re.IGNORECASE)
 _PADDED_CODE, _LONG_CODE = re.compile(r"0\d+"), re.compile(r"\d{16,}")
+_GRADE = re.compile(r"\d+-")  # among few values, its dash is no sign
 _QUANTITY = re.compile(r"[<>≤≥~]?\s?(?P<amount>[-+]?\d[\d.,]*)\s?(?P<unit>[A-Za-zµ°]{0,4})")
 _SERIAL = re.compile(r"\d{4,}[A-Z]+")  # its letters are no unit
 _ADDRESS = re.compile(r"([12]?\d?\d\.){3}[12]?\d?\d")  # its points mark no thousands
@@ -50,8 +52,11 @@ class Survey:
 
     @classmethod
     def of(cls, column: Coded) -> Self:
-        for cell in dict(zip(map(type, column.cells), column.cells, strict=True)).values():
+        examples = dict(zip(map(type, column.cells), column.cells, strict=True)).values()
+        for cell in examples:
             kind_of(cell)  # refuses a list or the like
+        if any(isinstance(cell, bytes) for cell in examples):
+            column = _decoded(column)
         return cls(sample_cells(column.cells, column.counts()))
 
     def __add__(self, other: Self) -> Self:
@@ -87,16 +92,20 @@ class Survey:
         if kind == Kind.TIME:
             spelling = Spelling(None, known.date_order, known.last_year, known.markers)
             clock = Clock.of(self._moments.values())
+        elif kind == Kind.NUMBER:
+            if known.decimal is None:
+                self._refuse_points_that_may_group()
+            currency = self.given.otherwise(self.evidence).currency
+            spelling, clock = Spelling(known.decimal, None, None, known.markers, currency), Clock()
         else:
-            decimal = known.decimal if kind == Kind.NUMBER else None
-            spelling, clock = Spelling(decimal, markers=known.markers), Clock()
+            spelling, clock = Spelling(markers=known.markers), Clock()
         return Field(kind, spelling=spelling if self._has_text else None, clock=clock)
 
     @cached_property
     def evidence(self) -> Spelling:
         """What the cells themselves show of their spelling."""
         if 2 * len(self._numbers) > len(self._values):
-            return Spelling(decimal=self._evident_decimal())
+            return Spelling(decimal=self._evident_decimal(), currency=self._commonest_currency())
         if 2 * len(self._moments) > len(self._values):
             last_year = choose_last_year(self._short_years) if self._short_years else None
             return Spelling(date_order=_fits_most(self._dates_by_order), last_year=last_year)
@@ -177,13 +186,38 @@ class Survey:
             return mark
         # Beside $5 or 750, a comma that always comes before three digits marks thousands.
         grouped = [text for text in self._texts if "," in text and text in self._numbers]
-        dollars = any("$" in text or "£" in text for text in grouped)
+        dollars = any(currency_of(text) in ("$", "£") for text in grouped)
         hundreds = any(len(text) == 3 and text.isdigit() for text in self._texts)
         return "." if dollars or (hundreds and len(grouped) >= _HANDFUL) else None
+
+    def _commonest_currency(self) -> str | None:
+        counts = Counter(currency_of(text) for text in self._texts if text in self._numbers)
+        return max(sorted(filter(None, counts)), key=counts.__getitem__, default=None)
+
+    def _refuse_points_that_may_group(self) -> None:
+        """Such as 1.200 beside 950, where no cell shows that the point marks decimals."""
+        by_point, by_comma = self._numbers_by_decimal.values()
+        dotted = [text for text in by_point if "." in text]
+        if not dotted or not all(text in by_comma and "%" not in text for text in dotted):
+            return
+        wholes = [value for text, value in by_point.items() if "." not in text and value]
+        if len(wholes) < 2 and sum(wholes) <= 0:  # 0, or a code such as -1, may stand beside any
+            return
+        largest = max(map(abs, wholes))
+        if largest >= min(abs(by_comma[text]) for text in dotted):  # it would be grouped too
+            return
+        # Whatever writes 5.000 as 5 writes 1.200 as 1.2, and its whole numbers lie among the rest.
+        keeps_zeros = any(by_comma[text] % 10 == 0 for text in dotted)
+        highest = max(abs(by_point[text]) for text in dotted)
+        if keeps_zeros or largest >= max(100, 10 * highest):
+            reason = "whose point may mark decimals or thousands"
+            raise Unreadable(min(dotted), reason, Doubt.DECIMAL)
 
     def _numbers_are_codes(self, most_codes: float) -> bool:
         n_values = len(self._values)
         if self._all_whole and any(map(_PADDED_CODE.fullmatch, self._texts)):
+            return True
+        if self._all_whole and n_values <= FEW_CODES and any(map(_GRADE.fullmatch, self._texts)):
             return True
         too_few_to_tell = self._all_whole and n_values <= min(most_codes, _HANDFUL)
         if strays := self._strays(self._numbers):
@@ -267,6 +301,14 @@ def common_spelling(surveys: Iterable[Survey]) -> Spelling:
     return Spelling(
         decimals.pop() if len(decimals) == 1 else None, orders.pop() if len(orders) == 1 else None
     )
+
+
+def _decoded(column: Coded) -> Coded:
+    """The column with its bytes as text."""
+    own = code_cells(
+        [level_name(each) if isinstance(each, bytes) else each for each in column.cells]
+    )
+    return own._replace(codes=np.append(own.codes, -1)[column.codes])
 
 
 def _present(values: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A model's schema as keys of the file's header, and back."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from stagewise.data.cells import Kind
@@ -59,9 +59,13 @@ def encode_details(field: Field) -> dict[str, Any]:
     details: dict[str, Any] = {"spelling": None}
     if field.spelling:
         markers = field.spelling.markers
-        details["spelling"] = vars(field.spelling) | {"markers": markers and list(markers)}
+        details["spelling"] = asdict(field.spelling) | {"markers": markers and list(markers)}
+        if field.spelling.currency is None:
+            del details["spelling"]["currency"]
     if field.kind == Kind.TIME:
         details |= {"zone": field.clock.zone, "offsets": list(field.clock.offsets)}
+        if field.clock.labels:
+            details["zone_labels"] = list(field.clock.labels)
     return details
 
 
@@ -74,7 +78,8 @@ def with_details(field: Field, details: Any) -> Field:
         order = distinct_texts(details["order"])
         return replace(field, order=order, novelty=novelty, literal=literal)
     if field.kind == Kind.TIME:
-        field = replace(field, clock=_clock(details["zone"], details["offsets"]))
+        clock = _clock(details["zone"], details["offsets"], details.get("zone_labels", []))
+        field = replace(field, clock=clock)
     spelling = details["spelling"]
     return replace(field, spelling=None if spelling is None else _spelling(**spelling))
 
@@ -92,21 +97,23 @@ def _has_details(field: Field) -> bool:
     return field.kind is not Kind.NUMBER or field.spelling is not None
 
 
-def _spelling(decimal: Any, date_order: Any, last_year: Any, markers: Any) -> Spelling:
+def _spelling(
+    decimal: Any, date_order: Any, last_year: Any, markers: Any, currency: Any = None
+) -> Spelling:
     require(decimal in (None, *DECIMALS), "a column's decimal mark")
     require(date_order in (None, *DATE_ORDERS), "a column's date order")
     is_year = type(last_year) is int and 100 <= last_year <= 9999
     require(last_year is None or is_year, "a column's century")
-    return Spelling(
-        decimal, date_order, last_year, None if markers is None else distinct_texts(markers)
-    )
+    require(currency is None or isinstance(currency, str), "a column's currency")
+    markers = None if markers is None else distinct_texts(markers)
+    return Spelling(decimal, date_order, last_year, markers, currency)
 
 
-def _clock(zone: Any, offsets: Any) -> Clock:
+def _clock(zone: Any, offsets: Any, labels: Any) -> Clock:
     require(zone is None or (isinstance(zone, str) and find_zone(zone)), "a column's zone")
     require(
         isinstance(offsets, list)
         and all(type(each) is int and abs(each) < _DAY for each in offsets),
         "a column's offsets",
     )
-    return Clock(zone, tuple(sorted(offsets)))
+    return Clock(zone, tuple(sorted(offsets)), distinct_texts(labels))

@@ -96,6 +96,10 @@ def test_the_clean_file(read):
         CLEAN.replace(",y\n", ",y\n----,----,---,----,-\n"),
         CLEAN.replace(",a\n", ",a\nsize,code,day,note,y\n"),
         CLEAN + "Total,,,,\n",
+        CLEAN + "(3 rows)\n",
+        CLEAN + "\nSource: ONS, 2024\nNote: provisional",
+        CLEAN + "Source: ONS,,,,\n",
+        CLEAN.replace(",", " ") + "(3 rows)\n",
         CLEAN.replace(",", " "),
         CLEAN.replace("\n,", "\n?,").replace(",,", ",NA,").replace(",", "   "),
         "  size   code         day  note  y\n"
@@ -129,7 +133,8 @@ def test_options_settle_what_the_file_cannot_say(read):
         ("x\ty\n1,234\ta\n", "--decimal"),
         ("1,2\n3,4\n", "--no-header"),
         (CLEAN.encode("cp1252"), "--encoding"),
-        (CLEAN.encode("utf-16"), "--encoding"),
+        (CLEAN.encode("utf-16"), "--encoding.*utf-16"),
+        (CLEAN + "New York\n", "Line 5 .* 1 cell"),
         ("x,y\n1,a\n2,b\n3x,a\n", "'3x' in data row 3.*--na-values"),
         ("x,y\n" + "".join(f"{each} kg,a\n" for each in range(30)), "units"),
         (CLEAN + "1,2,3,4,5,6\n", "Line 5 .* 6 cell"),
@@ -249,6 +254,32 @@ def test_totals_are_known_by_their_sums_and_only_at_the_end(cells, monkeypatch):
     assert len(cells(rows + "Total,12,3\n", "y")) == 22
     monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", len(rows) - 5)
     assert cells(rows + "Total,190,95\nk,1,1\n", "y")[-2][0] == "Total"
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("", "Total,190,95\nAverage,9.5,4.75\n"),
+        ("", "Mean,9.5,4.8\nSum,190,95\nMax,19,9.5\n\nSource: ONS\n"),
+        ("", "Average,9.5,4.75\n"),
+        ("Total,190,95\n", ""),
+        ("Total,190,95\nAverage,9.5,4.75\n", ""),
+        ("Total,190,95\n", "Total,190,95\n"),
+    ],
+)
+def test_totals_and_averages_at_either_end(cells, capsys, above, below):
+    rows = "".join(f"k{at},{at},{at / 2}\n" for at in range(20))
+    assert cells(f"k,x,y\n{above}{rows}{below}", "y") == cells(f"k,x,y\n{rows}", "y")
+    assert "of totals" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "row", ["Total,12,3\n", "Average,3,1\n", "Max,19,9.5\n", "Average,9.5,4.75\n" * 2, "# 5,1,1\n"]
+)
+def test_data_that_only_resembles_totals_or_a_note(cells, row):
+    rows = "".join(f"k{at},{at},{at / 2}\n" for at in range(20))
+    for body in (row + rows + row, rows + row):
+        assert len(cells("k,x,y\n" + body, "y")) == 1 + body.count("\n")
 
 
 SHEET = [

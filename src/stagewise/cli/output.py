@@ -35,6 +35,9 @@ def protect_inputs(output: Path | None, *inputs: Path | None) -> None:
         each and each.is_file() and written.samefile(each) for each in inputs
     ):
         raise ValueError(f"{output or 'Standard output'} is also an input; choose another output.")
+    for folder in inputs:
+        if folder and folder.is_dir() and written.resolve().is_relative_to(folder.resolve()):
+            raise ValueError(f"The output is within the input {folder}; choose another output.")
     if output and (output.is_dir() or not output.resolve().parent.is_dir()):
         raise ValueError(f"Cannot write {output}: it must be a file in a folder that exists.")
 

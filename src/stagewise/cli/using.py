@@ -1,6 +1,7 @@
 """The commands that start from a saved model."""
 
 from pathlib import Path
+from typing import Any
 
 from stagewise.cli import summaries
 from stagewise.cli.expected import Expected
@@ -24,7 +25,7 @@ def predict(
 ) -> None:
     protect_inputs(output, model_path, path)
     model = load(model_path)
-    batches = scored_batches(model, Expected.by(model, None, offset), path, keep, reading)
+    batches = scored_batches(model, _expected(model, None, offset), path, keep, reading)
     n_rows = write_batches(batches, output, as_json)
     if output and as_json:
         print_json({"output": str(output), "rows": n_rows})
@@ -41,7 +42,7 @@ def evaluate(
     as_json: bool,
 ) -> None:
     model = load(model_path)
-    data = Expected.by(model, target, offset).labelled(path, reading)
+    data = _expected(model, target, offset).labelled(path, reading)
     found = metrics.evaluate(model, data.X, data.y, data.sample_weight, data.offset)
     if as_json:
         print_json({"rows": len(data.y), "metrics": summaries.by_name(found)})
@@ -79,7 +80,7 @@ def report(
 
     protect_inputs(output, model_path, path)
     model = load(model_path)
-    data = Expected.by(model, target, offset).labelled(path, reading)
+    data = _expected(model, target, offset).labelled(path, reading)
     write_report(
         model,
         data.X,
@@ -98,3 +99,12 @@ def export(model_path: Path, output: Path) -> None:
     with replacing(output) as temporary:
         temporary.write_bytes(data)
     remark(f"Wrote {output}.")
+
+
+def _expected(model: Any, target: str | None, offset: str | None) -> Expected:
+    """With the model's levels, so that a row of the level `Total` is not taken for totals."""
+    expected, schema = Expected.by(model, target, offset), model._server.fitted.schema
+    fields = zip(schema.names or (), schema.fields, strict=False)
+    levels = {name: field.levels for name, field in fields}
+    levels[expected.notes.get("target")] = expected.labels
+    return expected._replace(notes=expected.notes | {"levels": levels})

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from stagewise.cli.files.names import index_positions, matched_names
+from stagewise.cli.files.streams import first_bytes
 from stagewise.cli.files.table import Notes, TableFile
 from stagewise.cli.options import Reading
 
@@ -21,10 +22,21 @@ os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 
 def open_parquet(path: Path, reading: Reading, needed: Collection[str], usual: Notes) -> TableFile:
-    with _naming_errors(path), path.open("rb") as file:
+    with _naming_errors(path):
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        about = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
-        return _table(path, scan, about.get("index_columns", []), needed, _markers(reading, usual))
+        return _table(path, scan, _parquet_index(path), needed, _markers(reading, usual))
+
+
+def open_parquet_folder(
+    path: Path, reading: Reading, needed: Collection[str], usual: Notes
+) -> TableFile:
+    """The parts of one table. A subfolder such as `shop=7` gives a column."""
+    parts = sorted(filter(Path.is_file, path.rglob("[!._]*")))  # without _SUCCESS and the like
+    if not parts or not all(first_bytes(part).startswith(b"PAR1") for part in parts):
+        raise ValueError(f"{path} is a folder, and not one of Parquet files alone; name a file.")
+    with _naming_errors(path):
+        scan = pl.scan_parquet(parts, glob=False, hive_partitioning=True)
+        return _table(path, scan, _parquet_index(parts[0]), needed, _markers(reading, usual))
 
 
 def open_feather(path: Path, reading: Reading, needed: Collection[str], usual: Notes) -> TableFile:
@@ -32,6 +44,12 @@ def open_feather(path: Path, reading: Reading, needed: Collection[str], usual: N
         scan = pl.scan_ipc(glob.escape(str(path)), hive_partitioning=False)
         scan.collect_schema()  # which checks the footer
         return _table(path, scan, _feather_index(path), needed, _markers(reading, usual))
+
+
+def _parquet_index(path: Path) -> Any:
+    with path.open("rb") as file:
+        about = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
+    return about.get("index_columns", [])
 
 
 def _feather_index(path: Path) -> list[Any]:

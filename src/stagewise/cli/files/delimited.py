@@ -14,7 +14,7 @@ import polars as pl
 from stagewise.cli.files.dialects import LONGEST_ROW, BadLine, Delimited, Unescaped
 from stagewise.cli.files.header import Top, table_under
 from stagewise.cli.files.layout import Layout, find_layout
-from stagewise.cli.files.rows import checked, frames_of, not_a_row, schema_of
+from stagewise.cli.files.rows import checked, frames_of, is_short_note, not_a_row, schema_of
 from stagewise.cli.files.streams import open_text
 from stagewise.cli.files.table import Notes, TableFile
 from stagewise.cli.options import Reading
@@ -67,7 +67,10 @@ def _line_by_line(
 ) -> Iterator[pl.DataFrame]:
     """Check a piece that Polars read as `frame`, or read one whose quotes it cannot take."""
     try:
-        n_rows = sum(1 for _ in checked(dialect.rows(_lines(data), first), width, path))
+        # Polars would spread a note over the columns, so the count must differ if there is one.
+        rows = dialect.rows(_lines(data), first)
+        others = (row for row in rows if not is_short_note(row.cells, width))
+        n_rows = sum(1 for _ in checked(others, width, path))
     except BadLine:
         if any(line.count(dialect.separator) != width - 1 for line in _lines(data) if line.strip()):
             raise

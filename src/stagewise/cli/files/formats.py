@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from stagewise.cli.files.arff import open_arff
-from stagewise.cli.files.columnar import open_feather, open_parquet
+from stagewise.cli.files.columnar import open_feather, open_parquet, open_parquet_folder
 from stagewise.cli.files.delimited import open_delimited
 from stagewise.cli.files.streams import first_bytes, open_text
 from stagewise.cli.files.table import Notes, TableFile
@@ -58,6 +58,8 @@ def is_libsvm(path: Path, reading: Reading, presumed: bool = False) -> bool:
 
 
 def _binary_opener(path: Path) -> Opener | None:
+    if path.is_dir():
+        return open_parquet_folder
     start = first_bytes(path)
     if not start:
         raise ValueError(f"{path} is empty.")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from stagewise.cli.files.names import folded, index_positions, matched_names
-from stagewise.cli.files.rows import Row, data_rows
+from stagewise.cli.files.rows import Row, data_rows, is_short_note
 from stagewise.cli.files.table import Notes, TableFile
 from stagewise.cli.options import Reading
 from stagewise.cli.terminal import remark
@@ -64,7 +64,7 @@ def find_top(
     has_rule = bool(below and _RULE.fullmatch("".join(below[0].cells)))
     if has_rule:
         line, _ = below.pop(0)
-    body = [row.cells for row in below]
+    body = [row.cells for row in below if not is_short_note(row.cells, len(header))]
     return Top(_fitted(header, body, row_names), body, line, n_found, at, has_rule)
 
 
@@ -85,7 +85,8 @@ def table_under(
 
     def batches(numeric: Collection[str] = ()) -> Iterator[pl.DataFrame]:
         positions = [at for at, name in enumerate(names) if name in numeric]
-        for frame in data_rows(frames(positions), top.header, path):
+        levels = [usual.get("levels", {}).get(name, ()) for name in names]
+        for frame in data_rows(frames(positions), top.header, path, levels):
             frame.columns = names
             yield frame
 

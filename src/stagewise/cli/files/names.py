@@ -16,7 +16,8 @@ _NO_NAME = re.compile(r"|Unnamed: \d+")
 
 
 def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return plain.removeprefix("# ")  # as NumPy starts a header
 
 
 def find_columns(

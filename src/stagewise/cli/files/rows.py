@@ -5,23 +5,22 @@ The columns of these frames are named by their positions, since Polars takes som
 """
 
 import itertools
-import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
+from stagewise.cli.files.totals import LETTER, Levels, count_totals
 from stagewise.cli.terminal import remark
-from stagewise.runtime.arrays import Array
 
 _BATCH_CELLS = 2**19
-_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum):?\s*")
-_LETTER = re.compile(r"[^\W\d_eE]")  # other than that of an exponent
-_FEWEST_TERMS = 10
+_NOTE = (  # how a footer starts
+    r"(?i)^\s*([(\[]?[\d,]+ (rows?|records?|row\(s\))(\W|$)|[#*]+ |©|copyright |end of "
+    r"|(data )?(sources?|(foot)?notes?)\s*:|(generated|exported|downloaded|(last )?updated)[: ])"
+)
 
 
 class Row(NamedTuple):
@@ -34,13 +33,19 @@ def schema_of(width: int, numeric: Collection[int] = ()) -> pl.Schema:
     return pl.Schema(types | {str(at): pl.Float64 for at in numeric})
 
 
+def is_short_note(cells: list[str], width: int) -> bool:
+    return len(cells) < width and bool(re.match(_NOTE, " ".join(cells)))
+
+
 def checked(rows: Iterable[Row], width: int, path: Path) -> Iterator[list[str]]:
-    """Raise unless each row is blank, or has a cell for each column."""
+    """Raise unless each row is blank, is a note, or has a cell for each column."""
     for line, cells in rows:
         if len(cells) == width:
             yield cells
         elif not any(map(str.strip, cells)):
             yield [""] * width
+        elif is_short_note(cells, width):
+            yield [" ".join(cells), *[""] * (width - 1)]
         else:
             problem = f"it starts with {cells[0][:30]!r} and has {len(cells)} cell(s)"
             raise not_a_row(path, line, f"{problem} where the table has {width}")
@@ -58,26 +63,33 @@ def frames_of(rows: Iterable[Row], width: int, path: Path) -> Iterator[pl.DataFr
 
 
 def data_rows(
-    frames: Iterable[pl.DataFrame], header: list[str] | None, path: Path
+    frames: Iterable[pl.DataFrame], header: list[str] | None, path: Path, levels: Levels
 ) -> Iterator[pl.DataFrame]:
-    """Without blank rows, repeats of the header, or totals at the end."""
+    """Without blank rows, repeats of the header, notes, or totals at either end."""
     skipped = Counter[str]()
-    totals = None
+    totals = None  # the last rows so far, which are data if more follow
     for frame in frames:
-        for what, tests in (("blank", _blank(frame)), ("header", _like(frame, header))):
+        kinds = {"blank": _blank(frame), "header": _like(frame, header), "footnote": _note(frame)}
+        for what, tests in kinds.items():
             kept = _without(frame, tests)
             skipped[what] += len(frame) - len(kept)
             frame = kept
         if not len(frame):
             continue
-        if totals is not None:  # more rows follow, so it was data after all
+        if totals is None:
+            n_first = count_totals(frame.reverse(), levels)
+            frame = frame[n_first:]
+            if n_first:
+                remark(f"Skipped {n_first} row(s) of totals at the top of {path}.")
+        elif len(totals):
             yield totals
-        totals = frame[-1:] if _ends_in_totals(frame) else None
-        yield frame if totals is None else frame[:-1]
+        n_rows = len(frame) - count_totals(frame, levels)
+        totals = frame[n_rows:]
+        yield frame[:n_rows]
     for what, count in (+skipped).items():
         remark(f"Skipped {count:,} {what} row(s) of {path}.")
-    if totals is not None:
-        remark(f"Skipped the last row of {path}, which holds totals.")
+    if totals is not None and len(totals):
+        remark(f"Skipped {len(totals)} row(s) of totals at the end of {path}.")
 
 
 def _without(frame: pl.DataFrame, tests: Iterator[pl.Expr]) -> pl.DataFrame:
@@ -99,41 +111,16 @@ def _blank(frame: pl.DataFrame) -> Iterator[pl.Expr]:
         yield pl.col("0").ne_missing("")
 
 
+def _note(frame: pl.DataFrame) -> Iterator[pl.Expr]:
+    """A footer stands alone in the first cell."""
+    if frame.width > 1 and frame.dtypes[0] == pl.String:
+        yield _trimmed("0").str.contains(_NOTE)
+        yield from itertools.islice(_blank(frame), 1, None)
+
+
 def _like(frame: pl.DataFrame, header: list[str] | None) -> Iterator[pl.Expr]:
     """A row of data may equal a header of one name, or of numbers such as 0,1."""
-    has_words = header and len(header) > 1 and _LETTER.search("".join(header))
+    has_words = header and len(header) > 1 and LETTER.search("".join(header))
     if header and has_words and set(frame.dtypes) == {pl.String}:
         for name, cell in zip(frame.columns, header, strict=True):
             yield _trimmed(name).str.strip_prefix("\ufeff") == cell
-
-
-def _ends_in_totals(frame: pl.DataFrame) -> bool:
-    """Whether the last row holds sums, beside at most one word."""
-    last = frame.row(-1)
-    words = [cell for cell in last if isinstance(cell, str) and _LETTER.search(cell)]
-    if len(words) > 1 or len(frame) < 3 or frame.width < 2:
-        return False
-    parsed = pl.Series(last, dtype=pl.String, strict=False).cast(pl.Float64, strict=False)
-    numbers = {at: number for at, number in enumerate(parsed) if number is not None}
-    columns = ((number, _terms(frame.to_series(at)[:-1])) for at, number in numbers.items())
-    if words and _TOTAL.fullmatch(words[0]):
-        return not numbers or any(_may_be_sum(total, terms) for total, terms in columns)
-    return bool(numbers) and all(_is_sum(total, terms) for total, terms in columns)
-
-
-def _terms(cells: pl.Series) -> Array:
-    return cells.cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_numpy()
-
-
-def _may_be_sum(total: float, terms: Array) -> bool:
-    """Of these terms, or of earlier batches as well."""
-    return total != 0 and (
-        total > np.abs(terms).sum() or math.isclose(total, terms.sum(), rel_tol=1e-3)
-    )
-
-
-def _is_sum(total: float, terms: Array) -> bool:
-    """And not by chance, as it may be among few terms or if they cancel."""
-    if np.count_nonzero(terms) < _FEWEST_TERMS or not math.isfinite(total) or total in terms:
-        return False
-    return math.isclose(total, terms.sum(), rel_tol=1e-6)

@@ -42,6 +42,8 @@ def open_text(path: Path, reading: Reading) -> Iterator[io.TextIOWrapper]:
 
 
 def is_utf8(path: Path) -> bool:
+    if path.is_dir():  # of Parquet files
+        return True
     with _open_bytes(path) as file, contextlib.suppress(UnicodeError):
         text = io.TextIOWrapper(file, "utf-8")
         if "\0" not in text.readline():  # as it is in UTF-16

@@ -342,3 +342,88 @@ def test_the_base_of_the_training_file_is_recorded(run, predict, base):
     assert_array_equal(predict(f"other.svm --index-base {1 - base}"), predict("t.svm"))
     with pytest.raises(ValueError, match=f"--index-base {1 - base} if its features are shifted"):
         predict("other.svm")
+
+
+COUNTS = AMOUNTS.assign(y=np.random.default_rng(1).poisson(3, 200))
+
+
+@pytest.mark.parametrize("y", [COUNTS.y, TABLE.y.to_numpy()])
+def test_a_stray_cell_among_a_targets_numbers(run, y):
+    table = COUNTS.assign(y=y.astype(str))
+    table.loc[7, "y"] = "tbd"
+    table.to_csv("t.csv", index=False)
+    for task in ("auto", "regression"):
+        with pytest.raises(ValueError, match=r"'tbd'.*--na-values.*--task classification"):
+            run(f"train t.csv --target y --task {task}")
+    assert "199 rows" in run("train t.csv --target y --na-values tbd --skip-unlabelled").err
+    for option in ("--task classification", "--categorical y"):
+        run(f"train t.csv --target y {option}")
+        assert "tbd" in load("m").classes_
+
+
+def test_a_stray_cell_in_a_target_of_text(train_anywhere):
+    COUNTS.assign(y=["tbd", *COUNTS.y[1:].astype(str)]).to_parquet("t.parquet")
+    with pytest.raises(ValueError, match="'tbd'"):
+        train_anywhere("t.parquet")
+
+
+def test_a_common_word_among_few_numbers_is_a_class(run):
+    COUNTS.assign(y=np.resize(["1", "2", "3+"], 200)).to_csv("t.csv", index=False)
+    assert "into 3 classes" in run("train t.csv --target y").err
+
+
+def test_counts_with_an_offset_are_a_regression(run):
+    COUNTS.to_csv("t.csv", index=False)
+    assert "Task: regression" in run("train t.csv --target y --offset x").err
+    TABLE.to_csv("t.csv", index=False)
+    assert "Task: classification" in run("train t.csv --target y --offset x").err
+
+
+def test_numbers_without_a_leading_zero(run):
+    AMOUNTS.to_csv("t.csv", index=False)
+    run("train t.csv --target y --learning-rate .1 --subsample .5 --loss quantile --quantile .1,.9")
+    model = load("m")
+    assert (model.learning_rate, model.subsample, list(model.quantile)) == (0.1, 0.5, [0.1, 0.9])
+
+
+def test_a_level_named_total_is_scored(run, predict):
+    AMOUNTS.replace("Wien", "Total").to_csv("t.csv", index=False)
+    run("train t.csv --target y")
+    for rows in ("Köln,1\nKöln,2\nTotal,3\n", "Total,3\nKöln,1\nKöln,2\n"):
+        Path("new.csv").write_text("shop,x\n" + rows, "utf-8")
+        assert len(predict("new.csv")) == 3
+
+
+@pytest.mark.parametrize("names", [["y", "x"], ["x", "y"]])
+def test_a_header_as_numpy_writes_it(run, predict, names):
+    np.savetxt("t.csv", AMOUNTS[names], delimiter=",", header=",".join(names))
+    AMOUNTS.to_csv("plain.csv", index=False)
+    run("train t.csv --target y")
+    assert_allclose(predict("t.csv"), predict("plain.csv"))
+
+
+def test_a_partitioned_parquet_folder(run, predict):
+    AMOUNTS.to_parquet("parts", partition_cols=["shop"])
+    Path("parts/_SUCCESS").touch()
+    AMOUNTS.sort_values("shop", kind="stable").to_csv("t.csv", index=False)
+    run("train parts --target y")
+    assert list(load("m").feature_names_in_) == ["x", "shop"]
+    assert_allclose(predict("parts"), predict("t.csv"))
+    with pytest.raises(ValueError, match="within the input"):
+        run("predict m parts --output parts/scored.parquet")
+    with pytest.raises(ValueError, match="not one of Parquet files alone"):
+        run("predict m .")
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "rounds", "has_metrics", "holds_out"),
+    [(99, 5, False, False), (100, 5, True, True), (99, "auto", True, False)],
+)
+def test_only_a_plain_run_gives_up_rows_for_metrics(
+    run, capsys, n_rows, rounds, has_metrics, holds_out
+):
+    AMOUNTS[:n_rows].to_csv("t.csv", index=False)
+    line = f"train t.csv --target y --model m --json --early-stopping false --n-estimators {rounds}"
+    app(line.split(), standalone_mode=False)
+    out, err = capsys.readouterr()
+    assert (bool(json.loads(out)["metrics"]), "Holding out" in err) == (has_metrics, holds_out)

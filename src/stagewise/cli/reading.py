@@ -66,6 +66,7 @@ class Lesson(NamedTuple):
     kinds: dict[str, str]  # of the named feature columns
     categorical: list[str]  # those that the estimator must take as categories
     notes: dict[str, Any]  # what later commands need to read a file alike
+    declares_classes: bool = False  # whether the file or an option makes the target a category
 
 
 def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
@@ -96,7 +97,7 @@ def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
     kinds = column_kinds(data.X, features)
     decided = kinds if file.separator else features  # typed columns are read as in Python
     categorical = [name for name in kinds if decided[name] == CATEGORY]
-    return Lesson(data, len(data.y), labels, kinds, categorical, notes)
+    return Lesson(data, len(data.y), labels, kinds, categorical, notes, target_kind == CATEGORY)
 
 
 def _libsvm_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:

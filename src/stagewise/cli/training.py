@@ -1,5 +1,6 @@
 """The `train` command."""
 
+import ast
 import contextlib
 import json
 import signal
@@ -20,6 +21,7 @@ from stagewise.cli.options import Reading
 from stagewise.cli.output import protect_inputs
 from stagewise.cli.reading import Lesson, Roles, read_lesson
 from stagewise.cli.terminal import print_json, remark
+from stagewise.data.notation import DECIMALS, parse_number
 from stagewise.defaults.auto import FEWEST_ROWS
 from stagewise.diagnostics.metrics import Metric, measure
 from stagewise.estimators.live import LiveFit
@@ -28,6 +30,9 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.extras import require_extra
 
 _MOST_NUMBERED_CLASSES = 30
+_FEWEST_ROWS_TO_SPARE = 100  # with fewer, a plain run holds out none for the metrics
+_RARE = 0.05  # of the rows
+_NUMBERS_PER_STRAY = 5
 
 
 class Choice(NamedTuple):
@@ -68,7 +73,7 @@ def _fit(
     choice: Choice,
     as_json: bool,
 ) -> None:
-    data, n_rows, labels, kinds, categorical, notes = lesson
+    data, n_rows, labels, kinds, categorical, notes, _ = lesson
     parameters = {
         name: _parse(text) for name, text in choice.parameters.items() if text is not None
     }
@@ -86,8 +91,10 @@ def _fit(
     if validation_path:
         expected = Expected(kinds, data.X.shape[1], labels, notes)
         validation = expected.labelled(validation_path, reading)
-    estimator._reports = bool(validation) or (holds_out and n_rows >= FEWEST_ROWS)
-    if estimator._reports and not (validation or _validates_itself(estimator)):
+    is_plain = estimator.n_estimators != "auto"
+    fewest_rows = _FEWEST_ROWS_TO_SPARE if is_plain else FEWEST_ROWS
+    estimator._reports = bool(validation) or (holds_out and n_rows >= fewest_rows)
+    if is_plain and estimator._reports and not (validation or _stops_early(estimator)):
         remark("Holding out some rows for the metrics; --validation-fraction 0 trains on all.")
     follower, arguments = _Follower(), data._asdict()
     if validation:
@@ -124,13 +131,18 @@ def _note_reading(estimator: Any, notes: dict[str, Any]) -> None:
 
 
 def _parse(text: str) -> Any:
+    """As JSON; or else as Python, which also takes .1; or else as a word."""
     for spelling in (text, text.lower().replace("none", "null"), f"[{text}]"):
         with contextlib.suppress(ValueError):
             return json.loads(spelling)
+    with contextlib.suppress(SyntaxError, TypeError, ValueError):
+        return ast.literal_eval(text)
     return text
 
 
 def _task(choice: Choice, parameters: dict[str, Any], lesson: Lesson) -> str:
+    if choice.task != "classification" and not lesson.declares_classes:
+        _refuse_strays(lesson)
     if choice.task != "auto":
         return choice.task
     if "loss" in parameters:
@@ -146,7 +158,28 @@ def _task(choice: Choice, parameters: dict[str, Any], lesson: Lesson) -> str:
         )
     if values.dtype.kind not in "iuf" or choice.algorithm != "gradient":
         return "classification"
+    if lesson.data.offset is not None and len(values) > 2:  # one column cannot offset more classes
+        return "regression"
     return "classification" if few and (values == np.rint(values)).all() else "regression"
+
+
+def _refuse_strays(lesson: Lesson) -> None:
+    """Words among a target's numbers are classes only if they are common, and the numbers few."""
+    texts = [label for label in lesson.labels if isinstance(label, str)]
+    strays = sorted(
+        text for text in texts if all(parse_number(text.strip(), mark) is None for mark in DECIMALS)
+    )
+    n_numbers = len(texts) - len(strays)
+    if not strays or n_numbers < max(len(strays), 2):
+        return
+    y = lesson.data.y  # an array, or a series on a cluster
+    is_stray = np.isin(y, strays) if isinstance(y, np.ndarray) else np.asarray(y.isin(strays))
+    if is_stray.mean() < _RARE or n_numbers > _NUMBERS_PER_STRAY * len(strays):
+        raise ValueError(
+            f"The target {lesson.notes['target']!r} is numbers, but for {is_stray.sum():,} "
+            f"cell(s) such as {strays[0]!r:.60}. If that means missing, pass it to --na-values, "
+            "with --skip-unlabelled. If each value is a class, pass --task classification."
+        )
 
 
 def _estimator(task: str, algorithm: str, parameters: dict[str, Any], y: Array) -> Any:
@@ -167,16 +200,17 @@ def _estimator(task: str, algorithm: str, parameters: dict[str, Any], y: Array) 
         )
     if isinstance(parameters.get("class_weight"), dict) and y.dtype.kind in "biuf":
         parameters["class_weight"] = {
-            _parse(label): factor for label, factor in parameters["class_weight"].items()
+            _parse(str(label)): factor for label, factor in parameters["class_weight"].items()
         }
     check_parameters(parameters, estimator._allowed)
     return estimator.set_params(verbose=True, **parameters)
 
 
-def _validates_itself(estimator: Any) -> bool:
+def _stops_early(estimator: Any) -> bool:
+    """Of a plain run."""
     if estimator.early_stopping != "auto":
         return bool(estimator.early_stopping)
-    return estimator.n_estimators == "auto" or estimator.n_iter_no_change is not None
+    return estimator.n_iter_no_change is not None
 
 
 class _Follower:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import classification, noisy_rows, regression, rmse
+from samples import classification, named, noisy_rows, regression, rmse
 from scipy import sparse
 from sklearn.metrics import log_loss
 
@@ -89,6 +89,32 @@ def test_copies_leak_through_no_identifier(copied):
     assert model.history_["validation_loss"].min() > 0.4
 
 
+@pytest.mark.parametrize("form", ["row numbers", "a join", "float32", "whole numbers", "in order"])
+def test_copies_in_other_forms(form):
+    (X, y), new, model = noisy_rows(1000), NEW_ROWS, GradientBoostingClassifier()
+    other = np.random.default_rng(2).normal(size=10_000)
+    X, y = pd.concat([X, X.astype("f4") if form == "float32" else X]), np.tile(y, 2)
+    if form == "row numbers":
+        X, new = X.assign(id=np.arange(2000)), new.assign(id=np.arange(10_000) % 2000)
+    elif form == "a join":
+        X, new = X.assign(load=np.arange(2000) // 1000, n=other[:2000]), new.assign(load=0, n=other)
+    elif form == "whole numbers":
+        X, new = (1.2 * X).round(), (1.2 * new).round()
+    elif form == "in order":
+        model.set_params(validation_split="last")
+    assert log_loss(NEW_LABELS, model.fit(X, y).predict_proba(new)) < 0.61
+
+
+@pytest.mark.parametrize("n_products", [100, 300, 800])
+def test_a_catalogue_with_names_and_prices_has_no_copies(n_products):
+    random = np.random.default_rng(0)
+    ids = named(range(n_products))
+    products = pd.DataFrame({"id": ids, "name": ids + "x", "price": random.random(n_products)})
+    rows, labels = random.integers(0, n_products, 2000), random.integers(0, 2, n_products)
+    model = GradientBoostingClassifier().fit(products.iloc[rows], labels[rows])
+    assert model.score(products.iloc[rows], labels[rows]) > 0.9
+
+
 def test_rows_that_are_equal_by_chance_are_evidence():
     random = np.random.default_rng(0)
     X, chances = random.integers(0, 10, (2, 6000, 2)), random.choice([0.1, 0.9], (10, 10))
@@ -150,9 +176,23 @@ def test_large_targets_stay_if_they_are_foretold_or_are_all_there_is():
     X = random.uniform(size=(3000, 3))
     spikes = random.normal(size=3000) + 1000 * (X[:, 1] > 0.996)
     assert GradientBoostingRegressor().fit(X, spikes).predict([[0.5, 0.999, 0.5]]) > 700
+    flagged, groups = np.arange(3000) < 5, np.arange(3000) // 5
+    model = GradientBoostingRegressor().fit(
+        np.c_[X, flagged], X[:, 0] + 1000 * flagged, groups=groups
+    )
+    assert model.dump_trees()["cover"].max() > 2800  # and no warning says that rows were left out
     claims = np.r_[1, 2, 5000, 9000, 20_000, np.zeros(2995)]
     total = GradientBoostingRegressor().fit(X, claims).predict(X).sum()
     assert total == pytest.approx(claims.sum(), rel=0.2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_long_tail_is_not_wild():
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    for seed in range(20):
+        y = np.random.default_rng(seed).lognormal(0, 2, 1000) * (np.arange(1000) < 100)
+        model = GradientBoostingRegressor(learning_rate=0.2, n_iter_no_change=1).fit(X, y)
+        assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.3)
 
 
 @pytest.mark.parametrize("n_positives", [1, 2, 4, 20])
@@ -209,12 +249,12 @@ def test_a_pair_adds_to_its_own_columns():
 
 def test_a_sparse_table_stays_sparse_beside_its_pairs(monkeypatch):
     random = np.random.default_rng(0)
-    X = random.normal(size=(2000, 60)) * (random.random((2000, 60)) < 0.1)
+    X = random.normal(size=(2000, 100)) * (random.random((2000, 100)) < 0.1)
     X[:, :2] = random.normal(size=(2000, 2))
     y, dense = X[:, 0] * X[:, 1], sparse.csr_array.toarray
 
     def only_narrow(matrix):
-        assert matrix.shape[1] < 60
+        assert matrix.shape[1] < 100
         return dense(matrix)
 
     expected = GradientBoostingRegressor().fit(X, y)

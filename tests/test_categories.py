@@ -142,3 +142,12 @@ def test_the_order_of_a_category_can_be_constrained(n_estimators):
     predicted = model.fit(X, y).predict(pd.DataFrame({"size": order}))
     assert (np.diff(predicted) >= 0).all()
     assert_allclose(predicted[-2:], [4, 5], atol=0.2)
+
+
+@pytest.mark.parametrize("n_estimators", ["auto", 100])
+def test_lone_or_light_levels_do_not_hide_the_others(n_estimators):
+    model = GradientBoostingRegressor(n_estimators=n_estimators)
+    lone, light = np.r_[np.arange(120) % 4, 4:11], np.arange(200) % 12
+    for levels, weights in ((lone, None), (light, np.where(light < 2, 100, 1))):
+        X = named(levels)[:, None]
+        assert model.fit(X, levels, weights).score(X, levels) > 0.9

@@ -80,6 +80,13 @@ def test_a_checkpoint_refuses_other_rows(n_estimators, tmp_path):
             load(tmp_path / "m").fit(*other)
 
 
+def test_a_default_fit_of_exponential_loss_resumes(tmp_path):
+    X, y = classification()
+    model = GradientBoostingClassifier(loss="exponential")
+    model.fit(X, y, callbacks=[Checkpoint(tmp_path / "m", every=5), lambda state: state.round == 5])
+    assert_array_equal(load(tmp_path / "m").fit(X, y).predict(X), model.fit(X, y).predict(X))
+
+
 @pytest.mark.filterwarnings("ignore:The file leaves out")
 @pytest.mark.parametrize(
     "unsaved",

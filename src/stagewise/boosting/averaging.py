@@ -143,8 +143,9 @@ def members_of(result: Result) -> Iterator[Result]:
 
     for number, baseline in enumerate(baselines):
         own = [list(map(unscaled, stage[number * size :][:size])) for stage in stages]
-        wide_until = result.records.get("wide_untils", np.zeros(len(baselines)))[number]
-        records = {"wide_until": np.full(len(stages), wide_until)}
+        records = {}
+        if "wide_untils" in result.records:
+            records["wide_until"] = np.full(len(stages), result.records["wide_untils"][number])
         yield replace(
             result, model=Forest.of(baseline, result.settings.width, own), records=records
         )

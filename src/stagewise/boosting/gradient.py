@@ -84,10 +84,8 @@ class GradientBoosting:
         if (objective.unit_hessian or self._by_weight) and training.data.weights is None:
             rules = rules.counted_by_hessian()
         table, statistics = (training.bins, training.data.spread, binning), self._statistics()
-        self._any_levels, self._dispersion = (
-            constraints.by_levels.any(),
-            Dispersion(training, statistics),
-        )
+        self._any_levels = constraints.by_levels.any()
+        self._dispersion = Dispersion(training, statistics)
         site = Site(*table, rules, constraints, statistics, settings.width, training.team)
         self._shifts = plan_shifts(site, training.team)
         self._adders = {}

@@ -7,49 +7,58 @@ chance are different: there, new rows will be equal to old ones too, and each is
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stagewise.data.dataset import Dataset
+from stagewise.data.row_keys import row_keys
 from stagewise.data.schema import Schema
-from stagewise.data.table import Piece, SparseTable
+from stagewise.data.table import Piece
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.jit import helper, kernel
-from stagewise.runtime.scalars import mix
 
 _JUDGED_ROWS = 1_000_000  # a larger table is judged by a sample that keeps equal rows together
-_ENTROPY_ROWS, _ENTROPY_COLUMNS = 2000, 1000
-_VALUES_PER_READ = 2**20
-_IDENTIFIER_SHARE = 0.9  # of the rows, that have a level of their own
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 10_000, 64
+_FINE_VALUES = 64  # from which two rows seldom share a column's value by chance
+_FEWEST_PAIRS = 10
 _DISAGREEMENT = 0.1  # as a share of what it would be if equal rows had unrelated targets
-_POSSIBLE_ROWS = 20  # for each distinct row, below which chance explains repeats
-_ROWS_OF_A_CLOSED_SET = 10  # for each distinct row
+_EXCESS = 2  # equal pairs, over those that mixing the columns' values would give
+
+
+class _Repeats(NamedTuple):
+    """How the rows that are judged recur."""
+
+    n_distinct: int
+    mean_count: float
+    even: bool  # most recur equally often
+    collision: float  # the chance that two rows are equal
 
 
 def mark_copies(data: Dataset, schema: Schema) -> Dataset:
     """`data` with its `originals` and `evidence`, if it has copies."""
-    compared = np.ones(len(schema.fields), bool)
-    for column in schema.categories:  # a copy may have been given an identifier of its own
-        compared[column] = len(schema.fields[column].levels) < _IDENTIFIER_SHARE * data.total_rows
-    keys = np.zeros(data.n_rows, np.int64)
-    for rows, piece in data.table.pieces():
-        _hash_rows(piece, compared, keys[rows])
+    sample = data.sample(_SAMPLE_ROWS).table.gathered()
+    for compared in data.cohort.decide(lambda: _columns_to_compare(sample, schema)):
+        if marked := _marked(data, compared, sample, schema):
+            return marked
+    return data
+
+
+def _marked(data: Dataset, compared: Array, sample: Piece, schema: Schema) -> Dataset | None:
+    keys = row_keys(data.table, compared)
     by_row = (data.spread.numbers(), keys, data.target.astype(np.float64))
 
     def gathered(chosen: Array | slice, conclude: Callable[[Array, Array, Array], Any]) -> Any:
-        own = [tuple(each[chosen] for each in by_row)]
-        return data.cohort.combine(
-            own,
-            operator.add,
-            lambda parts: conclude(*map(np.concatenate, zip(*parts, strict=True))),
-        )
+        def join(parts: list[tuple[Array, ...]]) -> Any:
+            return conclude(*map(np.concatenate, zip(*parts, strict=True)))
 
-    share = min(_JUDGED_ROWS / data.total_rows, 1.0)
-    judged = keys / 2.0**63 <= share
-    n_distinct = gathered(judged, _count_if_copied)
-    if not n_distinct or _entropy(data, compared) < np.log(_POSSIBLE_ROWS * n_distinct / share):
-        return data
+        return data.cohort.combine([tuple(each[chosen] for each in by_row)], operator.add, join)
+
+    def judge(_: Array, keys: Array, target: Array) -> bool:
+        repeats = _count_repeats(keys, target, data.total_rows)
+        return repeats is not None and not _are_by_chance(repeats, sample, compared, schema)
+
+    if not gathered(keys / 2.0**63 <= _JUDGED_ROWS / data.total_rows, judge):
+        return None
     numbers, originals, sizes = gathered(slice(None), _list_copies)
     own, evidence, copied = data.spread.numbers(), np.ones(data.n_rows), data.spread.find(numbers)
     listed = np.searchsorted(numbers, own[copied])
@@ -57,24 +66,68 @@ def mark_copies(data: Dataset, schema: Schema) -> Dataset:
     return replace(data, originals=own, evidence=evidence)
 
 
+def _columns_to_compare(sample: Piece, schema: Schema) -> list[Array]:
+    """Masks to try in turn. A copy may have an identifier of its own, or more from a join."""
+    columns = np.flatnonzero(sample.filled())[:_SAMPLE_COLUMNS]
+    values, compared = sample.block(columns, slice(None)), np.ones(len(schema.fields), bool)
+    n_values = np.array([len(np.unique(each)) for each in values], int)
+    whole = (values == np.floor(values)).all(axis=1)
+    identifiers = whole & (n_values == sample.n_rows)
+    compared[columns[identifiers]] = identifiers.all()
+    fine = np.flatnonzero(n_values >= _FINE_VALUES)
+    if len(fine) < 2:
+        return [compared]
+    # Pairs of rows that share a value of a fine column, and then most of the others.
+    anchor = values[fine[np.argsort(n_values[fine], kind="stable")[len(fine) // 2]]]
+    order = np.argsort(anchor, kind="stable")
+    twins = np.flatnonzero(anchor[order[1:]] == anchor[order[:-1]])
+    first, second = values[:, order[twins]], values[:, order[twins + 1]]
+    equal = (first == second) | (np.isnan(first) & np.isnan(second))
+    equal = equal[:, equal[fine].sum(axis=0) >= max(len(fine) / 2, 2)]
+    if equal.shape[1] < _FEWEST_PAIRS:
+        return [compared]
+    narrower = compared.copy()
+    narrower[columns[equal.mean(axis=1) < 0.9]] = False
+    return [compared] if (narrower == compared).all() else [narrower, compared]
+
+
 def _equal_rows(keys: Array, target: Array) -> tuple[Array, Array, Array]:
     """Each row's set of equal rows; and for each set, its size and whether its targets agree."""
-    _, firsts, sets, sizes = np.unique(keys, True, True, True)
+    _, firsts, sets, sizes = np.unique_all(keys)
     return sets, sizes, np.bincount(sets, target != target[firsts][sets], len(sizes)) == 0
 
 
-def _count_if_copied(_: Array, keys: Array, target: Array) -> int:
-    """The number of distinct rows; or 0, if their targets or counts show that none is a copy."""
+def _count_repeats(keys: Array, target: Array, n_rows: int) -> _Repeats | None:
+    """None if no row recurs, or if equal rows differ in the target too often to be copies."""
     if np.diff(np.sort(keys)).all():
-        return 0
+        return None
     _, sizes, agree = _equal_rows(keys, target)
     commonest = np.unique(target, return_counts=True)[1].max() / len(target)
     if np.sum(~agree) > _DISAGREEMENT * np.sum(1 - commonest ** (sizes - 1)):
-        return 0
-    # Many draws from a closed set, such as a catalogue, give every row often and unevenly.
-    uneven = 2 * np.bincount(sizes).max() < len(sizes)
-    closed = uneven and np.median(sizes) > 1 and sizes.mean() >= _ROWS_OF_A_CLOSED_SET
-    return 0 if closed else len(sizes)
+        return None
+    even = 2 * np.bincount(sizes).max() > len(sizes)
+    collision = sizes @ (sizes - 1.0) / (len(keys) * (n_rows - 1.0))
+    return _Repeats(round(len(sizes) * n_rows / len(keys)), sizes.mean(), even, collision)
+
+
+def _are_by_chance(repeats: _Repeats, sample: Piece, compared: Array, schema: Schema) -> bool:
+    """Whether the columns allow few rows, or rows are drawn from a closed set such as a catalogue.
+
+    A column with a value for most distinct rows tells which it is. As a category it names an item.
+    One such number may be the item's price, but several are measurements.
+    """
+    columns = np.flatnonzero(compared & sample.filled())[:_SAMPLE_COLUMNS]
+    counts = [np.unique(each, return_counts=True)[1] for each in sample.block(columns, slice(None))]
+    n_values = np.array([*map(len, counts)], int)
+    collisions = np.array([each @ each / sample.n_rows**2 for each in counts])
+    keys = 2 * n_values > min(repeats.n_distinct, sample.n_rows)
+    named = np.isin(columns[keys], schema.categories)
+    measured = np.sum(~named) >= 2 + named.any()
+    if measured and not named.any():
+        return not repeats.even and repeats.mean_count >= 20
+    if repeats.mean_count > (10 if repeats.even else 5):
+        return True
+    return not measured and repeats.collision < _EXCESS * np.prod(collisions[~keys])
 
 
 def _list_copies(numbers: Array, keys: Array, target: Array) -> tuple[Array, Array, Array]:
@@ -85,53 +138,3 @@ def _list_copies(numbers: Array, keys: Array, target: Array) -> tuple[Array, Arr
     firsts = np.full(len(sizes), len(order))
     np.minimum.at(firsts, sets[rows], rows)
     return rows, firsts[sets[rows]], sizes[sets[rows]]
-
-
-def _entropy(data: Dataset, compared: Array) -> float:
-    """The logarithm of how many rows could be made by mixing the columns' values."""
-    table = data.sample(_ENTROPY_ROWS).table.gathered()
-
-    def add_up() -> float:
-        filled = np.flatnonzero(compared & table.filled())
-        columns = table.block(filled[:_ENTROPY_COLUMNS], slice(None))
-        shares = (np.unique(each, return_counts=True)[1] / len(each) for each in columns)
-        return float(sum(-each @ np.log(each) for each in shares))
-
-    return data.cohort.decide(add_up)
-
-
-def _hash_rows(table: Piece, compared: Array, keys: Array) -> None:
-    """Zeros add nothing to a key, so that a sparse table has the keys of a dense one."""
-    if isinstance(table, SparseTable):
-        csr = table.csr
-        indices = (csr.indptr.astype(np.int64), csr.indices.astype(np.int64))
-        _hash_entries(*indices, csr.data.astype(np.float64), keys)
-        return
-    for first, part in zip(table.part_starts.tolist(), table.parts, strict=False):
-        step = -(-_VALUES_PER_READ // part.shape[1])
-        for start in range(0, table.n_rows, step):
-            values = np.array(table.read(part, slice(start, start + step)), np.float64, order="C")
-            _hash_values(values, first, compared, keys[start:])
-
-
-@helper
-def _with_cell(key: int, column: int, value: float) -> int:
-    if value == 0:
-        return key
-    bits = np.float64(value if value == value else np.nan).view(np.int64)
-    return mix(key + column, int(bits))
-
-
-@kernel
-def _hash_values(values: Array, first: int, compared: Array, keys: Array) -> None:
-    for row in range(len(values)):
-        for at in range(values.shape[1]):
-            if compared[first + at]:
-                keys[row] = _with_cell(keys[row], first + at, values[row, at])
-
-
-@kernel
-def _hash_entries(starts: Array, columns: Array, values: Array, keys: Array) -> None:
-    for row in range(len(keys)):
-        for entry in range(starts[row], starts[row + 1]):
-            keys[row] = _with_cell(keys[row], columns[entry], values[entry])

@@ -83,8 +83,15 @@ class Dataset:
     def sample(self, most_rows: int) -> Self:
         """Up to that many rows, without their groups, in the leader's memory."""
         data = self.take(self.spread.sample(most_rows)) if self.total_rows > most_rows else self
-        by_row = (data.target, data.counts, data.weights, data.offset, data.evidence)
-        target, counts, weights, offset, evidence = map(data.spread.collect, by_row)
+        by_row = (
+            data.target,
+            data.counts,
+            data.weights,
+            data.offset,
+            data.originals,
+            data.evidence,
+        )
+        target, counts, weights, offset, *copies = map(data.spread.collect, by_row)
         weights = counts if data.weights is data.counts else weights
         table = data.table.gathered()
-        return type(self)(table, target, counts, weights, offset=offset, evidence=evidence)
+        return type(self)(table, target, counts, weights, None, offset, None, *copies)

@@ -24,7 +24,7 @@ from stagewise.data.features import (
     join_recipes,
     recipe,
 )
-from stagewise.data.holdout import random_places
+from stagewise.data.holdout import places_in_order, random_places
 from stagewise.data.level_means import N_FOLDS, Outcome, outcomes
 from stagewise.data.levels import MANY_LEVELS, count_levels, read_slots
 from stagewise.data.schema import Field, Schema
@@ -43,6 +43,12 @@ class CommonLevels(NamedTuple):
     least_rows: int
     most_levels: int
 
+    def among(self, counts: Array) -> Array:
+        """The slots, from the commonest down."""
+        commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        least = self.least_rows if len(commonest) > _FEW_LEVELS else 0
+        return commonest[counts[commonest] >= least][: self.most_levels]
+
 
 USUAL_LEVELS = CommonLevels(20, MOST_LEVELS)
 
@@ -55,7 +61,7 @@ class Encoder:
     log_link: bool
     monotonic: Sequence[int] | None  # by column
     offset_column: int | None
-    in_order: bool  # folds are consecutive rows, unless groups or copies must stay whole
+    in_order: bool  # folds are consecutive rows, unless groups must stay whole
     seed: int
     # A training row gets the values that it would at prediction, as AdaBoost's bounds need.
     directly: bool
@@ -81,6 +87,7 @@ def encode(
     """Learn the features from `data`. They follow those of an `earlier` fit, which stay."""
     start = earlier or Features(len(schema.fields))
     recipes, lookups = list(start.recipes[:, None]), [start.lookups]
+    starts = [len(start.lookups)]
     learner, by_fold = _Learner(data, encoder), {}
     all_slots = read_slots(data.table, schema.categories)
     # The old lookups are for the old trees: they may hold the labels of these very rows.
@@ -94,7 +101,8 @@ def encode(
             same = np.array_equal(start.lookups[old["start"] :][: len(values)], values, True)
             if same and new == old:
                 return number
-        new["start"] = sum(map(len, lookups)) if len(values) else 0
+        new["start"] = starts[-1] if len(values) else 0
+        starts.append(starts[-1] + len(values))
         recipes.append(new)
         lookups.append(values)
         return len(recipes) - 1
@@ -143,12 +151,13 @@ def encode(
 def with_new_levels(features: Features, before: Schema, after: Schema) -> Features:
     """The same features for a schema with further levels, which they take as missing."""
     recipes, lookups = features.recipes.copy(), [np.empty(0, np.float32)]
-    for number in np.flatnonzero(recipes["operation"] == Operation.LOOKUP):
+    numbers = np.flatnonzero(recipes["operation"] == Operation.LOOKUP)
+    for number in numbers:
         column, start = recipes["first"][number], recipes["start"][number]
         old = features.lookups[start : start + len(before.fields[column].levels) + 1]
-        recipes["start"][number] = sum(map(len, lookups))
         n_new = len(after.fields[column].levels) + 1 - len(old)
         lookups.append(np.r_[old, np.full(n_new, old[0])])
+    recipes["start"][numbers] = np.cumsum([*map(len, lookups)])[:-1]
     return replace(features, recipes=recipes, lookups=np.concatenate(lookups))
 
 
@@ -181,8 +190,8 @@ class _Learner:
     @functools.cached_property
     def folds(self) -> Array:
         data = self._data
-        if self._encoder.in_order and data.groups is None and data.originals is None:
-            return (data.spread.numbers() * N_FOLDS // data.total_rows).astype(np.uint8)
+        if self._encoder.in_order and data.groups is None:
+            return (places_in_order(data) * N_FOLDS).astype(np.uint8)
         return (random_places(data, self._encoder.seed) * N_FOLDS).astype(np.uint8)
 
     @functools.cached_property
@@ -207,11 +216,9 @@ class _Learner:
         if n_levels == _INDICATED_LEVELS:  # sorted by their means, they can be split two and two
             yield _Lookup(Role.MEAN, self._outcomes[0].means(slots, n_slots, data))
             return
-        common = commonest
         if n_levels > _FEW_LEVELS:
-            common = commonest[counts[commonest] >= encoder.common.least_rows]
             yield _Lookup(Role.FREQUENCY, counts)
-        common = common[: encoder.common.most_levels]
+        common = encoder.common.among(counts)
         yield from _sets(common, n_slots)
         for outcome in self._outcomes if len(common) < n_levels else ():
             means = outcome.means(slots, n_slots, data)

@@ -135,6 +135,18 @@ class Features:
                 words.setdefault(int(column), {})[in_words(made)] = None
         return words
 
+    def find_like(self, other: Self, features: Iterable[int]) -> tuple[int, ...]:
+        """Ours that are made like those of `other`, which was learnt from other rows."""
+
+        def kind(of: Features, feature: int) -> object:
+            if feature < of.n_columns:
+                return feature
+            made = of.recipes[feature - of.n_columns]
+            return (made["first"], made["role"]) if made["role"] else made.tobytes()
+
+        kinds = {kind(other, feature) for feature in features}
+        return tuple(at for at in self.usable.tolist() if kind(self, at) in kinds)
+
     def same_as(self, other: Self) -> bool:
         return np.array_equal(self.recipes, other.recipes) and np.array_equal(
             self.lookups, other.lookups, equal_nan=True

@@ -12,6 +12,9 @@ from stagewise.runtime.arrays import Array
 _MOST_PLACES = 65_521  # a larger class repeats its shuffle; a prime keeps clear of any cycle
 
 
+_MANY_ROWS = 500_000
+
+
 class TooFewRows(ValueError):
     pass
 
@@ -44,7 +47,7 @@ def hold_out(
         training, validation = (np.flatnonzero(data.sides & side) for side in (1, 2))
     else:
         if split == "last":
-            held = data.spread.numbers() >= n_rows - max(round(fraction * n_rows), 1)
+            held = _hold_the_last(data, fraction)
         else:
             held = _hold_at_random(data, fraction, seed, fold)
         training, validation = np.flatnonzero(~held), np.flatnonzero(held)
@@ -62,7 +65,7 @@ def random_places(data: Dataset, seed: int) -> Array:
     together = data.originals if data.groups is None else data.groups
     if together is None:
         return _shuffle(strata, data.spread, seed)
-    if data.groups is None and data.total_rows > MOST_DISTINCT:  # chance spreads so many evenly
+    if data.groups is None and data.total_rows > _MANY_ROWS:  # chance spreads so many evenly
         return np.random.default_rng(seed).random(_MOST_PLACES)[together % _MOST_PLACES]
     groups, firsts, group_of_row = np.unique(together, return_index=True, return_inverse=True)
 
@@ -105,6 +108,21 @@ def _shuffle(strata: Array, spread: Spread, seed: int) -> Array:
         cards = np.repeat(np.cumsum(sizes) - sizes, own) + ranks % _MOST_PLACES
         places[rows][order] = decks[cards]
     return places
+
+
+def places_in_order(data: Dataset) -> Array:
+    """A place in [0, 1) for each row, which rises through the table. A copy has its original's."""
+    if data.originals is None:
+        return data.spread.numbers() / data.total_rows
+    last = data.cohort.largest(data.originals.max(initial=0))
+    stretches = data.originals * _MOST_PLACES // (last + 1)
+    sizes = data.spread.sums(stretches, data.evidence, _MOST_PLACES)
+    return ((np.cumsum(sizes) - sizes) / sizes.sum())[stretches]
+
+
+def _hold_the_last(data: Dataset, fraction: float) -> Array:
+    n_held = max(round(fraction * data.n_distinct), 1)
+    return places_in_order(data) > 1 - (n_held + 0.5) / data.n_distinct
 
 
 def _hold_at_random(data: Dataset, fraction: float, seed: int, fold: int) -> Array:

@@ -11,6 +11,7 @@ from scipy import sparse
 from stagewise.data.spread import Spread
 from stagewise.runtime.arrays import Array
 
+_VALUES_PER_LOOK = 2**20
 _STRIP = 16  # columns of a row-major array that share a cache line
 
 
@@ -94,8 +95,13 @@ class DenseTable(_InMemory):
 
     def filled(self) -> Array:
         """Marks the features that hold anything but zeros."""
-        rows = slice(None) if self.rows is None else self.rows
-        return np.concatenate([part[rows].any(axis=0) for part in self.parts])
+        filled, step = np.zeros(self.n_features, bool), -(-_VALUES_PER_LOOK // self.n_features)
+        for start in range(0, self.n_rows, step):
+            rows = slice(start, start + step)
+            filled |= np.concatenate([self.read(part, rows).any(axis=0) for part in self.parts])
+            if filled.all():
+                break
+        return filled
 
     def block(self, features: Array, rows: slice) -> Array:
         """Some features in consecutive rows, as float64 of shape (features, rows)."""

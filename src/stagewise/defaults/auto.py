@@ -36,7 +36,8 @@ _LEAST_PROGRESS = 1e-5  # as a share of the first loss
 def plan_auto(request: Request) -> Plan:
     data, stops = request.data, request.given["n_iter_no_change"] is not None
     if data.n_distinct < FEWEST_ROWS:
-        return _plan_untried(request, _ROUNDS_UNTRIED)
+        reports = request.reports and request.validation is not None
+        return _plan_untried(replace(request, reports=reports), _ROUNDS_UNTRIED)
     if round(minority(data)) < 2 and not request.validation:  # it cannot be held out
         return _plan_untried(_never_stopping(request), _ROUNDS_FOR_A_LONE_ROW)
     try:
@@ -102,14 +103,19 @@ class _Recipe:
         split = _validated(request, self._plain, settings, settings.validation_fraction)
         if problem is not self._plain:
             split = with_pairs(split, self._findings.pairs, request.team)
-        return Recruit(split, settings)
+        favoured = split.features.find_like(problem.features, settings.favoured)
+        return Recruit(split, replace(settings, favoured=favoured))
 
     def _members(self, count: int) -> list[Recruit]:
         recruits = []
         for number in range(count):
             changes, takes_pairs = self._findings.traits(number, count)
             settings = self._request.settings(**self._with_little_noise(self._choices | changes))
-            recruits.append(Recruit(self._paired if takes_pairs else self._plain, settings))
+            problem = self._paired if takes_pairs else self._plain
+            if self._request.in_order:  # the trials learnt their own features
+                favoured = problem.features.find_like(self._findings.features, settings.favoured)
+                settings = replace(settings, favoured=favoured)
+            recruits.append(Recruit(problem, settings))
         return recruits
 
     def _with_little_noise(self, choices: dict[str, Any]) -> dict[str, Any]:
@@ -143,10 +149,8 @@ def _plan_final_fit(request: Request) -> Plan:
     rehearsal = replace(request, given=given, validation=None, earlier=None)
     recipe = _Recipe(rehearsal)
     recruits = [recipe.probe()] if request.in_order else recipe.holding_out()
-    runs, halfway = (
-        average(rehearsal, recipe.features, recruits),
-        (time.monotonic() + request.deadline) / 2,
-    )
+    runs = average(rehearsal, recipe.features, recruits)
+    halfway = (time.monotonic() + request.deadline) / 2
     watch = Watch([lambda _: request.data.cohort.decide(lambda: time.monotonic() > halfway)])
     n_rounds = max(boost(runs, watch).model.n_rounds, 1)
     final = [

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stagewise.boosting.problem import Edges, Problem
+from stagewise.data.features import Features
 from stagewise.defaults.pairs import choose_pairs, with_pairs
 from stagewise.defaults.request import Request
 from stagewise.defaults.sizes import crowding
@@ -36,6 +37,7 @@ _SCREENING_ROUNDS, _FEWEST_ROUNDS, _GLANCE_ROUNDS = 6, 15, 30
 # near them.
 _HEAD_START, _HEAD_START_IF_SEPARABLE = 0.6, 2.0
 _WORTH_ITS_TIME = 0.94  # of the loss, that a change which slows the runs must reach
+_HEAD_START_OF_WAVES = 1.0
 _CLEARLY = 0.95
 _SHARE_OF_MAX_TIME = 0.3
 
@@ -56,6 +58,7 @@ class Findings(NamedTuple):
     with_pairs: float
     pairs: Array
     best: Trial
+    features: Features  # of the trials, by which `focus` numbers the favoured
 
     def traits(self, number: int, count: int) -> tuple[Changes, bool]:
         """A member's changes to the settings, and whether it takes the pairs.
@@ -118,7 +121,13 @@ class _Inquiry:
             (other,) = self._try(self._entry(settled | depth))
             best = min(holder, other, key=lambda trial: trial.loss)
             return Findings(
-                random_cuts, Answer(self._share(other, holder), depth), focus, 0, pairs, best
+                random_cuts,
+                Answer(self._share(other, holder), depth),
+                focus,
+                0,
+                pairs,
+                best,
+                widened.features,
             )
         other, paired = self._try(self._entry(settled | depth), self._entry(settled, widened))
         pairs_share = self._share(paired, holder, -self._head_start)
@@ -137,6 +146,7 @@ class _Inquiry:
             pairs_share,
             pairs if pairs_share > 1 / 8 else pairs[:0],
             min(holder, other, paired, key=lambda trial: trial.loss),
+            widened.features,
         )
 
     def prefers(self, rival: Problem) -> bool:
@@ -172,6 +182,10 @@ class _Inquiry:
         (focused,) = self._try(self._entry(changes))
         handicap = -self._head_start if random_cuts.verdict else 0.0
         focus = Answer(self._share(focused, holder, handicap, _WORTH_ITS_TIME), changes)
+        if len(waves):  # a trial may give up before it has caught on to them
+            focus = Answer(
+                max(focus.share, self._share(focused, holder, _HEAD_START_OF_WAVES)), changes
+            )
         if not focus.verdict:
             return random_cuts, focus, holder, evidence
         if screens and focus.share > _CLEARLY:  # few features matter, so look for the weaker ones

@@ -6,8 +6,6 @@ other way in which it changes the effect of another column, or its class among m
 
 from dataclasses import replace
 
-import numpy as np
-
 from stagewise.data.binning import MOST_LEVELS
 from stagewise.data.encoding import USUAL_LEVELS, CommonLevels
 from stagewise.data.level_means import MOST_CLASS_MEANS
@@ -31,11 +29,8 @@ def with_more_levels(request: Request) -> Request | None:
     least_rows = 2 if many_classes else _LEAST_ROWS
     more, gained = CommonLevels(least_rows, max(n_features, 1) * MOST_LEVELS), 0.0
     for column, slots in read_slots(data.table, schema.categories).items():
-        counts = -np.sort(-count_levels(slots, len(schema.fields[column].levels) + 1, data))
-        before, after = (
-            counts[counts >= each.least_rows][: each.most_levels].sum()
-            for each in (USUAL_LEVELS, more)
-        )
+        counts = count_levels(slots, len(schema.fields[column].levels) + 1, data)
+        before, after = (counts[each.among(counts)].sum() for each in (USUAL_LEVELS, more))
         gained = max(gained, after - before)
     return (
         replace(request, common_levels=more) if gained > _TELLING_SHARE * data.n_distinct else None

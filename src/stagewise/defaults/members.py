@@ -23,8 +23,8 @@ def other_fit(earlier: Fitted) -> ValueError:
     """The error for a warm start that can only resume, and finds another table."""
     if earlier.result.stop == Stop.CHECKPOINT:
         return ValueError(
-            "The checkpoint was made on other data, or with other settings, so it cannot be "
-            "resumed. Pass the same arguments, or set warm_start=False to start afresh."
+            "The checkpoint was made on other data, with other settings or by another release, "
+            "so it cannot be resumed. Pass the same arguments, or set warm_start=False."
         )
     return ValueError(
         "With n_estimators='auto', warm_start can only resume the same fit on the same data. To "

@@ -7,7 +7,7 @@ tree that comes near it harms its neighbours, so early stopping would leave a co
 import operator
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,17 +23,24 @@ _GAP = 5  # times as far from the median as the farthest other target
 _FEW, _ROWS_PER_OUTLIER, _MOST_OUTLIERS = 3, 200, 1000
 _FEWEST_OTHERS = 50
 _FORETOLD = 0.9  # of the loss of a run that saw none of them, from which they are not
-_PROBE: dict[str, Any] = {"max_features": 1.0, "max_bins": 255, "subsample": 1.0, "cuts": "centred"}
+_ABOUT_THE_TAIL = ("quantile", "gamma", "tweedie")
+_PROBE: dict[str, Any] = {
+    "max_features": 1.0,
+    "max_bins": 255,
+    "subsample": 1.0,
+    "max_depth": 2,
+    "cuts": "centred",
+}
 
 
 def without_outliers(request: Request, settings: Settings) -> Request:
     data, loss = request.data, settings.loss
-    if settings.n_classes or not isinstance(loss, str) or loss == "quantile":
+    if settings.n_classes or not isinstance(loss, str) or loss in _ABOUT_THE_TAIL:
         return request
     sample = data.sample(TRIAL_ROWS)
-    centre = data.cohort.decide(lambda: np.median(_net_target(sample, settings)))
-    distances = np.abs(_net_target(data, settings) - centre)
-    fence = _find_fence(distances, data)
+    ruler = data.cohort.decide(lambda: _Ruler.of(sample, settings.log_link))
+    distances = ruler.distances(data)
+    fence = _find_fence(distances, ruler.usual_distance, data)
     far = distances > fence
     if fence == np.inf or _are_foretold(far, request, settings):
         return request
@@ -46,32 +53,52 @@ def without_outliers(request: Request, settings: Settings) -> Request:
         stacklevel=5,
     )
     if validation := request.validation:
-        near = np.abs(_net_target(validation, settings) - centre) <= fence
+        near = ruler.distances(validation) <= fence
         validation = (
             validation.take(np.flatnonzero(near)) if data.cohort.any(near.any()) else validation
         )
     return replace(request, data=data.take(np.flatnonzero(~far)), validation=validation)
 
 
-def _net_target(data: Dataset, settings: Settings) -> Array:
-    if data.offset is None:
-        return data.target
-    offset = data.offset[:, 0]
-    if not settings.log_link:
-        return data.target - offset
-    # An event in a short exposure has a huge rate, but weighs little in the loss.
-    return data.target / np.exp(np.clip(offset, 0, 700))
+class _Ruler(NamedTuple):
+    """Measures how far targets are from their median, net of any offset."""
+
+    log_link: bool
+    usual_offset: float = 0.0
+    median: float = 0.0
+    usual_distance: float = 0.0  # the upper quartile of those that are not 0
+
+    @classmethod
+    def of(cls, sample: Dataset, log_link: bool) -> Self:
+        ruler = cls(log_link, 0.0 if sample.offset is None else float(np.median(sample.offset)))
+        ruler = ruler._replace(median=float(np.median(ruler._net_targets(sample))))
+        distances = ruler.distances(sample)
+        varied = distances[distances > 0]
+        return ruler._replace(usual_distance=np.quantile(varied, 0.75) if len(varied) else np.inf)
+
+    def distances(self, data: Dataset) -> Array:
+        return np.abs(self._net_targets(data) - self.median)
+
+    def _net_targets(self, data: Dataset) -> Array:
+        if data.offset is None:
+            return data.target
+        offset = data.offset[:, 0] - self.usual_offset
+        # An event in a short exposure has a huge rate, but weighs little in the loss.
+        return (
+            data.target / np.exp(np.clip(offset, 0, 700)) if self.log_link else data.target - offset
+        )
 
 
-def _find_fence(distances: Array, data: Dataset) -> float:
-    """The distance that only the outliers pass, or ∞."""
+def _find_fence(distances: Array, usual_distance: float, data: Dataset) -> float:
+    """The distance that only the outliers pass, or ∞. A long tail has wide gaps of its own."""
     n_varied = int(data.cohort.total(np.count_nonzero(distances)))
     most = min(max(n_varied // _ROWS_PER_OUTLIER, _FEW), _MOST_OUTLIERS)
 
     def conclude(candidates: list[float]) -> float:
         top = np.sort(candidates)[-(most + 1) :]
-        below_gaps = top[:-1][top[1:] > _GAP * top[:-1]]
-        return _GAP * below_gaps[0] if len(below_gaps) and n_varied > _FEWEST_OTHERS else np.inf
+        fences = top[:-1] * np.maximum((top[:-1] / usual_distance) ** 2 / 2, _GAP)
+        passed = fences[top[1:] > fences]
+        return passed[0] if len(passed) and n_varied > _FEWEST_OTHERS else np.inf
 
     own = np.sort(distances)[-(most + 1) :].tolist()
     return data.cohort.combine(own, operator.add, conclude)
@@ -80,7 +107,7 @@ def _find_fence(distances: Array, data: Dataset) -> float:
 def _are_foretold(far: Array, request: Request, settings: Settings) -> bool:
     """Whether a run that sees half of the far rows does better on the other half."""
     data = request.data
-    places = random_places(data, settings.random_state)
+    places = random_places(replace(data, groups=None), settings.random_state)
     far_places = data.cohort.combine(places[far].tolist(), operator.add, np.unique)
     if len(far_places) < 2:
         return False

@@ -13,12 +13,16 @@ from stagewise.runtime.team import Team
 
 _SAMPLE_ROWS, _FEATURES_AT_ONCE = 4096, 256
 _RUNS = (8, 32)  # of neighbouring rows
+_STRETCHES = 4
 _FEWEST_BINS, _MOST_FOUND = 16, 8
 
 
 def find_waves(problem: Problem, settings: Settings, team: Team) -> Array:
     """The features in whose order neighbouring rows have targets alike, beyond any chance."""
-    data = problem.training.sample(_SAMPLE_ROWS)
+    data = problem.training
+    if data.originals is not None:  # copies are neighbours in every order
+        data = data.take(np.sort(np.unique(data.originals, return_index=True)[1]))
+    data = data.sample(_SAMPLE_ROWS)
     ordered = problem.offered[~problem.features.by_levels[problem.offered]]
     edges = problem.edges.of(ordered, settings.max_bins, team)
     features = np.array([at for at in ordered.tolist() if len(edges[at]) >= _FEWEST_BINS], int)
@@ -40,8 +44,9 @@ def find_waves(problem: Problem, settings: Settings, team: Team) -> Array:
 
 def _likeness(target: Array, orders: Array) -> Array:
     """For each order, the sum of the products of targets within a run, in standard deviations."""
-    standard = (target - target.mean()) / (target.std() or 1)
-    sorted_, found = standard[orders], []
+    stretches = target[orders].reshape(len(orders), _STRETCHES, -1)
+    sorted_ = stretches - stretches.mean(axis=2, keepdims=True)  # what varies slowly, trees find
+    sorted_, found = sorted_ / np.maximum(sorted_.std(axis=(1, 2), keepdims=True), 1e-300), []
     for run in _RUNS:
         sums = sorted_.reshape(len(orders), -1, run).sum(axis=2)
         products = np.square(sums).sum(axis=1) - len(target)

@@ -124,8 +124,9 @@ class Booster(BaseEstimator, ABC):
         earlier = self._fitted if self.warm_start and hasattr(self, "_fitted") else None
         automatic = parameters["n_estimators"] == "auto"
         schema, table = self._read_training_table(rows.X, earlier)
+        splits = held_out.X is None or (automatic and not self.early_stopping)
         splitter = None if isinstance(self.validation_split, str) else self.validation_split
-        data = self._read_rows(table, rows, "", splitter if held_out.X is None else None)
+        data = self._read_rows(table, rows, "", splitter if splits else None)
         data, validation, classes = self._encode(
             data, self._read_validation(schema, held_out), earlier
         )

@@ -32,7 +32,7 @@ def check_unsaved(
 ) -> None:
     """Refuse a checkpoint whose file left out a parameter that has not been set again."""
     for name in unsaved if earlier.result.stop == Stop.CHECKPOINT else ():
-        if now[name] is usual[name]:
+        if now[name] == usual[name]:
             raise ValueError(
                 f"The checkpoint's file could not hold {name}. Pass it to set_params before fit."
             )

@@ -32,7 +32,8 @@ def check_fitted(fitted: Fitted) -> None:
     by_levels = forest.splits["by_levels"]
     require(
         (features.by_levels[forest.splits["feature"]] == by_levels).all()
-        and forest.level_sets.shape == (by_levels.sum(), SET_BYTES),
+        and forest.level_sets.shape == (by_levels.sum(), SET_BYTES)
+        and (forest.level_sets[:, 0] & 1 == forest.splits["missing_left"][by_levels]).all(),
         "a split's set of levels",
     )
     _check_history(result)

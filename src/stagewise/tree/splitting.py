@@ -24,7 +24,6 @@ from stagewise.runtime.vectors import (
 from stagewise.tree.nodes import MISSING_LEFT, MISSING_UNSEEN
 from stagewise.tree.rules import Criterion, Cuts
 
-_LONE_ROW_COST = 20.0  # a set is worth nothing where one row in so many is alone in its level
 _RAMP = np.arange(8.0)
 
 
@@ -153,19 +152,15 @@ def _random_position(hessians: Array, bits: int) -> int:
 
 
 @helper
-def _on_new_rows(score: float, hessians: Array, n_rows: int, dispersion: float) -> float:
-    """What a split into sets of levels is worth beside a threshold. `hessians` are cumulative.
+def _on_new_rows(score: float, n_levels: int, n_rows: int, dispersion: float) -> float:
+    """What a split into sets of levels is worth beside a threshold.
 
     Sorting levels finds a gain in pure noise, of 2/π of the dispersion for each. That is taken off,
-    though never all: a split without a gain of its own may open the way to an interaction. And as
-    many new rows as are alone in their level will have a level that the node lacks (Good, 1953),
-    which may go to the wrong side.
+    though never all: a split without a gain of its own may open the way to an interaction. And
+    where levels have only a few rows in the node, many new rows will have one that it lacks.
     """
-    n_levels, n_lone = len(hessians) - 1, 0
-    for rank in range(n_levels):
-        n_lone += (hessians[rank + 1] - hessians[rank]) * n_rows < 1.5 * hessians[-1]
     beyond_chance = max(score - 2 / np.pi * (n_levels - 2) * dispersion, score / (n_levels - 1))
-    return beyond_chance * max(1 - _LONE_ROW_COST * n_lone / n_rows, 0.0)
+    return beyond_chance * min(max((n_rows / n_levels - 2) / 3, 0.02), 1.0)
 
 
 @helper
@@ -229,7 +224,7 @@ def consider_feature(
         elif terms.cuts != Cuts.LOWEST:
             bin_ = (bin_ + bins[first_at_least(hessians, hessians[position] + 1)] - 1) // 2
         if feature.by_levels and terms.dispersion > 0:
-            top = _on_new_rows(top, hessians, node.n_rows, terms.dispersion)
+            top = _on_new_rows(top, len(bins) - 1, node.n_rows, terms.dispersion)
         if beats(top, feature.index, bin_, best):
             improved, best.by_levels = True, feature.by_levels
             best.score, best.slack, best.feature, best.bin = top, slack, feature.index, bin_

@@ -146,7 +146,8 @@ class Schema:
 
     def _may_be_unseen(self, index: int, codes: Array) -> bool:
         """Whether a category with few new levels in training may be mostly unseen here."""
-        foresaw_few = self.fields[index].novelty < _LOW_NOVELTY
+        field = self.fields[index]
+        foresaw_few = bool(field.levels) and field.novelty < _LOW_NOVELTY
         return foresaw_few and int(np.isnan(codes).sum()) >= _FEWEST_UNSEEN
 
     def _warn_of_unseen(self, index: int, column: Numbers | Coded, codes: Array) -> None:

@@ -25,6 +25,7 @@ Changes = dict[str, Any]  # to the settings
 
 _FEATURES_WHEN_RANDOM, _L2_WHEN_RANDOM = 0.5, 0.5  # the noise regularises, and averages out
 _DEEP, _SHALLOW, _L2_WHEN_DEEP = 10, 4, 0.2
+_FEW_ROWS, _SIMPLEST = 2000, {"max_depth": 2, "max_features": 1.0}  # all that few rows may bear
 _ROUNDS_THAT_WANT_DEPTH = 30
 _MOST_FAVOURED, _FAVOURED_SHARE, _FAVOURED_BINS = 48, 0.8, 255
 _DRAWS_THAT_MISS = 0.2  # with a smaller share, a trial may never meet a strong feature at the root
@@ -49,6 +50,11 @@ class Answer(NamedTuple):
     @property
     def verdict(self) -> Changes:
         return self.changes if self.share > 0.5 else {}
+
+
+class _Rival(NamedTuple):
+    changes: Changes
+    head_start: float
 
 
 class Findings(NamedTuple):
@@ -106,48 +112,32 @@ class _Inquiry:
 
     def conclude(self) -> Findings:
         random_cuts, focus, holder, evidence = self._ask_cuts_and_focus()
-        settled, depth = random_cuts.verdict | focus.verdict, self._other_depth(holder)
         settings = self._request.settings(**self._choices)
         pairs = choose_pairs(self._request, self._problem, settings, evidence + holder.evidence)
         widened = with_pairs(self._problem, pairs, self._request.team)
         if focus.changes:
-            favoured = (
-                *focus.changes["favoured"],
-                *widened.offered[len(self._problem.offered) :].tolist(),
-            )
+            added = widened.offered[len(self._problem.offered) :].tolist()
+            favoured = (*focus.changes["favoured"], *added)
             focus = Answer(focus.share, focus.changes | {"favoured": favoured})
-            settled |= focus.verdict
-        if not len(pairs):
-            (other,) = self._try(self._entry(settled | depth))
-            best = min(holder, other, key=lambda trial: trial.loss)
-            return Findings(
-                random_cuts,
-                Answer(self._share(other, holder), depth),
-                focus,
-                0,
-                pairs,
-                best,
-                widened.features,
-            )
-        other, paired = self._try(self._entry(settled | depth), self._entry(settled, widened))
-        pairs_share = self._share(paired, holder, -self._head_start)
+
+        settled, depths = random_cuts.verdict | focus.verdict, self._other_depths(holder)
+        entries = [self._entry(settled | each.changes) for each in depths]
+        tried = self._try(*entries, *([self._entry(settled, widened)] if len(pairs) else []))
+        depth = max(self._judge(depths, tried, holder), key=lambda answer: answer.share)
+        pairs_share = self._share(tried[-1], holder, -self._head_start) if len(pairs) else 0.0
         if pairs_share > _CLEARLY:  # with pairs it is another table, so ask two questions again
-            was_random, holder = bool(random_cuts.verdict), paired
+            was_random, holder = bool(random_cuts.verdict), tried[-1]
             recut = focus.verdict | ({} if was_random else random_cuts.changes)
-            other, rival = self._try(
-                self._entry(settled | depth, widened), self._entry(recut, widened)
+            depths = [each for each in depths if each.changes is depth.changes]
+            tried = self._try(
+                self._entry(settled | depth.changes, widened), self._entry(recut, widened)
             )
+            (depth,), rival = self._judge(depths, tried, holder), tried.pop()
             random, centred = (holder, rival) if was_random else (rival, holder)
             random_cuts = random_cuts._replace(share=self._share(random, centred, self._head_start))
-        return Findings(
-            random_cuts,
-            Answer(self._share(other, holder), depth),
-            focus,
-            pairs_share,
-            pairs if pairs_share > 1 / 8 else pairs[:0],
-            min(holder, other, paired, key=lambda trial: trial.loss),
-            widened.features,
-        )
+        best = min(holder, *tried, key=lambda trial: trial.loss)
+        pairs = pairs if pairs_share > 1 / 8 else pairs[:0]
+        return Findings(random_cuts, depth, focus, pairs_share, pairs, best, widened.features)
 
     def prefers(self, rival: Problem) -> bool:
         """A glance, at a depth that suffices to show a slope by level."""
@@ -213,14 +203,22 @@ class _Inquiry:
             "favoured_bins": _FAVOURED_BINS if finer else None,
         }
 
-    def _other_depth(self, holder: Trial) -> Changes:
-        changes: Changes = {"max_depth": _SHALLOW}
+    def _other_depths(self, holder: Trial) -> list[_Rival]:
+        rivals = [_Rival({"max_depth": _SHALLOW}, 0.0)]
         if holder.n_rounds > _ROUNDS_THAT_WANT_DEPTH and crowding(self._request) == 1:
             l2 = _L2_WHEN_DEEP * self._choices["l2_regularization"]
-            changes = {"max_depth": _DEEP, "l2_regularization": l2}
+            rivals = [_Rival({"max_depth": _DEEP, "l2_regularization": l2}, 0.0)]
         if self._choices["max_depth"] is None:  # the user's max_leaf_nodes bounds the trees
-            del changes["max_depth"]
-        return changes
+            del rivals[0].changes["max_depth"]
+        elif self._request.data.n_distinct <= _FEW_ROWS:
+            rivals.append(_Rival(_SIMPLEST, _HEAD_START))
+        return rivals
+
+    def _judge(self, rivals: list[_Rival], trials: list[Trial], holder: Trial) -> list[Answer]:
+        return [
+            Answer(self._share(trial, holder, rival.head_start), rival.changes)
+            for rival, trial in zip(rivals, trials, strict=False)
+        ]
 
     def _entry(
         self, changes: Changes, problem: Problem | None = None, n_rounds: int = MOST_ROUNDS

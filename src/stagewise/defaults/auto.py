@@ -5,8 +5,10 @@ import time
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from stagewise.boosting.loop import Watch, boost
-from stagewise.boosting.problem import Problem
+from stagewise.boosting.problem import Edges, Problem
 from stagewise.boosting.settings import Settings
 from stagewise.data.holdout import TooFewRows, hold_out
 from stagewise.defaults.findings import Findings, investigate, is_better
@@ -29,7 +31,8 @@ FEWEST_ROWS = 16  # with fewer, nothing is sampled or held out
 _TRIAL_FRACTION = 0.2
 _ROUNDS_UNTRIED, _ROUNDS_FOR_A_LONE_ROW, _RATE_UNTRIED = 200, 20, 0.05
 _SEPARABLE, _L2_WHEN_SEPARABLE = 0.003, 0.05
-_QUIET = 0.1  # of the first loss
+_FEW_VALUES = 500_000  # whose bin edges each member can afford to choose for itself
+_QUIET, _MANY_LEVELS = 0.1, 16  # of the first loss; in a feature that is split into sets
 _LEAST_PROGRESS = 1e-5  # as a share of the first loss
 
 
@@ -92,10 +95,13 @@ class _Recipe:
         fraction = request.settings(**self._choices).validation_fraction
         while count * fraction > 1:
             count //= 2
-        return [
-            Recruit(_validated(request, problem, settings, fraction, number), settings)
-            for number, (problem, settings, _) in enumerate(self._members(count))
-        ]
+        recruits = []
+        for number, (problem, settings, _) in enumerate(self._members(count)):
+            own = _validated(request, problem, settings, fraction, number)
+            if own.training.total_rows * len(own.offered) < _FEW_VALUES:
+                own = replace(own, edges=Edges(own.training))  # coarse steps then average out
+            recruits.append(Recruit(own, settings))
+        return recruits
 
     def probe(self) -> Recruit:
         """A run on the user's own split."""
@@ -126,7 +132,8 @@ class _Recipe:
             l2 = choices["l2_regularization"] * (_L2_WHEN_SEPARABLE if slowed else 1)
             return choices | {"l2_regularization": l2}
         # A level that a node's sample misses may be sent to the wrong side.
-        exact = unexplained < _QUIET and self.features.by_levels.any()
+        n_levels = map(self.features.n_codes, np.flatnonzero(self.features.by_levels).tolist())
+        exact = unexplained < _QUIET and max(n_levels, default=0) > _MANY_LEVELS
         return choices | ({"subsample": 1.0} if exact else {})
 
 
@@ -193,12 +200,13 @@ def _pace(request: Request, best: Trial, settings: Settings) -> dict[str, Any]:
             min(most_rounds * max(rate / settings.learning_rate, 1), 50_000),
             settings.learning_rate,
         )
-    tol = 0.0011 * best.loss
+    patience = max(round(2 / rate), 20)
+    tol = 0.0005 * best.loss * min(rate * patience, 3)
     if request.data.has_classes:
         tol = max(tol, _LEAST_PROGRESS * best.first_loss)
     return {
         "learning_rate": rate,
         "n_estimators": round(most_rounds),
-        "n_iter_no_change": max(round(2 / rate), 15),
+        "n_iter_no_change": patience,
         "tol": tol if request.make_scorer(settings) is None and best.loss > 0 else 0.0,
     }

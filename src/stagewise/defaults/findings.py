@@ -172,7 +172,9 @@ class _Inquiry:
         (focused,) = self._try(self._entry(changes))
         handicap = -self._head_start if random_cuts.verdict else 0.0
         focus = Answer(self._share(focused, holder, handicap, _WORTH_ITS_TIME), changes)
-        if len(waves):  # a trial may give up before it has caught on to them
+        if (
+            len(waves) and holder.unexplained > 0.5
+        ):  # a trial may give up before it has caught on to them
             focus = Answer(
                 max(focus.share, self._share(focused, holder, _HEAD_START_OF_WAVES)), changes
             )
@@ -194,7 +196,10 @@ class _Inquiry:
         """Favour the strongest features, as far as the user has left that open."""
         request, favoured = self._request, np.union1d(strongest(evidence, _MOST_FAVOURED), waves)
         finer = request.is_free("max_bins") and self._choices["max_bins"] < _FAVOURED_BINS
-        oftener = request.is_free("max_features")
+        # Where most features are strong, every draw has some.
+        oftener = request.is_free("max_features") and 2 * len(favoured) <= len(
+            self._problem.offered
+        )
         if not (len(favoured) and (finer or (oftener and self._choices["max_features"] < 0.5))):
             return {}
         return {

@@ -16,7 +16,7 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
 _COLUMNS, _RIVALS, _SAMPLE_ROWS, _ROUNDS = 16, 100, 3000, 20
-_MOST_PAIRS, _MOST_VALUES = 48, 10**8  # the second bounds their memory
+_MOST_PAIRS, _MOST_VALUES = 32, 10**8  # the second bounds their memory
 
 
 def choose_pairs(request: Request, problem: Problem, settings: Settings, evidence: Array) -> Array:
@@ -48,7 +48,7 @@ def choose_pairs(request: Request, problem: Problem, settings: Settings, evidenc
     (trial,) = try_out(
         [Entry(with_pairs(sample, candidates, request.team), quick, _ROUNDS)], request
     )
-    count = min(_MOST_PAIRS, 4 * len(columns), _MOST_VALUES // request.data.total_rows)
+    count = min(_MOST_PAIRS, 3 * len(columns), _MOST_VALUES // request.data.total_rows)
     return candidates[strongest(trial.importances[-len(candidates) :], count)]
 
 

@@ -38,6 +38,7 @@ _SCREENING_ROUNDS, _FEWEST_ROUNDS, _GLANCE_ROUNDS = 6, 15, 30
 # near them.
 _HEAD_START, _HEAD_START_IF_SEPARABLE = 0.6, 2.0
 _WORTH_ITS_TIME = 0.94  # of the loss, that a change which slows the runs must reach
+_NO_CLOSE_CALL = 0.1  # a share this near to 0 or 1 is not hedged
 _HEAD_START_OF_WAVES = 1.0
 _CLEARLY = 0.95
 _SHARE_OF_MAX_TIME = 0.3
@@ -73,7 +74,8 @@ class Findings(NamedTuple):
         """
 
         def place(step: int, shift: int) -> float:
-            return ((number * step + shift) % count + 0.5) / count
+            rank = (number * step + shift) % count
+            return _NO_CLOSE_CALL + (1 - 2 * _NO_CLOSE_CALL) * (rank + 0.5) / count
 
         changes: Changes = {}
         orders = ((1, 0), (1, 2), (-1, -1))
@@ -136,7 +138,7 @@ class _Inquiry:
             random, centred = (holder, rival) if was_random else (rival, holder)
             random_cuts = random_cuts._replace(share=self._share(random, centred, self._head_start))
         best = min(holder, *tried, key=lambda trial: trial.loss)
-        pairs = pairs if pairs_share > 1 / 8 else pairs[:0]
+        pairs = pairs if pairs_share > 1 / 5 else pairs[:0]
         return Findings(random_cuts, depth, focus, pairs_share, pairs, best, widened.features)
 
     def prefers(self, rival: Problem) -> bool:
@@ -195,6 +197,8 @@ class _Inquiry:
     def _favouring(self, evidence: Array, waves: Array) -> Changes:
         """Favour the strongest features, as far as the user has left that open."""
         request, favoured = self._request, np.union1d(strongest(evidence, _MOST_FAVOURED), waves)
+        if 3 * evidence[favoured].sum() < 2 * evidence.sum():  # many features matter a little
+            return {}
         finer = request.is_free("max_bins") and self._choices["max_bins"] < _FAVOURED_BINS
         # Where most features are strong, every draw has some.
         oftener = request.is_free("max_features") and 2 * len(favoured) <= len(

@@ -8,7 +8,6 @@ import lightgbm
 import numpy as np
 import pandas as pd
 from messy_tables import messy_table
-from peers import THREADS
 
 import stagewise
 
@@ -17,9 +16,9 @@ def models(n_classes):
     kind = "Classifier" if n_classes else "Regressor"
     ours = getattr(stagewise, f"GradientBoosting{kind}")
     return {
-        "default": ours(n_jobs=THREADS),
-        "plain": ours(n_estimators=100, n_jobs=THREADS),
-        "LightGBM": getattr(lightgbm, f"LGBM{kind}")(n_jobs=THREADS, verbose=-1),
+        "default": ours(n_jobs=1),
+        "plain": ours(n_estimators=100, n_jobs=1),
+        "LightGBM": getattr(lightgbm, f"LGBM{kind}")(n_jobs=1, verbose=-1),
     }
 
 

@@ -106,7 +106,7 @@ def _count_repeats(keys: Array, target: Array, n_rows: int) -> _Repeats | None:
     if np.sum(~agree) > _DISAGREEMENT * np.sum(1 - commonest ** (sizes - 1)):
         return None
     even = 2 * np.bincount(sizes).max() > len(sizes)
-    collision = sizes @ (sizes - 1.0) / (len(keys) * (n_rows - 1.0))
+    collision = float(sizes @ (sizes - 1.0)) / (len(keys) * (n_rows - 1.0))
     return _Repeats(round(len(sizes) * n_rows / len(keys)), sizes.mean(), even, collision)
 
 

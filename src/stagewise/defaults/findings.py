@@ -27,7 +27,8 @@ _FEATURES_WHEN_RANDOM, _L2_WHEN_RANDOM = 0.5, 0.5  # the noise regularises, and 
 _DEEP, _SHALLOW, _L2_WHEN_DEEP = 10, 4, 0.2
 _FEW_ROWS, _SIMPLEST = 2000, {"max_depth": 2, "max_features": 1.0}  # all that few rows may bear
 _ROUNDS_THAT_WANT_DEPTH = 30
-_MOST_FAVOURED, _FAVOURED_SHARE, _FAVOURED_BINS = 48, 0.8, 255
+_MOST_FAVOURED, _FAVOURED_SHARE = 48, 0.8
+_FINE_BINS, _FINEST_BINS = 255, 1000  # of favoured features; the finest with 32 rows for each
 _DRAWS_THAT_MISS = 0.2  # with a smaller share, a trial may never meet a strong feature at the root
 _SCREENING = {"max_features": 1.0, "max_depth": 4, "subsample": 1.0}
 _SCREENING_ROUNDS, _FEWEST_ROUNDS, _GLANCE_ROUNDS = 6, 15, 30
@@ -55,7 +56,8 @@ class Answer(NamedTuple):
 
 class _Rival(NamedTuple):
     changes: Changes
-    head_start: float
+    head_start: float = 0.0
+    margin: float = 1.0
 
 
 class Findings(NamedTuple):
@@ -199,7 +201,8 @@ class _Inquiry:
         request, favoured = self._request, np.union1d(strongest(evidence, _MOST_FAVOURED), waves)
         if 3 * evidence[favoured].sum() < 2 * evidence.sum():  # many features matter a little
             return {}
-        finer = request.is_free("max_bins") and self._choices["max_bins"] < _FAVOURED_BINS
+        n_bins = _FINEST_BINS if request.data.n_distinct >= 32 * _FINEST_BINS else _FINE_BINS
+        finer = request.is_free("max_bins") and self._choices["max_bins"] < n_bins
         # Where most features are strong, every draw has some.
         oftener = request.is_free("max_features") and 2 * len(favoured) <= len(
             self._problem.offered
@@ -209,14 +212,18 @@ class _Inquiry:
         return {
             "favoured": tuple(favoured.tolist()),
             "favoured_share": _FAVOURED_SHARE if oftener else None,
-            "favoured_bins": _FAVOURED_BINS if finer else None,
+            "favoured_bins": n_bins if finer else None,
         }
 
     def _other_depths(self, holder: Trial) -> list[_Rival]:
-        rivals = [_Rival({"max_depth": _SHALLOW}, 0.0)]
+        rivals = [_Rival({"max_depth": _SHALLOW})]
         if holder.n_rounds > _ROUNDS_THAT_WANT_DEPTH and crowding(self._request) == 1:
             l2 = _L2_WHEN_DEEP * self._choices["l2_regularization"]
-            rivals = [_Rival({"max_depth": _DEEP, "l2_regularization": l2}, 0.0)]
+            # Where the trial ran out of rounds, deep trees lead partly by learning faster. With
+            # several classes they are also dearest.
+            flattered = holder.n_rounds > 0.9 * MOST_ROUNDS and len(self._request.classes) > 2
+            margin = _WORTH_ITS_TIME if flattered else 1.0
+            rivals = [_Rival({"max_depth": _DEEP, "l2_regularization": l2}, margin=margin)]
         if self._choices["max_depth"] is None:  # the user's max_leaf_nodes bounds the trees
             del rivals[0].changes["max_depth"]
         elif self._request.data.n_distinct <= _FEW_ROWS:
@@ -225,7 +232,7 @@ class _Inquiry:
 
     def _judge(self, rivals: list[_Rival], trials: list[Trial], holder: Trial) -> list[Answer]:
         return [
-            Answer(self._share(trial, holder, rival.head_start), rival.changes)
+            Answer(self._share(trial, holder, rival.head_start, rival.margin), rival.changes)
             for rival, trial in zip(rivals, trials, strict=False)
         ]
 

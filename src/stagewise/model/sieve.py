@@ -84,16 +84,21 @@ def answer(columns: Array, start: int, questions: Array, level_sets: Array, answ
     for number in range(len(questions)):
         route, rows = questions[number], splat(np.uint8(0), _BYTES)
         first = route.column * columns.shape[1] + start
-        if route.level_set < 0:
+        for part in range(8):
+            bins = load(columns, first + part * _BYTES, _BYTES) + (half_range - route.lowest)
+            rows = where(as_signed(bins) > half_range + route.span, rows | (1 << part), rows)
+        store(answers, number * _BYTES, rows)
+    # Sets have a loop of their own, since a branch in the one above halves its speed.
+    for number in range(len(questions) if len(level_sets) else 0):
+        route, rows = questions[number], splat(np.uint8(0), _BYTES)
+        if route.level_set >= 0:
             for part in range(8):
-                bins = load(columns, first + part * _BYTES, _BYTES) + (half_range - route.lowest)
-                rows = where(as_signed(bins) > half_range + route.span, rows | (1 << part), rows)
-        else:
-            for part in range(8):
-                bins = load(columns, first + part * _BYTES, _BYTES)
+                bins = load(
+                    columns, route.column * columns.shape[1] + start + part * _BYTES, _BYTES
+                )
                 right = lanes_outside(level_sets, route.level_set * SET_BYTES, bins)
                 rows = where(right, rows | (1 << part), rows)
-        store(answers, number * _BYTES, rows)
+            store(answers, number * _BYTES, rows)
 
 
 @helper

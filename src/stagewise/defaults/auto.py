@@ -11,8 +11,8 @@ from stagewise.boosting.loop import Watch, boost
 from stagewise.boosting.problem import Edges, Problem
 from stagewise.boosting.settings import Settings
 from stagewise.data.holdout import TooFewRows, hold_out
-from stagewise.defaults.findings import Findings, investigate, is_better
-from stagewise.defaults.many_levels import with_more_levels
+from stagewise.defaults.findings import Findings, investigate
+from stagewise.defaults.many_levels import are_worth_it, with_more_levels
 from stagewise.defaults.members import Recruit, average
 from stagewise.defaults.outliers import without_outliers
 from stagewise.defaults.pairs import pair_quantiles, with_pairs
@@ -78,7 +78,7 @@ class _Recipe:
         if wider := with_more_levels(request):
             whole = wider.problem(request.data, request.validation, settings)[1]
             rival = _validated(wider, whole, settings, _TRIAL_FRACTION)
-            if is_better(request, rival, tried, choices):
+            if are_worth_it(request, rival, tried, choices):
                 request, self._plain, tried = wider, whole, rival
         self._request = request
         self._findings: Findings = investigate(request, tried, choices)

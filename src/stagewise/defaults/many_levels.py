@@ -6,14 +6,17 @@ other way in which it changes the effect of another column, or its class among m
 
 from dataclasses import replace
 
+from stagewise.boosting.problem import Problem
 from stagewise.data.binning import MOST_LEVELS
 from stagewise.data.encoding import USUAL_LEVELS, CommonLevels
 from stagewise.data.level_means import MOST_CLASS_MEANS
 from stagewise.data.levels import count_levels, read_slots
+from stagewise.defaults.contest import WORTH_ITS_TIME, Changes, Contest, sampled
 from stagewise.defaults.request import Request
 
 _LEAST_ROWS = 5
 _MOST_FEATURES, _MOST_VALUES = 64, 2 * 10**8  # of one column; of all, which bounds their memory
+_TRIAL_DEPTH, _TRIAL_ROUNDS = 4, 30  # enough to show a slope by level
 _TELLING_SHARE = 0.25  # of the rows, whose level would become known
 
 
@@ -35,3 +38,17 @@ def with_more_levels(request: Request) -> Request | None:
     return (
         replace(request, common_levels=more) if gained > _TELLING_SHARE * data.n_distinct else None
     )
+
+
+def are_worth_it(request: Request, rival: Problem, problem: Problem, choices: Changes) -> bool:
+    """Whether the `rival`, which has more levels in sets, beats the usual features."""
+    changes = {"max_features": max(choices["max_features"], 0.5), "max_depth": _TRIAL_DEPTH}
+    rival, problem = sampled(rival), sampled(problem)
+
+    def compare() -> bool:
+        contest = Contest(request, problem, choices)
+        entries = (contest.entry(changes, each, _TRIAL_ROUNDS) for each in (rival, problem))
+        challenger, holder = contest.run(*entries)
+        return contest.share(challenger, holder, margin=WORTH_ITS_TIME) > 0.5
+
+    return request.data.cohort.decide(compare)

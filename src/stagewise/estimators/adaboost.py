@@ -114,7 +114,7 @@ class AdaBoostClassifier(Classifier):
             raise ValueError("criterion='exponential' needs two classes; use 'gini' for more.")
         if self.learning_rate >= 2:
             message = "At a learning_rate of 2 or more, a step no longer lowers the loss."
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(message, stacklevel=4)
         depth = self.max_depth
         if depth == "auto":
             depth = None if self.max_leaf_nodes else 1

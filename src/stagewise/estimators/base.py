@@ -121,17 +121,33 @@ class Booster(BaseEstimator, ABC):
         self, rows: Arguments, held_out: Arguments, callbacks: Sequence[Callback], deadline: float
     ) -> Self:
         parameters = self.get_params(deep=False)
+        with contextlib.ExitStack() as resources:
+            request = self._request(rows, held_out, deadline, resources)
+            automatic = request.is_free("n_estimators")
+            plan = plan_auto(request) if automatic else plan_plain(request)
+            if request.earlier:
+                warm_start.check_rows(request.earlier, plan.stepper, automatic)
+            result = boost(plan.stepper, self._watch(callbacks, plan, request))
+        self._review(result)
+        self._adopt(Fitted(plan.schema, plan.features, request.classes, result), parameters)
+        return self
+
+    def _request(
+        self, rows: Arguments, held_out: Arguments, deadline: float, resources: contextlib.ExitStack
+    ) -> Request:
+        """Read the arguments and the parameters, and refuse what does not fit together."""
+        parameters = self.get_params(deep=False)
         earlier = self._fitted if self.warm_start and hasattr(self, "_fitted") else None
         automatic = parameters["n_estimators"] == "auto"
         schema, table = self._read_training_table(rows.X, earlier)
         splits = held_out.X is None or (automatic and not self.early_stopping)
         splitter = None if isinstance(self.validation_split, str) else self.validation_split
         data = self._read_rows(table, rows, "", splitter if splits else None)
-        data, validation, classes = self._encode(
-            data, self._read_validation(schema, held_out), earlier
-        )
+        validation = self._read_validation(schema, held_out)
+        data, validation, classes = self._encode(data, validation, earlier)
         if automatic or schema.categories or self._holds_out():
             data = mark_copies(data, schema)
+
         given = given_settings(
             parameters, schema, data, len(classes), validation is not None, earlier
         )
@@ -141,38 +157,28 @@ class Booster(BaseEstimator, ABC):
         if given["unitless_weights"]:
             data, validation = without_unit(data), validation and without_unit(validation)
         if earlier:
-            warm_start.check_unsaved(
-                earlier, self._unsaved, parameters, _default_parameters(type(self))
-            )
+            usual = _default_parameters(type(self))
+            warm_start.check_unsaved(earlier, self._unsaved, parameters, usual)
             warm_start.check_settings(earlier, given, offset_column)
 
         cells = (data.n_rows or _LEADERS_ROWS) * table.n_features * max(len(classes) - 1, 1)
-        useful_threads = 1 + cells // _CELLS_PER_THREAD
-        with contextlib.ExitStack() as resources:
-            n_threads = min(thread_count(self.n_jobs), useful_threads * (8 if automatic else 1))
-            request = Request(
-                given,
-                schema,
-                data,
-                validation,
-                classes,
-                offset_column,
-                bool(parameters.get("feature_pairs")),
-                self.validation_split,
-                self._reports,
-                functools.partial(make_scorer, self.scoring, classes),
-                earlier,
-                deadline,
-                resources.enter_context(Team(n_threads)),
-                resources,
-            )
-            plan = plan_auto(request) if automatic else plan_plain(request)
-            if earlier:
-                warm_start.check_rows(earlier, plan.stepper, automatic)
-            result = boost(plan.stepper, self._watch(callbacks, plan, request))
-        self._review(result)
-        self._adopt(Fitted(plan.schema, plan.features, classes, result), parameters)
-        return self
+        useful_threads = (1 + cells // _CELLS_PER_THREAD) * (8 if automatic else 1)
+        return Request(
+            given=given,
+            schema=schema,
+            data=data,
+            validation=validation,
+            classes=classes,
+            offset_column=offset_column,
+            feature_pairs=bool(parameters.get("feature_pairs")),
+            validation_split=self.validation_split,
+            reports=self._reports,
+            make_scorer=functools.partial(make_scorer, self.scoring, classes),
+            earlier=earlier,
+            deadline=deadline,
+            team=resources.enter_context(Team(min(thread_count(self.n_jobs), useful_threads))),
+            resources=resources,
+        )
 
     @by_partition
     def apply(self, X: Any) -> Array:

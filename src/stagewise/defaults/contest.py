@@ -1,0 +1,70 @@
+"""Trials on one split of a table, and how to judge between them."""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from stagewise.boosting.problem import Edges, Problem
+from stagewise.defaults.request import Request
+from stagewise.defaults.sizes import crowding
+from stagewise.defaults.trials import MOST_ROUNDS, TRIAL_ROWS, Entry, Trial, try_out
+
+Changes = dict[str, Any]  # to the settings
+
+WORTH_ITS_TIME = 0.94  # of the loss, that a change which slows the runs must reach
+_FEWEST_ROUNDS = 15
+_SHARE_OF_MAX_TIME = 0.3
+
+
+class Answer(NamedTuple):
+    share: float  # of the members that make the changes
+    changes: Changes
+
+    @property
+    def verdict(self) -> Changes:
+        return self.changes if self.share > 0.5 else {}
+
+
+def sampled(problem: Problem) -> Problem:
+    """As many of its rows as trials take, in the leader's memory."""
+    assert problem.validation is not None
+    training = problem.training.sample(TRIAL_ROWS)
+    validation = problem.validation.sample(TRIAL_ROWS // 2)
+    return replace(problem, training=training, validation=validation, edges=Edges(training))
+
+
+class Contest:
+    """Every entry is the `choices` with some changes."""
+
+    def __init__(self, request: Request, problem: Problem, choices: Changes) -> None:
+        now = time.monotonic()
+        deadline = now + _SHARE_OF_MAX_TIME * (request.deadline - now)
+        self.request = replace(request, deadline=deadline)
+        self.problem, self.choices = problem, choices
+
+    def entry(
+        self, changes: Changes, problem: Problem | None = None, n_rounds: int = MOST_ROUNDS
+    ) -> Entry:
+        settings = self.request.settings(**self.choices | changes)
+        affordable = max(round(MOST_ROUNDS / crowding(self.request)), _FEWEST_ROUNDS)
+        return Entry(problem or self.problem, settings, min(n_rounds, affordable))
+
+    def run(self, *entries: Entry) -> list[Trial]:
+        return try_out(entries, self.request)
+
+    def share(
+        self, challenger: Trial, holder: Trial, head_start: float = 0.0, margin: float = 1.0
+    ) -> float:
+        """From 0 to 1, as the challenger's lead grows beyond what chance would give.
+
+        It is level at `margin` times the holder's loss.
+        """
+        validation = self.problem.validation
+        assert validation is not None
+        if not (challenger.loss > 0 and holder.loss > 0):
+            return float(challenger.loss < holder.loss)
+        telling_share = holder.unexplained if validation.has_classes else 0.5
+        telling_rows = max(validation.n_distinct * telling_share, 2)
+        lead = math.log(margin * holder.loss / challenger.loss) * math.sqrt(telling_rows)
+        return (1 + math.tanh(lead + head_start)) / 2

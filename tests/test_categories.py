@@ -120,7 +120,7 @@ def test_level_statistics_respect_the_offset(n_rows):
     model.fit(X[old], (claims / exposures)[old], exposures[old])
     by_weight = model.predict(X[new]) * exposures[new]
     deviances = [mean_poisson_deviance(claims[new], each) for each in (by_offset, by_weight)]
-    assert deviances[0] == pytest.approx(deviances[1], rel=0.02)
+    assert deviances[0] < min(1.02 * deviances[1], 1.1)
 
 
 def test_a_class_offset_is_not_taken_for_the_effect_of_a_level():

@@ -105,6 +105,14 @@ def test_copies_in_other_forms(form):
     assert log_loss(NEW_LABELS, model.fit(X, y).predict_proba(new)) < 0.61
 
 
+def test_rows_of_zeros_do_not_hide_the_copies():
+    random = np.random.default_rng(0)
+    X = random.exponential(size=(6000, 10)) * (random.random((6000, 10)) < 0.2)
+    y, rows = random.random(6000) < 0.5, random.integers(0, 1000, 2000)
+    model = GradientBoostingClassifier().fit(X[rows], y[rows])
+    assert log_loss(y[1000:], model.predict_proba(X[1000:])) < 0.71
+
+
 @pytest.mark.parametrize("n_products", [100, 300, 800])
 def test_a_catalogue_with_names_and_prices_has_no_copies(n_products):
     random = np.random.default_rng(0)

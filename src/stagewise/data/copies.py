@@ -4,6 +4,7 @@ A copy in the validation rows, or in another fold, rewards learning by heart. Ro
 chance are different: there, new rows will be equal to old ones too, and each is evidence.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from dataclasses import replace
@@ -31,7 +32,7 @@ class _Repeats(NamedTuple):
     n_distinct: int
     mean_count: float
     even: bool  # most recur equally often
-    collision: float  # the chance that two rows are equal
+    collision: float  # the chance that two rows are equal, and are not the commonest row
 
 
 def mark_copies(data: Dataset, schema: Schema) -> Dataset:
@@ -106,7 +107,8 @@ def _count_repeats(keys: Array, target: Array, n_rows: int) -> _Repeats | None:
     if np.sum(~agree) > _DISAGREEMENT * np.sum(1 - commonest ** (sizes - 1)):
         return None
     even = 2 * np.bincount(sizes).max() > len(sizes)
-    collision = float(sizes @ (sizes - 1.0)) / (len(keys) * (n_rows - 1.0))
+    pairs = sizes * (sizes - 1.0)
+    collision = float(pairs.sum() - pairs.max()) / (len(keys) * (n_rows - 1.0))
     return _Repeats(round(len(sizes) * n_rows / len(keys)), sizes.mean(), even, collision)
 
 
@@ -119,7 +121,7 @@ def _are_by_chance(repeats: _Repeats, sample: Piece, compared: Array, schema: Sc
     columns = np.flatnonzero(compared & sample.filled())[:_SAMPLE_COLUMNS]
     counts = [np.unique(each, return_counts=True)[1] for each in sample.block(columns, slice(None))]
     n_values = np.array([*map(len, counts)], int)
-    collisions = np.array([each @ each / sample.n_rows**2 for each in counts])
+    shares = [each / sample.n_rows for each in counts]
     keys = 2 * n_values > min(repeats.n_distinct, sample.n_rows)
     named = np.isin(columns[keys], schema.categories)
     measured = np.sum(~named) >= 2 + named.any()
@@ -127,7 +129,10 @@ def _are_by_chance(repeats: _Repeats, sample: Piece, compared: Array, schema: Sc
         return not repeats.even and repeats.mean_count >= 20
     if repeats.mean_count > (10 if repeats.even else 5):
         return True
-    return not measured and repeats.collision < _EXCESS * np.prod(collisions[~keys])
+    mixed = [each for each, key in zip(shares, keys, strict=True) if not key]
+    # The commonest row is left out: in a table of many zeros, it would hide all others.
+    expected = math.prod(float(each @ each) for each in mixed) - math.prod(map(max, mixed)) ** 2
+    return not measured and (expected <= 0 or repeats.collision < _EXCESS * expected)
 
 
 def _list_copies(numbers: Array, keys: Array, target: Array) -> tuple[Array, Array, Array]:

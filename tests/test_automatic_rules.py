@@ -105,6 +105,13 @@ def test_copies_in_other_forms(form):
     assert log_loss(NEW_LABELS, model.fit(X, y).predict_proba(new)) < 0.61
 
 
+def test_copies_of_one_measurement_and_a_category():
+    X, y = noisy_rows(1000)
+    shops, rows = named(np.arange(10_000) % 40), np.tile(np.arange(1000), 2)
+    model = GradientBoostingClassifier().fit(X[["a"]].assign(shop=shops[:1000]).iloc[rows], y[rows])
+    assert loss_on_new_rows(model, shop=shops) < 0.63
+
+
 def test_rows_of_zeros_do_not_hide_the_copies():
     random = np.random.default_rng(0)
     X = random.exponential(size=(6000, 10)) * (random.random((6000, 10)) < 0.2)

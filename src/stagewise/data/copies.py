@@ -116,23 +116,28 @@ def _are_by_chance(repeats: _Repeats, sample: Piece, compared: Array, schema: Sc
     """Whether the columns allow few rows, or rows are drawn from a closed set such as a catalogue.
 
     A column with a value for most distinct rows tells which it is. As a category it names an item.
-    One such number may be the item's price, but several are measurements.
+    One such number may be the item's price, but several are measurements. So is one alone, if rows
+    recur only a few times.
     """
     columns = np.flatnonzero(compared & sample.filled())[:_SAMPLE_COLUMNS]
     counts = [np.unique(each, return_counts=True)[1] for each in sample.block(columns, slice(None))]
     n_values = np.array([*map(len, counts)], int)
     shares = [each / sample.n_rows for each in counts]
     keys = 2 * n_values > min(repeats.n_distinct, sample.n_rows)
-    named = np.isin(columns[keys], schema.categories)
+    is_category = np.isin(columns, schema.categories)
+    keys &= ~is_category | (n_values >= 0.9 * n_values.max(initial=0))  # else it names no item
+    named = is_category[keys]
     measured = np.sum(~named) >= 2 + named.any()
     if measured and not named.any():
         return not repeats.even and repeats.mean_count >= 20
     if repeats.mean_count > (10 if repeats.even else 5):
         return True
+    if measured or (keys.any() and not named.any()):
+        return False
     mixed = [each for each, key in zip(shares, keys, strict=True) if not key]
     # The commonest row is left out: in a table of many zeros, it would hide all others.
     expected = math.prod(float(each @ each) for each in mixed) - math.prod(map(max, mixed)) ** 2
-    return not measured and (expected <= 0 or repeats.collision < _EXCESS * expected)
+    return expected <= 0 or repeats.collision < _EXCESS * expected
 
 
 def _list_copies(numbers: Array, keys: Array, target: Array) -> tuple[Array, Array, Array]:

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from stagewise.data.global_rows import GlobalRows
 from stagewise.data.partitions import Partitions, continue_table, infer_table
-from stagewise.data.spread import Spread
-from stagewise.runtime.cohort import ALONE
+from stagewise.runtime.network import LOCAL
 
 N_ROWS = 6000
 
@@ -38,8 +38,10 @@ def uneven_table():
 
 def cut(frame, *stops):
     bounds = [0, *stops, len(frame)]
-    spread = Spread(ALONE, np.diff(bounds), np.arange(len(stops) + 1))
-    return Partitions(spread, frame[:1], lambda: (frame[rows] for _, rows in spread.partitions()))
+    global_rows = GlobalRows(LOCAL, np.diff(bounds), np.arange(len(stops) + 1))
+    return Partitions(
+        global_rows, frame[:1], lambda: (frame[rows] for _, rows in global_rows.partitions())
+    )
 
 
 def with_sorted_levels(schema):

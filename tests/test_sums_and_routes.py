@@ -16,7 +16,7 @@ from stagewise.data.table import DenseTable
 from stagewise.model.forest import NO_SETS, SPLIT, Forest
 from stagewise.model.predictor import FEW_ROWS, Predictor
 from stagewise.model.sieve import MOST_SIFTED_SPLITS
-from stagewise.runtime.cohort import ALONE
+from stagewise.runtime.network import LOCAL
 from stagewise.runtime.summation import allocate_places, take_sum
 from stagewise.runtime.team import Team
 
@@ -25,7 +25,7 @@ def sum_in_parts(parts):
     places = allocate_places(len(parts))
     for own, part in zip(places, parts, strict=True):
         Team(1).run(_add_losses, -(-len(part) // BLOCK), padded(part), own[None])
-    return take_sum(places, ALONE)
+    return take_sum(places, LOCAL)
 
 
 @given(st.integers(0, 2**32), st.sampled_from([1, 30, 600]), st.integers(1, 40))

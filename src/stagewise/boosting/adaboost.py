@@ -58,7 +58,7 @@ class TreeLearner:
     ) -> None:
         sums, largest = (weights, weights, weights), np.ones((1, 3, 1))
         statistics = Statistics(*sums, largest, np.zeros(1), training.counts, training.target)
-        table, rules = (training.bins, training.data.spread, binning), settings.tree_rules
+        table, rules = (training.bins, training.data.global_rows, binning), settings.tree_rules
         site = Site(*table, rules, constraints, statistics, settings.n_scores, training.team)
         self._grower = grower = Grower(site, training.team)
         self._grow = grower.bind()
@@ -104,7 +104,7 @@ class AdaBoost:
         if data.offset is not None:  # what is left to fit are the weights exp(-y·offset)
             margins = np.c_[-data.offset, data.offset] if n_classes == 2 else data.offset
             logs = -margins[np.arange(data.n_rows), data.target] / (n_classes - 1)
-            top = data.cohort.largest(logs.max(initial=-np.inf))
+            top = data.network.allreduce_max(logs.max(initial=-np.inf))
             weights = np.exp(logs - top) * (1.0 if data.weights is None else data.weights)
             data = replace(data, weights=weights)
         return prior_scores(data, n_classes)

@@ -67,8 +67,8 @@ class CustomObjective(Objective):
         def evaluate_if_finite() -> None:
             if len(y):
                 evaluate()
-            if rows.cohort.any(not np.isfinite(into.largest).all()):
-                take_sum(into.losses, rows.cohort)
+            if rows.network.allreduce_any(not np.isfinite(into.largest).all()):
+                take_sum(into.losses, rows.network)
                 raise NotFinite("The custom loss gave a derivative that is NaN or infinite.")
 
         return evaluate_if_finite

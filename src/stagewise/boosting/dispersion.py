@@ -19,14 +19,16 @@ class Dispersion:
         self._rows, self._statistics = rows, statistics
         self._squares, self._totals = (allocate_places(rows.team.size) for _ in range(2))
         data = rows.data  # the residuals of copies add up instead of cancelling
-        self._copies = 1.0 if data.evidence is None else data.spread.mean(1 / data.evidence, None)
+        self._copies = (
+            1.0 if data.evidence is None else data.global_rows.mean(1 / data.evidence, None)
+        )
 
     def measure(self) -> float:
         """The mean residual² over the mean Hessian, which is also left in the statistics."""
-        statistics, cohort = self._statistics, self._rows.cohort
+        statistics, network = self._statistics, self._rows.network
         self._add_rows()
-        square = take_sum(self._squares, cohort) / len(statistics.residuals)
-        hessian = take_sum(self._totals, cohort) / len(statistics.split_hessians)
+        square = take_sum(self._squares, network) / len(statistics.residuals)
+        hessian = take_sum(self._totals, network) / len(statistics.split_hessians)
         statistics.dispersion[0] = dispersion = (
             self._copies * square / hessian if hessian > 0 else 0.0
         )

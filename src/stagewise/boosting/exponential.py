@@ -25,7 +25,7 @@ class ExponentialLoss:
     def __init__(self, rows: Rows) -> None:
         self._total_weight, bind = rows.data.total_weight, rows.team.bind
         self.weights = aligned_zeros((1, rows.padded_scores.shape[1]), np.float64)
-        self._cohort, self._top, self._tops = rows.cohort, np.zeros(1), np.zeros(rows.n_blocks)
+        self._network, self._top, self._tops = rows.network, np.zeros(1), np.zeros(rows.n_blocks)
         self._wrong, self._sums = allocate_places(rows.team.size), allocate_places(rows.team.size)
         logs, scratch = self.weights[0, : rows.data.n_rows], np.zeros((rows.team.size, BLOCK))
         inputs = (rows.target, rows.weights, padded(np.log(rows.weights)), rows.padded_scores)
@@ -35,10 +35,10 @@ class ExponentialLoss:
 
     def refresh(self) -> None:
         self._take_logs()
-        self._top[0] = top = float(self._cohort.largest(self._tops.max(initial=-np.inf)))
+        self._top[0] = top = float(self._network.allreduce_max(self._tops.max(initial=-np.inf)))
         self._exponentiate()
-        self.log_mean = top + math.log(take_sum(self._sums, self._cohort) / self._total_weight)
-        self.error = take_sum(self._wrong, self._cohort) / self._total_weight
+        self.log_mean = top + math.log(take_sum(self._sums, self._network) / self._total_weight)
+        self.error = take_sum(self._wrong, self._network) / self._total_weight
 
     @property
     def mean(self) -> float:

@@ -51,11 +51,11 @@ class _Evaluation:
 
     def __init__(self, objective: Objective, rows: Rows) -> None:
         self.derivatives, self._total_weight = allocate_derivatives(rows), rows.data.total_weight
-        self._job, self._cohort = objective.evaluator(rows, self.derivatives), rows.cohort
+        self._job, self._network = objective.evaluator(rows, self.derivatives), rows.network
 
     def __call__(self) -> float:
         self._job()
-        return take_sum(self.derivatives.losses, self._cohort) / self._total_weight
+        return take_sum(self.derivatives.losses, self._network) / self._total_weight
 
 
 class GradientBoosting:
@@ -72,9 +72,11 @@ class GradientBoosting:
         self._evaluate = _Evaluation(objective, training)
         self._validate = validation and _Evaluation(objective, validation)
         self._by_weight = settings.criterion == "squared_error"
-        weights, cohort = training.weights, training.cohort
-        self._largest_weight = float(cohort.largest(weights.max(initial=0))) or 1.0
-        n_light = cohort.total(np.count_nonzero(weights * _UNEVEN_WEIGHTS < self._largest_weight))
+        weights, network = training.weights, training.network
+        self._largest_weight = float(network.allreduce_max(weights.max(initial=0))) or 1.0
+        n_light = network.allreduce_sum(
+            np.count_nonzero(weights * _UNEVEN_WEIGHTS < self._largest_weight)
+        )
         self._even = 2 * int(n_light) <= training.data.total_rows
         # A penalty makes nodes of tiny bounded residuals irrelevant, whatever rounding hides.
         penalised = settings.l2_regularization > 0 or objective.unit_hessian
@@ -83,7 +85,7 @@ class GradientBoosting:
         rules = settings.tree_rules
         if (objective.unit_hessian or self._by_weight) and training.data.weights is None:
             rules = rules.counted_by_hessian()
-        table, statistics = (training.bins, training.data.spread, binning), self._statistics()
+        table, statistics = (training.bins, training.data.global_rows, binning), self._statistics()
         self._any_levels = constraints.by_levels.any()
         self._dispersion = Dispersion(training, statistics)
         site = Site(*table, rules, constraints, statistics, settings.width, training.team)

@@ -156,5 +156,5 @@ class Tweedie(Objective):
         return rows.team.bind(log_ratios, 1, shape, l2, self.parameters.item())
 
     def first_guess(self, data: Dataset, n_scores: int) -> Array:
-        shift = 0.0 if data.offset is None else data.spread.mean(data.offset[:, 0], None)
-        return np.log([data.spread.mean(data.target, data.weights) or 1]) - shift
+        shift = 0.0 if data.offset is None else data.global_rows.mean(data.offset[:, 0], None)
+        return np.log([data.global_rows.mean(data.target, data.weights) or 1]) - shift

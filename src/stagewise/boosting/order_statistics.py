@@ -34,7 +34,7 @@ class _Errors(NamedTuple):
 class LeafErrors:
     def __init__(self, rows: Rows, leaves: Array) -> None:
         self._team, self._n_tasks = rows.team, -(-rows.data.n_rows // _ROWS_PER_TASK)
-        self._cohort = rows.cohort
+        self._network = rows.network
         scale = 2.0 ** (61 - np.frexp(rows.data.total_weight)[1])
         own = leaves[: rows.data.n_rows]
         self._by_score = [
@@ -59,9 +59,9 @@ class LeafErrors:
 
         def pick_together() -> None:
             own, histograms[:] = histograms.sum(axis=0), 0
-            prefixes[:] = self._cohort.combine(own, operator.add, pick_from)
+            prefixes[:] = self._network.allreduce(own, operator.add, pick_from)
 
-        one_digit = in_turn(count, pick if self._cohort.alone else pick_together)
+        one_digit = in_turn(count, pick if self._network.is_local else pick_together)
         for shift[0] in range(64 - _DIGIT_BITS, -1, -_DIGIT_BITS):
             one_digit()
         return np.where(prefixes & _SIGN, prefixes ^ _SIGN, ~prefixes).view(np.float64)
@@ -76,7 +76,7 @@ class LeafErrors:
         for _ in range(_MOST_HUBER_STEPS):
             shares = np.zeros((self._team.size, n_leaves + 8, 2), np.int64)
             self._team.run(_sum_pulls, self._n_tasks, self._by_score[0], centres, delta, shares)
-            pulls, inliers = self._cohort.total(shares.sum(axis=0)[:n_leaves]).T
+            pulls, inliers = self._network.allreduce_sum(shares.sum(axis=0)[:n_leaves]).T
             steps = delta * pulls / np.maximum(inliers, 1)
             moving = np.abs(steps) > 1e-12 * (delta + np.abs(centres))
             if not moving.any():

@@ -29,7 +29,7 @@ def padded(values: Array) -> Array:
 
 class Rows:
     def __init__(self, data: Dataset, bins: Bins, n_scores: int, team: Team) -> None:
-        self.data, self.bins, self.team, self.cohort = data, bins, team, data.cohort
+        self.data, self.bins, self.team, self.network = data, bins, team, data.network
         self.target = padded(data.target)
         self.weights = NO_WEIGHTS if data.weights is None else padded(data.weights)
         self.counts = NO_WEIGHTS if data.counts is None else data.counts

@@ -62,7 +62,7 @@ class Training:
         ]
         self._validation = rows[1] if problem.validation else None
         self._score, self._shown = _scoring(problem), problem.validation
-        if self._shown and not self._shown.cohort.alone:
+        if self._shown and not self._shown.network.is_local:
             self._shown = self._shown.sample(_MOST_SHOWN_ROWS) if problem.reports else None
         self._method = self._choose_method(rows[0], binning)
         if earlier and earlier.model.n_rounds:
@@ -149,7 +149,7 @@ class Training:
         if settings.loss != "exponential":
             return GradientBoosting(training, validation, binning, constraints, settings)
 
-        if settings.estimator is not None and not training.cohort.alone:
+        if settings.estimator is not None and not training.network.is_local:
             raise ValueError("estimator= needs every row in one process, and so takes no cluster.")
 
         def learner(weights: Array) -> Learner:
@@ -166,14 +166,14 @@ def _scoring(problem: Problem) -> Callable[[Array], float] | None:
     data, scorer = problem.validation, problem.scorer
     if data is None or scorer is None:
         return None
-    if data.total_rows > _MOST_SCORED_ROWS and not data.cohort.alone:
+    if data.total_rows > _MOST_SCORED_ROWS and not data.network.is_local:
         raise ValueError(
             f"On a cluster, scoring takes at most {_MOST_SCORED_ROWS:,} validation rows, not "
             f"{data.total_rows:,}. Lower validation_fraction, or use scoring='loss'."
         )
-    target, weights = map(data.spread.collect, (data.target, data.weights))
-    return lambda scores: data.cohort.decide(
-        partial(scorer, target, weights, data.spread.collect(scores))
+    target, weights = map(data.global_rows.collect, (data.target, data.weights))
+    return lambda scores: data.network.broadcast(
+        partial(scorer, target, weights, data.global_rows.collect(scores))
     )
 
 

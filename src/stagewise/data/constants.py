@@ -21,7 +21,7 @@ def constant_columns(table: Table, first: Piece) -> tuple[tuple[int, ...], tuple
         _mark_varying(piece, first_row, varies)
         if varies.all():
             break
-    same, missing = ~table.spread.cohort.largest(varies), np.isnan(first_row)
+    same, missing = ~table.global_rows.network.allreduce_max(varies), np.isnan(first_row)
     constant, empty = np.flatnonzero(same & ~missing), np.flatnonzero(same & missing)
     return tuple(constant.tolist()), tuple(empty.tolist())
 

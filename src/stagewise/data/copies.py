@@ -38,7 +38,7 @@ class _Repeats(NamedTuple):
 def mark_copies(data: Dataset, schema: Schema) -> Dataset:
     """`data` with its `originals` and `evidence`, if it has copies."""
     sample = data.sample(_SAMPLE_ROWS).table.gathered()
-    for compared in data.cohort.decide(lambda: _columns_to_compare(sample, schema)):
+    for compared in data.network.broadcast(lambda: _columns_to_compare(sample, schema)):
         if marked := _marked(data, compared, sample, schema):
             return marked
     return data
@@ -46,13 +46,13 @@ def mark_copies(data: Dataset, schema: Schema) -> Dataset:
 
 def _marked(data: Dataset, compared: Array, sample: Piece, schema: Schema) -> Dataset | None:
     keys = row_keys(data.table, compared)
-    by_row = (data.spread.numbers(), keys, data.target.astype(np.float64))
+    by_row = (data.global_rows.numbers(), keys, data.target.astype(np.float64))
 
     def gathered(chosen: Array | slice, conclude: Callable[[Array, Array, Array], Any]) -> Any:
         def join(parts: list[tuple[Array, ...]]) -> Any:
             return conclude(*map(np.concatenate, zip(*parts, strict=True)))
 
-        return data.cohort.combine([tuple(each[chosen] for each in by_row)], operator.add, join)
+        return data.network.allreduce([tuple(each[chosen] for each in by_row)], operator.add, join)
 
     def judge(_: Array, keys: Array, target: Array) -> bool:
         repeats = _count_repeats(keys, target, data.total_rows)
@@ -61,7 +61,11 @@ def _marked(data: Dataset, compared: Array, sample: Piece, schema: Schema) -> Da
     if not gathered(keys / 2.0**63 <= _JUDGED_ROWS / data.total_rows, judge):
         return None
     numbers, originals, sizes = gathered(slice(None), _list_copies)
-    own, evidence, copied = data.spread.numbers(), np.ones(data.n_rows), data.spread.find(numbers)
+    own, evidence, copied = (
+        data.global_rows.numbers(),
+        np.ones(data.n_rows),
+        data.global_rows.find(numbers),
+    )
     listed = np.searchsorted(numbers, own[copied])
     own[copied], evidence[copied] = originals[listed], 1 / sizes[listed]
     return replace(data, originals=own, evidence=evidence)

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from stagewise.data.spread import Spread
+from stagewise.data.global_rows import GlobalRows
 from stagewise.data.table import Table
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.cohort import Cohort
+from stagewise.runtime.network import Network
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,16 @@ class Dataset:
         return len(self.target)
 
     @property
-    def spread(self) -> Spread:
-        return self.table.spread
+    def global_rows(self) -> GlobalRows:
+        return self.table.global_rows
 
     @property
-    def cohort(self) -> Cohort:
-        return self.spread.cohort
+    def network(self) -> Network:
+        return self.global_rows.network
 
     @property
     def total_rows(self) -> int:
-        return self.spread.n_rows
+        return self.global_rows.n_rows
 
     @property
     def has_classes(self) -> bool:
@@ -49,16 +49,16 @@ class Dataset:
 
     @cached_property
     def total_count(self) -> float:
-        return self.spread.sum(self.counts)
+        return self.global_rows.sum(self.counts)
 
     @cached_property
     def total_weight(self) -> float:
-        return self.spread.sum(self.weights)
+        return self.global_rows.sum(self.weights)
 
     @cached_property
     def n_distinct(self) -> int:
         """The rows, with copies counted once. Automatic rules go by this, and never by weight."""
-        return max(round(self.spread.sum(self.evidence)), 1)
+        return max(round(self.global_rows.sum(self.evidence)), 1)
 
     @cached_property
     def filled_columns(self) -> Array:
@@ -66,12 +66,12 @@ class Dataset:
         filled = np.zeros(self.table.n_features, bool)
         for _, piece in self.table.pieces():
             filled |= piece.filled()
-        return np.flatnonzero(self.cohort.largest(filled))
+        return np.flatnonzero(self.network.allreduce_max(filled))
 
     def class_sums(self, values: Array | None, n_classes: int = 0) -> Array:
         """For each class up to the last that is present, or up to `n_classes`."""
-        n_classes = n_classes or self.cohort.largest(int(self.target.max(initial=0))) + 1
-        return self.spread.sums(self.target, values, n_classes)
+        n_classes = n_classes or self.network.allreduce_max(int(self.target.max(initial=0))) + 1
+        return self.global_rows.sums(self.target, values, n_classes)
 
     def take(self, rows: Array) -> Self:
         by_row = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
@@ -82,7 +82,9 @@ class Dataset:
 
     def sample(self, most_rows: int) -> Self:
         """Up to that many rows, without their groups, in the leader's memory."""
-        data = self.take(self.spread.sample(most_rows)) if self.total_rows > most_rows else self
+        data = (
+            self.take(self.global_rows.sample(most_rows)) if self.total_rows > most_rows else self
+        )
         by_row = (
             data.target,
             data.counts,
@@ -91,7 +93,7 @@ class Dataset:
             data.originals,
             data.evidence,
         )
-        target, counts, weights, offset, *copies = map(data.spread.collect, by_row)
+        target, counts, weights, offset, *copies = map(data.global_rows.collect, by_row)
         weights = counts if data.weights is data.counts else weights
         table = data.table.gathered()
         return type(self)(table, target, counts, weights, None, offset, None, *copies)

@@ -10,7 +10,7 @@ import itertools
 
 import numpy as np
 
-from stagewise.data.spread import Spread
+from stagewise.data.global_rows import GlobalRows
 from stagewise.data.table import Column, Piece, Table
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.jit import helper, kernel
@@ -30,14 +30,14 @@ def choose_edges(
     table: Table, features: Array, counts: Array | None, max_bins: int, team: Team
 ) -> list[Array]:
     """The edges of the given features. `counts` says how many rows each row stands for."""
-    spread, weights = table.spread, _as_whole_numbers(counts, table.spread)
-    team = team if spread.n_rows >= _FEWEST_SHARED_ROWS else Team(1)
+    global_rows, weights = table.global_rows, _as_whole_numbers(counts, table.global_rows)
+    team = team if global_rows.n_rows >= _FEWEST_SHARED_ROWS else Team(1)
     sample, sample_weights = table, weights
     sample_size = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_BIN * max_bins)
-    if sampled := spread.n_rows > sample_size:
-        rows = spread.sample(sample_size)
+    if sampled := global_rows.n_rows > sample_size:
+        rows = global_rows.sample(sample_size)
         sample, sample_weights = table.take(rows), None if weights is None else weights[rows]
-    gathered, sample_weights = sample.gathered(), sample.spread.collect(sample_weights)
+    gathered, sample_weights = sample.gathered(), sample.global_rows.collect(sample_weights)
 
     def from_sample() -> dict[int, Array]:
         """Features of few values are left out, since the sample may miss one of them."""
@@ -57,10 +57,10 @@ def choose_edges(
     def from_tallies(tallies: _Tallies) -> dict[int, Array]:
         return {feature: _edges(*tally, max_bins) for feature, tally in tallies.items()}
 
-    edges = spread.cohort.decide(from_sample)
+    edges = global_rows.network.broadcast(from_sample)
     if rest := set(features.tolist()) - edges.keys():
         tallies = _tally_every_row(table, np.array(sorted(rest)), weights, max_bins, team)
-        edges |= spread.cohort.combine(tallies, _add_tallies, from_tallies)
+        edges |= global_rows.network.allreduce(tallies, _add_tallies, from_tallies)
     return [edges[feature] for feature in features.tolist()]
 
 
@@ -69,18 +69,20 @@ def _edges(values: Array, masses: Array, max_bins: int) -> Array:
     return found[: _place_edges(values, masses, max_bins, found)]
 
 
-def _as_whole_numbers(counts: Array | None, spread: Spread) -> Array | None:
+def _as_whole_numbers(counts: Array | None, global_rows: GlobalRows) -> Array | None:
     """Weights rescaled so that their sums are exact, in whatever order they are taken."""
     if counts is None:
         return None
-    return np.ceil(np.ldexp(counts, 50 - np.frexp(spread.sum(counts))[1]))
+    return np.ceil(np.ldexp(counts, 50 - np.frexp(global_rows.sum(counts))[1]))
 
 
 def _tally_every_row(
     table: Table, features: Array, weights: Array | None, max_bins: int, team: Team
 ) -> _Tallies:
     def of_piece(rows: slice, piece: Piece) -> _Tallies:
-        few = max_bins if table.spread.cohort.alone else 0  # other pieces may have more values
+        few = (
+            max_bins if table.global_rows.network.is_local else 0
+        )  # other pieces may have more values
         tally = _Tally(piece, None if weights is None else weights[rows], few)
 
         def of_strip(strip: Array) -> list[tuple[int, tuple[Array, Array]]]:

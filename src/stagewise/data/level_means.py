@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
 
     def means(self, slots: Array, n_slots: int, data: Dataset) -> Array:
         sums, weights = (
-            data.spread.sums(slots, each, n_slots) for each in (self.residuals, self.weights)
+            data.global_rows.sums(slots, each, n_slots) for each in (self.residuals, self.weights)
         )
         return sums / (weights + self.prior_weight)
 
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
         """
         cells = slots.astype(np.int64) * N_FOLDS + folds
         sums, weights = (
-            data.spread.sums(cells, each, n_slots * N_FOLDS).reshape(-1, N_FOLDS)
+            data.global_rows.sums(cells, each, n_slots * N_FOLDS).reshape(-1, N_FOLDS)
             for each in (self.residuals, self.weights)
         )
         whole = weights.sum(axis=1, keepdims=True)
@@ -52,17 +52,17 @@ def outcomes(data: Dataset, n_classes: int, log_link: bool) -> Iterator[Outcome]
     elif data.offset is None:
         targets = iter([data.target])
     elif log_link:  # the rate, weighted by the exposure
-        top = data.cohort.largest(data.offset.max(initial=-np.inf))
+        top = data.network.allreduce_max(data.offset.max(initial=-np.inf))
         exposures = np.exp(np.maximum(data.offset[:, 0] - top, -200))
         targets = iter([data.target / exposures])
         weights = exposures if weights is None else weights * exposures
     else:
         targets = iter([data.target - data.offset.mean(axis=1)])
-    prior_weight = _PRIOR_ROWS * data.spread.sum(weights) / data.n_distinct
+    prior_weight = _PRIOR_ROWS * data.global_rows.sum(weights) / data.n_distinct
     for target in targets:
-        centred = target - data.spread.mean(target, weights)
+        centred = target - data.global_rows.mean(target, weights)
         residuals = centred if weights is None else centred * weights
-        size = data.spread.sum(np.abs(residuals)) / data.spread.sum(weights)
+        size = data.global_rows.sum(np.abs(residuals)) / data.global_rows.sum(weights)
         yield Outcome(residuals / (size or 1), weights, prior_weight)
 
 
@@ -87,6 +87,6 @@ def _expected_shares(data: Dataset, offset: Array, sizes: Array) -> Array:
     scores = np.c_[np.zeros(data.n_rows), offset] if len(sizes) == 2 else offset.copy()
     for _ in range(_STEPS_TO_THE_PRIOR):
         shares = softmax(scores, axis=1)
-        found = [data.spread.mean(each, data.counts) for each in shares.T]
+        found = [data.global_rows.mean(each, data.counts) for each in shares.T]
         scores += np.log(np.maximum(sizes / sizes.sum(), 1e-12) / np.maximum(found, 1e-12))
     return softmax(scores, axis=1)

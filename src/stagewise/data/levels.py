@@ -21,13 +21,13 @@ def keep_seen_levels(schema: Schema, earlier: Schema | None, data: Dataset) -> S
     """
     if not schema.categories:
         return schema
-    fields, numbers = list(schema.fields), data.spread.numbers()
+    fields, numbers = list(schema.fields), data.global_rows.numbers()
     for column, slots in read_slots(data.table, schema.categories).items():
         n_slots = len(fields[column].levels) + 1
         counts = count_levels(slots, n_slots, data)
         first_rows = np.full(n_slots, data.total_rows)
         np.minimum.at(first_rows, slots, numbers)
-        first_rows = -data.cohort.largest(-first_rows)
+        first_rows = -data.network.allreduce_max(-first_rows)
         least = 2 if np.count_nonzero(counts) > MANY_LEVELS else 1
         worth = counts[1:] >= (0 if fields[column].order else least)
         n_earlier = len(earlier.fields[column].levels) if earlier else 0
@@ -66,7 +66,7 @@ def read_slots(table: Table, columns: Sequence[int]) -> dict[int, Array]:
 
 def count_levels(slots: Array, n_slots: int, data: Dataset) -> Array:
     """The distinct rows in each slot."""
-    return np.ceil(data.spread.sums(slots, data.evidence, n_slots) - 1e-6)
+    return np.ceil(data.global_rows.sums(slots, data.evidence, n_slots) - 1e-6)
 
 
 def _slot_of(codes: Array) -> Array:

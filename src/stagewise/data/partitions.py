@@ -15,10 +15,10 @@ from stagewise.data.clocks import Clock
 from stagewise.data.columns import Coded, Numbers, as_coded
 from stagewise.data.constants import constant_columns
 from stagewise.data.fields import Field, column_name, naming
+from stagewise.data.global_rows import MOST_DISTINCT, GlobalRows
 from stagewise.data.names import feature_positions
 from stagewise.data.schema import Schema
 from stagewise.data.sources import Source, open_source
-from stagewise.data.spread import MOST_DISTINCT, Spread
 from stagewise.data.survey import FEW_CODES, Survey, common_spelling
 from stagewise.data.table import StreamedTable, Table
 
@@ -29,9 +29,9 @@ Finding = TypeVar("Finding", Survey, "_Tally")
 class Partitions:
     """One process's view of a table that is spread over a cluster."""
 
-    spread: Spread
+    global_rows: GlobalRows
     first_row: Any  # as a frame or an array
-    load: Callable[[], Iterator[Any]]  # reads `spread.partitions()`, one at a time
+    load: Callable[[], Iterator[Any]]  # reads `global_rows.partitions()`, one at a time
 
 
 def infer_table(X: Any, categorical: Any) -> tuple[Schema, Table]:
@@ -74,10 +74,10 @@ def read_table(X: Any, schema: Schema, argument: str, reader: str) -> Table:
         return schema.read(open_source(X, argument), argument, reader)
 
     def pieces() -> Iterator[tuple[slice, Any]]:
-        for (_, rows), partition in zip(X.spread.partitions(), X.load(), strict=True):
+        for (_, rows), partition in zip(X.global_rows.partitions(), X.load(), strict=True):
             yield rows, read_table(partition, schema, argument, reader)
 
-    return StreamedTable(X.spread, len(schema.fields), pieces)
+    return StreamedTable(X.global_rows, len(schema.fields), pieces)
 
 
 class _Whole(NamedTuple):
@@ -114,8 +114,8 @@ class _Whole(NamedTuple):
             return look(self.source)
         findings = (look(open_source(each, "X")) for each in self.partitions.load())
         own: dict[int, Finding] = functools.reduce(add, findings, {})
-        cohort = self.partitions.spread.cohort
-        return cohort.combine([own], operator.add, lambda each: functools.reduce(add, each, {}))
+        network = self.partitions.global_rows.network
+        return network.allreduce([own], operator.add, lambda each: functools.reduce(add, each, {}))
 
     def read(self, schema: Schema, reader: str) -> tuple[Schema, Table]:
         """The schema with its constant columns noted, and the table."""

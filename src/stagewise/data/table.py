@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from stagewise.data.spread import Spread
+from stagewise.data.global_rows import GlobalRows
 from stagewise.runtime.arrays import Array
 
 _VALUES_PER_LOOK = 2**20
@@ -36,8 +36,8 @@ class _InMemory:
     """A table that is its own only piece."""
 
     @cached_property
-    def spread(self: Any) -> Spread:
-        return Spread.whole(self.n_rows)
+    def global_rows(self: Any) -> GlobalRows:
+        return GlobalRows.whole(self.n_rows)
 
     def pieces(self: Any) -> "Iterator[tuple[slice, Piece]]":
         yield slice(0, self.n_rows), self
@@ -178,13 +178,13 @@ def as_dense(table: Piece) -> DenseTable:
 class StreamedTable:
     """This process's rows of a table on a cluster. Each pass reads its dense pieces afresh."""
 
-    spread: Spread
+    global_rows: GlobalRows
     n_features: int
     pieces: Callable[[], Iterator[tuple[slice, Piece]]]
 
     @property
     def n_rows(self) -> int:
-        return self.spread.n_held
+        return self.global_rows.n_local
 
     def take(self, rows: Array) -> Self:
         """`rows` ascend."""
@@ -195,19 +195,19 @@ class StreamedTable:
                 if stop > start:
                     yield slice(start, stop), piece.take(rows[start:stop] - own.start)
 
-        return type(self)(self.spread.take(rows), self.n_features, pieces)
+        return type(self)(self.global_rows.take(rows), self.n_features, pieces)
 
     def changed(self, change: Change, n_features: int) -> Self:
         def pieces() -> Iterator[tuple[slice, Piece]]:
             return ((rows, change(piece, rows)) for rows, piece in self.pieces())
 
-        return type(self)(self.spread, n_features, pieces)
+        return type(self)(self.global_rows, n_features, pieces)
 
     def gathered(self) -> DenseTable:
         """On the leader, all rows; elsewhere, none. It is for samples."""
         nothing = np.empty((0, self.n_features), np.float32)
         own = np.concatenate([nothing, *(piece.matrix() for _, piece in self.pieces())])
-        return DenseTable((self.spread.collect(own),))
+        return DenseTable((self.global_rows.collect(own),))
 
 
 Table: TypeAlias = Piece | StreamedTable

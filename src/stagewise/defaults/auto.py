@@ -158,7 +158,7 @@ def _plan_final_fit(request: Request) -> Plan:
     recruits = [recipe.probe()] if request.in_order else recipe.holding_out()
     runs = average(rehearsal, recipe.features, recruits)
     halfway = (time.monotonic() + request.deadline) / 2
-    watch = Watch([lambda _: request.data.cohort.decide(lambda: time.monotonic() > halfway)])
+    watch = Watch([lambda _: request.data.network.broadcast(lambda: time.monotonic() > halfway)])
     n_rounds = max(boost(runs, watch).model.n_rounds, 1)
     final = [
         Recruit(

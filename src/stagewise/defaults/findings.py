@@ -62,7 +62,7 @@ class Findings(NamedTuple):
 
 def investigate(request: Request, problem: Problem, choices: Changes) -> Findings:
     sample = sampled(problem)
-    return request.data.cohort.decide(
+    return request.data.network.broadcast(
         lambda: _Inquiry(Contest(request, sample, choices)).findings()
     )
 

@@ -51,4 +51,4 @@ def are_worth_it(request: Request, rival: Problem, problem: Problem, choices: Ch
         challenger, holder = contest.run(*entries)
         return contest.share(challenger, holder, margin=WORTH_ITS_TIME) > 0.5
 
-    return request.data.cohort.decide(compare)
+    return request.data.network.broadcast(compare)

@@ -42,9 +42,9 @@ def average(request: Request, features: Features, recruits: list[Recruit]) -> Av
     if request.earlier and not (resumes and features.same_as(request.earlier.features)):
         raise other_fit(request.earlier)
     # On a cluster the members take turns, so that every process meets the others in one order.
-    cohort = request.data.cohort
-    side_by_side = request.team if cohort.alone else Team(1)
-    size = max(request.team.size // len(recruits), 1) if cohort.leads else request.team.size
+    network = request.data.network
+    side_by_side = request.team if network.is_local else Team(1)
+    size = max(request.team.size // len(recruits), 1) if network.is_leader else request.team.size
     teams = [request.resources.enter_context(Team(size)) for _ in recruits]
 
     def start(number: int) -> Member:

@@ -38,14 +38,17 @@ def without_outliers(request: Request, settings: Settings) -> Request:
     if settings.n_classes or not isinstance(loss, str) or loss in _ABOUT_THE_TAIL:
         return request
     sample = data.sample(TRIAL_ROWS)
-    ruler = data.cohort.decide(lambda: _Ruler.of(sample, settings.log_link))
+    ruler = data.network.broadcast(lambda: _Ruler.of(sample, settings.log_link))
     distances = ruler.distances(data)
     fence = _find_fence(distances, ruler.usual_distance, data)
     far = distances > fence
     if fence == np.inf or _are_foretold(far, request, settings):
         return request
-    count, largest = data.cohort.total(far.sum()), data.cohort.largest(distances.max(initial=0))
-    value = data.cohort.largest(data.target[distances == largest].max(initial=-np.inf))
+    count, largest = (
+        data.network.allreduce_sum(far.sum()),
+        data.network.allreduce_max(distances.max(initial=0)),
+    )
+    value = data.network.allreduce_max(data.target[distances == largest].max(initial=-np.inf))
     warnings.warn(
         f"{count:,} row(s) were left out: their y, such as {value:g}, is over {_GAP} times as far "
         "from the median as any other, and X does not foretell it. To fit them, give n_estimators "
@@ -55,7 +58,9 @@ def without_outliers(request: Request, settings: Settings) -> Request:
     if validation := request.validation:
         near = ruler.distances(validation) <= fence
         validation = (
-            validation.take(np.flatnonzero(near)) if data.cohort.any(near.any()) else validation
+            validation.take(np.flatnonzero(near))
+            if data.network.allreduce_any(near.any())
+            else validation
         )
     return replace(request, data=data.take(np.flatnonzero(~far)), validation=validation)
 
@@ -91,7 +96,7 @@ class _Ruler(NamedTuple):
 
 def _find_fence(distances: Array, usual_distance: float, data: Dataset) -> float:
     """The distance that only the outliers pass, or ∞. A long tail has wide gaps of its own."""
-    n_varied = int(data.cohort.total(np.count_nonzero(distances)))
+    n_varied = int(data.network.allreduce_sum(np.count_nonzero(distances)))
     most = min(max(n_varied // _ROWS_PER_OUTLIER, _FEW), _MOST_OUTLIERS)
 
     def conclude(candidates: list[float]) -> float:
@@ -101,20 +106,20 @@ def _find_fence(distances: Array, usual_distance: float, data: Dataset) -> float
         return passed[0] if len(passed) and n_varied > _FEWEST_OTHERS else np.inf
 
     own = np.sort(distances)[-(most + 1) :].tolist()
-    return data.cohort.combine(own, operator.add, conclude)
+    return data.network.allreduce(own, operator.add, conclude)
 
 
 def _are_foretold(far: Array, request: Request, settings: Settings) -> bool:
     """Whether a run that sees half of the far rows does better on the other half."""
     data = request.data
     places = random_places(replace(data, groups=None), settings.random_state)
-    far_places = data.cohort.combine(places[far].tolist(), operator.add, np.unique)
+    far_places = data.network.allreduce(places[far].tolist(), operator.add, np.unique)
     if len(far_places) < 2:
         return False
     whole = request.problem(data, None, settings)[1]
     held = np.where(far, np.isin(places, far_places[::2]), places < 0.2)
     wanted = far.copy()
-    wanted[data.spread.sample(min(TRIAL_ROWS, data.total_rows))] = True
+    wanted[data.global_rows.sample(min(TRIAL_ROWS, data.total_rows))] = True
 
     def rows(chosen: Array) -> Dataset:
         return whole.training.take(np.flatnonzero(chosen & wanted)).sample(data.total_rows)
@@ -125,5 +130,5 @@ def _are_foretold(far: Array, request: Request, settings: Settings) -> bool:
 
     validation = rows(held)
     entries = [entry(rows(chosen), validation) for chosen in (~held, ~held & ~far)]
-    seeing, blind = data.cohort.decide(lambda: try_out(entries, request))
+    seeing, blind = data.network.broadcast(lambda: try_out(entries, request))
     return seeing.loss < _FORETOLD * blind.loss

@@ -87,7 +87,7 @@ def pair_quantiles(features: Features, data: Dataset) -> Features:
         ranks = (2 * np.arange(N_QUANTILES) + 1) * table.n_rows // (2 * N_QUANTILES)
         return np.sort(table.block(features.paired_columns, slice(None)))[:, ranks]
 
-    return replace(features, quantiles=data.cohort.decide(measure))
+    return replace(features, quantiles=data.network.broadcast(measure))
 
 
 def with_pairs(problem: Problem, pairs: Array, team: Team) -> Problem:

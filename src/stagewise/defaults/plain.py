@@ -68,12 +68,14 @@ def _one_rows_hessian(request: Request) -> float:
     if loss not in ("poisson", "tweedie"):
         return 1.0
     weights = (data.target > 0) * (1.0 if data.counts is None else data.counts)
-    return data.spread.mean(data.target, weights) ** (2 - (request.given["tweedie_power"] or 1))
+    return data.global_rows.mean(data.target, weights) ** (
+        2 - (request.given["tweedie_power"] or 1)
+    )
 
 
 def _huber_delta(request: Request) -> float:
     sample = request.data.sample(_HUBER_ROWS)
-    return request.data.cohort.decide(lambda: _HUBER_DEVIATIONS * _usual_deviation(sample))
+    return request.data.network.broadcast(lambda: _HUBER_DEVIATIONS * _usual_deviation(sample))
 
 
 def _usual_deviation(data: Dataset) -> float:

@@ -1,6 +1,6 @@
 """A worker's side of a fit: an actor whose thread runs the fit on one shard.
 
-Each time the fit combines a value, the thread offers it and waits. The leader calls `exchange` on
+At each allreduce of a value, the thread offers it and waits. The leader calls `exchange` on
 a few actors, which pass the call down a tree of the others and merge their offers on the way back.
 """
 
@@ -19,7 +19,7 @@ from typing import Any
 
 from stagewise.data.sources import Arguments
 from stagewise.distributed.parts import Reader
-from stagewise.runtime.cohort import Cohort, Merge, Value
+from stagewise.runtime.network import Merge, Network, Value
 
 # Runs a fit, given the training and the validation rows and a number of threads.
 Program = Callable[[Arguments, Arguments, int], None]
@@ -46,8 +46,8 @@ class _Dismissed(BaseException):
     pass
 
 
-class _Following(Cohort):
-    alone, leads = False, False
+class _Following(Network):
+    is_local, is_leader = False, False
 
     def __init__(self) -> None:
         self.backlog = deque[bytes]()
@@ -58,7 +58,7 @@ class _Following(Cohort):
     def catching_up(self) -> bool:  # type: ignore[override]
         return bool(self.backlog)
 
-    def combine(self, value: Any, merge: Merge, conclude: Callable[[Any], Value]) -> Value:
+    def allreduce(self, value: Any, merge: Merge, conclude: Callable[[Any], Value]) -> Value:
         if not self.backlog:
             self.offer.set_result(Offer(value, merge))
             self.backlog.append(self.answers.get())
@@ -96,17 +96,17 @@ def _failure(error: BaseException) -> Offer:
 
 class Follower:
     def __init__(self) -> None:
-        self._cohort = _Following()
-        self._reader, self._children = Reader(self._cohort.check), list[Any]()
+        self._network = _Following()
+        self._reader, self._children = Reader(self._network.check), list[Any]()
         self._calls: set[asyncio.Future[Any]] = set()
-        weakref.finalize(self, self._cohort.dismiss)  # as when the client dies
+        weakref.finalize(self, self._network.dismiss)  # as when the client dies
 
     async def start(self, task: bytes, answers: bytes) -> None:
         """Begin the fit, and catch up with the `answers` that the leader has given so far."""
-        self._cohort.backlog.extend(pickle.loads(answers))
-        self._n_answers = len(self._cohort.backlog)
+        self._network.backlog.extend(pickle.loads(answers))
+        self._n_answers = len(self._network.backlog)
         self._thread = threading.Thread(
-            target=self._cohort.run, args=(task, self._reader), name="stagewise", daemon=True
+            target=self._network.run, args=(task, self._reader), name="stagewise", daemon=True
         )
         self._thread.start()
 
@@ -120,9 +120,9 @@ class Follower:
     async def exchange(self, last: Answer) -> Offer:
         """The merged offers that follow the last answer. To ask again does no harm."""
         if last.number > self._n_answers:
-            self._n_answers, self._cohort.offer = last.number, Future()
-            self._cohort.answers.put(last.pickled)
-        own = asyncio.shield(asyncio.wrap_future(self._cohort.offer))
+            self._n_answers, self._network.offer = last.number, Future()
+            self._network.answers.put(last.pickled)
+        own = asyncio.shield(asyncio.wrap_future(self._network.offer))
         others = (child.exchange(last) for child in self._children)
         self._calls.add(call := asyncio.gather(own, *others))
         try:
@@ -134,5 +134,5 @@ class Follower:
 
     async def stop(self) -> None:
         await self.adopt()
-        self._cohort.dismiss()
+        self._network.dismiss()
         await asyncio.to_thread(self._thread.join)

@@ -8,13 +8,13 @@ import distributed
 import numpy as np
 
 from stagewise.data.cells import as_array
+from stagewise.data.global_rows import GlobalRows
 from stagewise.data.partitions import Partitions
 from stagewise.data.sources import Arguments, is_dask
-from stagewise.data.spread import Spread
 from stagewise.distributed.cluster import Cluster
 from stagewise.distributed.parts import Part, Reader, is_shuffled, split, survey
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.cohort import Cohort
+from stagewise.runtime.network import Network
 
 _OVERLOAD = 1.25  # of an even share, up to which a worker keeps the partitions that it has
 
@@ -75,7 +75,7 @@ class Shard:
         parts = {at: self.parts[at] for at in partitions}
         return type(self)(self.sizes, self.first_row, parts, columns)
 
-    def open(self, cohort: Cohort, reader: Reader | None) -> Arguments:
+    def open(self, network: Network, reader: Reader | None) -> Arguments:
         """Read the columns now, and the table whenever it is needed. No rows need no reader."""
 
         def read(parts: list[Part]) -> Iterator[Any]:
@@ -86,8 +86,8 @@ class Shard:
             pieces = [np.array(np.asarray(whole)[rows]) for (_, rows), whole in pairs]
             return np.concatenate(pieces) if pieces else column.empty
 
-        spread = Spread(cohort, self.sizes, np.array(list(self.parts), np.intp))
-        table = Partitions(spread, self.first_row, lambda: read(list(self.parts.values())))
+        global_rows = GlobalRows(network, self.sizes, np.array(list(self.parts), np.intp))
+        table = Partitions(global_rows, self.first_row, lambda: read(list(self.parts.values())))
         columns = (values(each) if isinstance(each, Column) else each for each in self.columns)
         return Arguments(table, *columns)
 

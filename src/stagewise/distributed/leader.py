@@ -16,7 +16,7 @@ from typing import Any
 
 from stagewise.distributed.cluster import POLL_SECONDS, Cluster, ClusterError, wait
 from stagewise.distributed.follower import Answer, Follower, Offer
-from stagewise.runtime.cohort import Cohort, Merge, Value
+from stagewise.runtime.network import Merge, Network, Value
 
 _CHILDREN = 8  # of the leader and of each follower, in the tree that merges offers
 _MOST_LOSSES = 3  # of one shard with no progress between: it is probably what kills them
@@ -36,15 +36,15 @@ class _Seat:
     losses: list[int] = field(default_factory=list)  # how many answers had been given at each
 
 
-class Leader(Cohort):
-    alone, leads = False, True
+class Leader(Network):
+    is_local, is_leader = False, True
 
     def __init__(self, cluster: Cluster, tasks: dict[str, bytes]) -> None:
         """`tasks` holds, by worker, a pickled program and its shards."""
         self._cluster, self._answers = cluster, list[bytes]()
         self._seats = [_Seat(task, worker) for worker, task in tasks.items()]
 
-    def combine(self, value: Any, merge: Merge, conclude: Callable[[Any], Value]) -> Value:
+    def allreduce(self, value: Any, merge: Merge, conclude: Callable[[Any], Value]) -> Value:
         offer = self._collect()
         if offer.merge is None:
             error, trace = offer.value

@@ -38,7 +38,7 @@ def given_settings(
         seed = (
             earlier.result.settings.random_state
             if earlier
-            else data.cohort.decide(
+            else data.network.broadcast(
                 lambda: check_random_state(parameters["random_state"]).randint(2**31)
             )
         )

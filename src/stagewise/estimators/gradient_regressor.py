@@ -153,7 +153,9 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
             name: (default,) for loss, (name, default) in unused.items() if loss != self.loss
         }
         refuse_ignored(parameters, f"by loss={self.loss!r}", **harmless)
-        if self.loss in ("poisson", "tweedie") and not data.cohort.any(data.target.any()):
+        if self.loss in ("poisson", "tweedie") and not data.network.allreduce_any(
+            data.target.any()
+        ):
             raise ValueError(f"loss={self.loss!r} needs y to hold a positive value.")
         if self.loss == "tweedie":
             return {"tweedie_power": float(self.tweedie_power or 1.5)}

@@ -74,7 +74,9 @@ def read_labels(y: Any, argument: str, n_rows: int) -> Array:
 
 def find_classes(data: Dataset) -> Array:
     own = [_distinct(data.target)] if data.n_rows else []
-    classes = data.cohort.combine(own, operator.add, lambda each: _distinct(np.concatenate(each)))
+    classes = data.network.allreduce(
+        own, operator.add, lambda each: _distinct(np.concatenate(each))
+    )
     if len(classes) < 2:
         raise ValueError(f"y holds only one class, {classes[0]!r}, among rows of positive weight.")
     return classes

@@ -24,19 +24,23 @@ def weigh_rows(data: Dataset, sample_weight: Any, argument: str) -> Dataset:
         return data
     if np.ndim(np.asarray(sample_weight)) == 0:
         sample_weight = np.full(data.n_rows, sample_weight)
-    counts, cohort = read_numbers(sample_weight, argument, data.n_rows), data.cohort
+    counts, network = read_numbers(sample_weight, argument, data.n_rows), data.network
     if counts.min(initial=0) < 0:
         raise ValueError(f"{argument} holds a negative weight.")
-    if not (heaviest := cohort.largest(counts.max(initial=0))):
+    if not (heaviest := network.allreduce_max(counts.max(initial=0))):
         raise ValueError(f"{argument} must contain at least one non-zero weight; all are zero.")
-    if cohort.any(not counts.all()):
+    if network.allreduce_any(not counts.all()):
         data, counts = data.take(np.flatnonzero(counts)), counts[counts > 0]
     relative = counts / heaviest
-    mean = data.spread.mean(relative, None)
+    mean = data.global_rows.mean(relative, None)
     if heaviest > _HEAVIEST or heaviest * mean < 1:
         scale = _HEAVIEST if heaviest > _HEAVIEST else 1 / mean
         counts = np.maximum(relative * scale, np.finfo(float).tiny)
-    return replace(data, counts=counts, weights=counts) if cohort.any((counts != 1).any()) else data
+    return (
+        replace(data, counts=counts, weights=counts)
+        if network.allreduce_any((counts != 1).any())
+        else data
+    )
 
 
 def class_factors(class_weight: Any, classes: Array, data: Dataset) -> Array | None:
@@ -62,7 +66,11 @@ def weigh_classes(data: Dataset, factors: Array | None) -> Dataset:
         return data
     weights = factors[data.target] * (1.0 if data.counts is None else data.counts)
     data = replace(data, weights=weights)
-    return data.take(np.flatnonzero(weights)) if data.cohort.any(not weights.all()) else data
+    return (
+        data.take(np.flatnonzero(weights))
+        if data.network.allreduce_any(not weights.all())
+        else data
+    )
 
 
 def without_unit(data: Dataset) -> Dataset:
@@ -71,11 +79,11 @@ def without_unit(data: Dataset) -> Dataset:
     def scaled(weights: Array | None) -> Array | None:
         if weights is None:
             return None
-        relative = weights / data.cohort.largest(weights.max(initial=0))
-        if not data.cohort.any((relative != 1).any()):
+        relative = weights / data.network.allreduce_max(weights.max(initial=0))
+        if not data.network.allreduce_any((relative != 1).any()):
             return None
         # Rounding hides the last bits, in which the same weights differ in another unit.
-        fractions, exponents = np.frexp(relative / data.spread.mean(relative, None))
+        fractions, exponents = np.frexp(relative / data.global_rows.mean(relative, None))
         return np.maximum(np.ldexp(fractions.astype(np.float32), exponents, dtype=float), 1e-300)
 
     counts = scaled(data.counts)

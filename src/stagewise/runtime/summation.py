@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from stagewise.runtime.arrays import Array, aligned_zeros
-from stagewise.runtime.cohort import Cohort
 from stagewise.runtime.jit import helper, kernel
+from stagewise.runtime.network import Network
 from stagewise.runtime.reductions import LANES, larger, largest, total
 from stagewise.runtime.vectors import load, magnitude, rounded, splat
 
@@ -43,9 +43,9 @@ def add_terms(terms: Array, places: Array) -> None:
         places[place - below, _SUM] += np.int64(sums[below])
 
 
-def take_sum(places: Array, cohort: Cohort) -> float:
+def take_sum(places: Array, network: Network) -> float:
     """The sum over all threads and processes, or ∞ if a term was not finite. Clears the places."""
-    cohort.pool(places)
+    network.allreduce_shares(places)
     return _take_sum(places)
 
 

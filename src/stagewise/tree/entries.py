@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from stagewise.data.bins import Bins, DenseBins, SparseBins
-from stagewise.data.spread import Spread
+from stagewise.data.global_rows import GlobalRows
 from stagewise.runtime.arrays import Array
 
 IDLE_CELLS = 8  # a scratch histogram starts with these, which take padding and are never read
@@ -14,18 +14,20 @@ _SURPRISE_ENTRIES = 10  # that cost as much as a mispredicted branch
 _SAMPLE_ROWS = 2048
 
 
-def commonest_bins(table: Bins, spread: Spread) -> tuple[Array, Array]:
+def commonest_bins(table: Bins, global_rows: GlobalRows) -> tuple[Array, Array]:
     """Each feature's commonest bin, and about what share of the rows lies outside it."""
     if isinstance(table, SparseBins):
         return table.zero_bins.astype(np.int64), np.diff(table.starts) / table.n_rows
-    rows = spread.find(np.arange(0, spread.n_rows, -(-spread.n_rows // _SAMPLE_ROWS)))
-    sample = spread.take(rows).collect(table.columns.take(rows, axis=1).T).T
+    rows = global_rows.find(
+        np.arange(0, global_rows.n_rows, -(-global_rows.n_rows // _SAMPLE_ROWS))
+    )
+    sample = global_rows.take(rows).collect(table.columns.take(rows, axis=1).T).T
 
     def describe() -> tuple[Array, Array]:
         medians = np.sort(sample, kind="stable")[:, sample.shape[1] // 2]  # any majority covers it
         return medians.astype(np.int64), (sample != medians[:, None]).mean(axis=1)
 
-    return spread.cohort.decide(describe)
+    return global_rows.network.broadcast(describe)
 
 
 def list_cells(table: Bins, features: Array) -> Any:

@@ -40,10 +40,10 @@ class Grower:
     """Leaves a tree in `shape` and each row's leaf in `leaves`. `number` seeds the tree."""
 
     def __init__(self, site: Site, team: Team, n_growers: int = 1) -> None:
-        self._site, self._team, self._cohort = site, team, site.spread.cohort
+        self._site, self._team, self._network = site, team, site.global_rows.network
         self._space = space = allocate_workspace(site, team, n_growers)
         self.shape, self.leaves = space.shape, space.sets.spare
-        rules, n_rows, state = site.rules, site.spread.n_rows, space.tree.state
+        rules, n_rows, state = site.rules, site.global_rows.n_rows, space.tree.state
         # Wide lanes cost little on a small table, and make its splits exact where that is asked.
         self._may_be_narrow = n_rows > (BLOCK_ROWS if rules.cuts == Cuts.LOWEST else 256)
         self._blur_limit = _BLURRED_SHARE * rules.subsample * n_rows
@@ -72,7 +72,7 @@ class Grower:
             *self._bind_quanta(own, narrow),
             bind(quantise, n_shards, sets.shard_starts, own, terms, lanes),
             bind(sample_rows, n_shards, sets, terms, lanes, totals),
-            *self._cohort.if_shared(partial(self._cohort.pool, totals)),
+            *self._network.if_shared(partial(self._network.allreduce_shares, totals)),
             bind(plant, 1, tree, totals, terms),
             find_splits,
             self._while_growing(in_turn(*self._split_rows, find_splits)),
@@ -108,15 +108,15 @@ class Grower:
         return take_steps
 
     def _bind_quanta(self, statistics: Statistics, narrow: bool) -> list[Call]:
-        cohort, own, space = self._cohort, statistics.largest, self._space
-        largest = own if cohort.alone else np.zeros((*own.shape[:2], 1))
+        network, own, space = self._network, statistics.largest, self._space
+        largest = own if network.is_local else np.zeros((*own.shape[:2], 1))
 
         def pool_largest() -> None:
-            largest[..., 0] = cohort.largest(own.max(axis=2, initial=0))
+            largest[..., 0] = network.allreduce_max(own.max(axis=2, initial=0))
 
         scales = (largest, statistics.dispersion, narrow)
         choose = self._team.bind(choose_quanta, 1, *scales, space.tree.state, space.terms)
-        return [*cohort.if_shared(pool_largest), choose]
+        return [*network.if_shared(pool_largest), choose]
 
     def _bind_lanes(self, narrow: bool) -> tuple[Quantised, Call]:
         """The statistics in one precision, and the job that finds the new nodes' splits in them."""
@@ -141,8 +141,8 @@ class Grower:
             bind(plan, 1, tree, work, sets.bounds, *features, terms),
             *(
                 steps
-                if self._cohort.alone
-                else [search_together(self._space, self._cohort, *steps)]
+                if self._network.is_local
+                else [search_together(self._space, self._network, *steps)]
             ),
         )
         return self._lanes.setdefault(narrow, (lanes, find_splits))
@@ -153,7 +153,7 @@ class Grower:
         return in_turn(
             self._route,
             bind(sum_rows, n_tasks, leaves, statistics, space.terms, space.shares),
-            *self._cohort.if_shared(partial(pool_leaf_sums, space, self._cohort)),
+            *self._network.if_shared(partial(pool_leaf_sums, space, self._network)),
             bind(settle, 1, space.terms, space.shares, self.shape),
         )
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.data.bins import Bins, DenseBins, SparseBins
-from stagewise.data.spread import Spread
+from stagewise.data.global_rows import GlobalRows
 from stagewise.runtime.arrays import Array, aligned_zeros, record_type
 from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
@@ -63,7 +63,7 @@ def stride_of(bins: Array, stride: int) -> int:
 
 def lay_out(
     table: Bins,
-    spread: Spread,
+    global_rows: GlobalRows,
     n_bins: Array,
     any_missing: Array,
     constraints: Constraints,
@@ -72,7 +72,7 @@ def lay_out(
 ) -> Panels:
     """Arrange the features that can be split. `n_bins` counts the bin of missing values."""
     varies = (n_bins > 2) | any_missing
-    common_bins, densities = commonest_bins(table, spread)
+    common_bins, densities = commonest_bins(table, global_rows)
     # A sparse panel sums all of its features, however few a node may search.
     saving = (min(_SAMPLING_GAIN * searched_share, 1) - _ENTRY_COST * densities) * varies
     is_sparse = varies & (isinstance(table, SparseBins) | (saving > 0.25))
@@ -124,9 +124,11 @@ def lay_out(
     )
 
 
-def has_missing(table: Bins, spread: Spread) -> Array:
+def has_missing(table: Bins, global_rows: GlobalRows) -> Array:
     if isinstance(table, DenseBins):
-        return spread.cohort.largest(table.columns[:, : table.n_rows].min(axis=1, initial=1) == 0)
+        return global_rows.network.allreduce_max(
+            table.columns[:, : table.n_rows].min(axis=1, initial=1) == 0
+        )
     return np.diff(np.searchsorted(np.flatnonzero(table.bins == 0), table.starts)) > 0
 
 

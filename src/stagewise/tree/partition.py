@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.data.bins import ROW_BLOCK
-from stagewise.data.spread import Spread
+from stagewise.data.global_rows import GlobalRows
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.runtime.bit_sets import contains
 from stagewise.runtime.jit import helper
@@ -30,8 +30,11 @@ class RowSets(NamedTuple):
     numbers: Array  # the rows' numbers in the whole table; empty if they are all here
 
 
-def allocate_row_sets(spread: Spread, n_nodes: int, n_threads: int) -> RowSets:
-    n_rows, numbers = spread.n_held, np.empty(0) if spread.cohort.alone else spread.numbers()
+def allocate_row_sets(global_rows: GlobalRows, n_nodes: int, n_threads: int) -> RowSets:
+    n_rows, numbers = (
+        global_rows.n_local,
+        np.empty(0) if global_rows.network.is_local else global_rows.numbers(),
+    )
     per_thread = min(max(n_rows // (n_threads * _USUAL_SHARD_ROWS), 1), 4)
     n_shards = max(min(n_threads * per_thread, n_rows // _FEWEST_SHARD_ROWS), 1)
     starts = np.minimum(np.arange(n_shards + 1) * round_up(-(-n_rows // n_shards), 16), n_rows)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from stagewise.data.spread import Spread
+from stagewise.data.global_rows import GlobalRows
 from stagewise.runtime.arrays import Array, record_type
 from stagewise.tree.statistics import Statistics
 
@@ -72,10 +72,10 @@ class TreeRules:
         return min(self.max_leaves or MAX_LEAVES, 2 ** min(self.max_depth or 64, 64), n_rows)
 
     def terms(
-        self, spread: Spread, n_features: int, n_residuals: int, statistics: Statistics
+        self, global_rows: GlobalRows, n_features: int, n_residuals: int, statistics: Statistics
     ) -> Array:
         """The rules as one element of `TERMS`."""
-        array, n_rows = np.zeros(1, TERMS), spread.n_rows
+        array, n_rows = np.zeros(1, TERMS), global_rows.n_rows
         terms, counted = array[0], self.min_samples_leaf > 1
         terms["criterion"], terms["class_weights"] = self.criterion, statistics.has_labels
         terms["first_residual"], terms["n_lanes"] = 1 + counted, 1 + counted + n_residuals
@@ -86,7 +86,7 @@ class TreeRules:
         terms["seed"], terms["subsample"] = self.seed, self.subsample
         terms["unit_min_hessian"], terms["unit_l2"] = self.min_hessian, self.l2
         terms["min_count"] = self.min_samples_leaf
-        terms["largest_count"] = spread.cohort.largest(statistics.counts.max(initial=1))
+        terms["largest_count"] = global_rows.network.allreduce_max(statistics.counts.max(initial=1))
         terms["sum_bits"] = n_rows.bit_length()
         return array
 

@@ -9,18 +9,18 @@ import operator
 import numpy as np
 
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.cohort import Cohort
+from stagewise.runtime.network import Network
 from stagewise.runtime.team import Call
 from stagewise.tree.nodes import NO_SLOT
 from stagewise.tree.workspace import Workspace
 
 
-def pool_leaf_sums(space: Workspace, cohort: Cohort) -> None:
-    cohort.pool(space.shares[:, :, : space.shape.n_leaves.item()])
+def pool_leaf_sums(space: Workspace, network: Network) -> None:
+    network.allreduce_shares(space.shares[:, :, : space.shape.n_leaves.item()])
 
 
 def search_together(
-    space: Workspace, cohort: Cohort, build: Call, search: Call, advance: Call
+    space: Workspace, network: Network, build: Call, search: Call, advance: Call
 ) -> Call:
     """The three jobs in one round trip. A message has the nodes' sizes, then their histograms."""
     tree, work, histograms = space.tree, space.work, space.histograms
@@ -44,12 +44,12 @@ def search_together(
         if not len(nodes):
             advance()
             return
-        if not cohort.catching_up:
+        if not network.catching_up:
             build()
             message[: len(nodes)] = np.diff(space.sets.bounds[:, nodes]).sum(axis=(0, 2))
             histograms.take(slots, 0, message[n_sizes:].reshape(-1, *slot_shape), "clip")
-        sizes, candidates, sums = cohort.combine(message, operator.add, find_winners)
-        if not cohort.leads:
+        sizes, candidates, sums = network.allreduce(message, operator.add, find_winners)
+        if not network.is_leader:
             tree.nodes["n_rows"][nodes] = sizes
             work.candidates[: len(nodes)] = candidates[:, None]
             work.candidate_sums[: len(nodes)] = sums[:, None]

@@ -29,26 +29,29 @@ class Workspace(NamedTuple):
 
 def allocate_workspace(site: Site, team: Team, n_growers: int) -> Workspace:
     """`n_growers` share the memory that is allowed for histograms."""
-    table, spread, rules, statistics, width = (
+    table, global_rows, rules, statistics, width = (
         site.table,
-        site.spread,
+        site.global_rows,
         site.rules,
         site.statistics,
         site.width,
     )
-    all_terms = rules.terms(spread, len(table.features), width, statistics)
-    terms, most_leaves = all_terms[0], rules.most_leaves(spread.n_rows)
-    size_work(table, spread, site.searched_share, team.size, terms)
-    histograms, n_slots = allocate_histograms(table, most_leaves, spread, n_growers, terms)
+    all_terms = rules.terms(global_rows, len(table.features), width, statistics)
+    terms, most_leaves = all_terms[0], rules.most_leaves(global_rows.n_rows)
+    size_work(table, global_rows, site.searched_share, team.size, terms)
+    histograms, n_slots = allocate_histograms(table, most_leaves, global_rows, n_growers, terms)
 
     n_lanes = int(terms["n_lanes"])
     n_nodes = 2 * most_leaves + 4 * int(terms["max_leaves"]) + 2  # with room to expand ahead
-    sets = allocate_row_sets(spread, n_nodes, team.size)
+    sets = allocate_row_sets(global_rows, n_nodes, team.size)
     terms["n_shards"] = len(sets.bounds)
     n_sums = max(width, 2) if statistics.has_labels else width
     shape = allocate_shape(most_leaves, n_sums, width, bool(site.constraints.by_levels.any()))
     tree = allocate_sapling(n_nodes, n_lanes, n_slots)
-    tree.state["alone"], tree.state["leads"] = spread.cohort.alone, spread.cohort.leads
+    tree.state["alone"], tree.state["leads"] = (
+        global_rows.network.is_local,
+        global_rows.network.is_leader,
+    )
     return Workspace(
         table=table,
         terms=all_terms,

@@ -1,6 +1,5 @@
 """Boosting on exponential loss: discrete and real AdaBoost, SAMME and SAMME.R."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
@@ -17,6 +16,7 @@ from stagewise.data.dataset import Dataset
 from stagewise.model.forest import Tree
 from stagewise.model.votes import discrete_votes, real_votes
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.elementary import array_exp, scalar_log
 from stagewise.runtime.team import in_turn
 from stagewise.tree.grower import Grower
 from stagewise.tree.rules import Constraints
@@ -72,7 +72,7 @@ class TreeLearner:
         self._grower.number[0] = n_rounds
         self._grow()
         shape = self._grower.shape
-        class_weights = shape.residuals[: shape.n_leaves.item()]
+        class_weights = shape.gradients[: shape.n_leaves.item()]
         class_weights = class_weights / class_weights.sum()
         return Proposal(class_weights, class_weights + self._smoothing, self._commit)
 
@@ -105,7 +105,7 @@ class AdaBoost:
             margins = np.c_[-data.offset, data.offset] if n_classes == 2 else data.offset
             logs = -margins[np.arange(data.n_rows), data.target] / (n_classes - 1)
             top = data.network.allreduce_max(logs.max(initial=-np.inf))
-            weights = np.exp(logs - top) * (1.0 if data.weights is None else data.weights)
+            weights = array_exp(logs - top) * (1.0 if data.weights is None else data.weights)
             data = replace(data, weights=weights)
         return prior_scores(data, n_classes)
 
@@ -152,5 +152,5 @@ class AdaBoost:
     def _weight(self, error: float, run: Run) -> float:
         """α = ν (ln((1 - e) / e) + ln(K - 1)). A perfect tree also outvotes all before it."""
         odds = (1 - error) / (error or _PERFECT_ERROR) * (self._settings.n_classes - 1)
-        alpha = self._settings.learning_rate * max(math.log(odds), 0.0)
+        alpha = self._settings.learning_rate * max(scalar_log(odds), 0.0)
         return alpha if error else alpha + sum(run.records["alpha"])

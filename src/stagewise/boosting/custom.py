@@ -55,12 +55,12 @@ class CustomObjective(Objective):
             )
             if hessians.min() < 0:
                 raise ValueError("The custom loss gave a negative Hessian.")
-            np.multiply(gradients.T, -weights, out=into.residuals[:, : len(y)])
+            np.multiply(gradients.T, weights, out=into.gradients[:, : len(y)])
             np.multiply(hessians.T, weights, out=into.hessians[:, : len(y)])
             losses[:] = _checked(self._loss.loss(y, scores), y.shape) * weights
             add_losses()
             into.largest[:, 0, 0] = np.maximum(
-                into.residuals.max(axis=1), -into.residuals.min(axis=1)
+                into.gradients.max(axis=1), -into.gradients.min(axis=1)
             )
             into.largest[:, 1:, 0] = into.hessians.max(axis=1, keepdims=True)
 

@@ -1,4 +1,4 @@
-"""Evaluate a smooth loss over all rows: its mean, and each row's residual and Hessian."""
+"""Evaluate a smooth loss over all rows: its mean, and each row's gradient and Hessian."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,15 +18,15 @@ Formula = Callable[[Vector, Vector, float], tuple[Vector, Vector, Vector]]
 
 
 class Derivatives(NamedTuple):
-    """Residuals are negative gradients. They and the Hessians carry the rows' weights."""
+    """Gradients and Hessians carry the rows' weights."""
 
     target: Array
     weights: Array
     scores: Array
-    residuals: Array
+    gradients: Array
     hessians: Array
     losses: Array  # the places of their sum
-    largest: Array  # (score, 3, block): |residual|, Hessian, and the Hessian again
+    largest: Array  # (score, 3, block): |gradient|, Hessian, and the Hessian again
     scratch: Array  # (thread, 2, BLOCK)
 
 
@@ -46,11 +46,11 @@ def allocate_derivatives(rows: Rows) -> Derivatives:
 
 @helper
 def _keep(
-    into: Derivatives, at: int, residual: Vector, hessian: Vector, tops: tuple[Vector, Vector]
+    into: Derivatives, at: int, gradient: Vector, hessian: Vector, tops: tuple[Vector, Vector]
 ) -> tuple[Vector, Vector]:
-    store(into.residuals, at, residual)
+    store(into.gradients, at, gradient)
     store(into.hessians, at, hessian)
-    return larger(magnitude(residual), tops[0]), larger(hessian, tops[1])
+    return larger(magnitude(gradient), tops[0]), larger(hessian, tops[1])
 
 
 @helper
@@ -60,7 +60,7 @@ def _note_largest(into: Derivatives, score: int, block: int, tops: tuple[Vector,
 
 
 def pointwise(formula: Formula) -> Task:
-    """Compile `formula(y, f, parameter) -> (loss, residual, hessian)`, all of them vectors."""
+    """Compile `formula(y, f, parameter) -> (loss, gradient, hessian)`, all of them vectors."""
     compiled = helper(formula)
 
     def evaluate(block: int, worker: int, into: Derivatives, parameters: Array) -> None:
@@ -70,10 +70,10 @@ def pointwise(formula: Formula) -> Task:
             tops = (zero, zero)
             for row in range(start, start + len(losses), LANES):
                 at, y = k * into.scores.shape[1] + row, zero + load(into.target, row, LANES)
-                loss, residual, hessian = compiled(y, load(into.scores, at, LANES), parameters[k])
+                loss, gradient, hessian = compiled(y, load(into.scores, at, LANES), parameters[k])
                 weight = weights_at(into.weights, row, n_rows)
                 store(losses, row - start, weight * loss)
-                tops = _keep(into, at, weight * residual, weight * hessian, tops)
+                tops = _keep(into, at, weight * gradient, weight * hessian, tops)
             _note_largest(into, k, block, tops)
             add_terms(losses, into.losses[worker])
 
@@ -84,7 +84,7 @@ def pointwise(formula: Formula) -> Task:
 
 @Task
 def softmax_deviance(block: int, worker: int, into: Derivatives, _: Array) -> None:
-    """loss = -ln p_y, residual = [y = k] - p_k, hessian = p_k (1 - p_k), for p = softmax(f)."""
+    """loss = -ln p_y, gradient = p_k - [y = k], hessian = p_k (1 - p_k), for p = softmax(f)."""
     start, (n_classes, stride), n_rows = block * BLOCK, into.scores.shape, len(into.target)
     rows, zero = range(0, min(BLOCK, n_rows - start), LANES), splat(0.0, LANES)
     highest, sums = into.scratch[worker, 0], into.scratch[worker, 1]
@@ -96,7 +96,7 @@ def softmax_deviance(block: int, worker: int, into: Derivatives, _: Array) -> No
         for row in rows:
             at = k * stride + start + row
             power = exp(load(into.scores, at, LANES) - load(highest, row, LANES))
-            store(into.residuals, at, power)
+            store(into.gradients, at, power)
             store(sums, row, power + load(sums, row, LANES) if k else power)
     for row in range(min(BLOCK, n_rows - start)):
         highest[row] -= into.scores[into.target[start + row], start + row]
@@ -109,7 +109,7 @@ def softmax_deviance(block: int, worker: int, into: Derivatives, _: Array) -> No
         tops = (zero, zero)
         for row in rows:
             at, weight = k * stride + start + row, weights_at(into.weights, start + row, n_rows)
-            p = load(into.residuals, at, LANES) * load(sums, row, LANES)
+            p = load(into.gradients, at, LANES) * load(sums, row, LANES)
             truth = where(load(into.target, start + row, LANES) == k, 1.0, zero)
-            tops = _keep(into, at, weight * (truth - p), weight * p * (1.0 - p), tops)
+            tops = _keep(into, at, weight * (p - truth), weight * p * (1.0 - p), tops)
         _note_largest(into, k, block, tops)

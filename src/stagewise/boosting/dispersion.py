@@ -1,4 +1,4 @@
-"""How noisy the residuals are, which tells how much a split can gain by chance."""
+"""How noisy the gradients are, which tells how much a split can gain by chance."""
 
 from functools import cached_property
 
@@ -18,16 +18,16 @@ class Dispersion:
     def __init__(self, rows: Rows, statistics: Statistics) -> None:
         self._rows, self._statistics = rows, statistics
         self._squares, self._totals = (allocate_places(rows.team.size) for _ in range(2))
-        data = rows.data  # the residuals of copies add up instead of cancelling
+        data = rows.data  # the gradients of copies add up instead of cancelling
         self._copies = (
             1.0 if data.evidence is None else data.global_rows.mean(1 / data.evidence, None)
         )
 
     def measure(self) -> float:
-        """The mean residual² over the mean Hessian, which is also left in the statistics."""
+        """The mean gradient² over the mean Hessian, which is also left in the statistics."""
         statistics, network = self._statistics, self._rows.network
         self._add_rows()
-        square = take_sum(self._squares, network) / len(statistics.residuals)
+        square = take_sum(self._squares, network) / len(statistics.gradients)
         hessian = take_sum(self._totals, network) / len(statistics.split_hessians)
         statistics.dispersion[0] = dispersion = (
             self._copies * square / hessian if hessian > 0 else 0.0
@@ -36,7 +36,7 @@ class Dispersion:
 
     @cached_property
     def _add_rows(self) -> Call:
-        rows, by_row = self._rows, (self._statistics.residuals, self._statistics.split_hessians)
+        rows, by_row = self._rows, (self._statistics.gradients, self._statistics.split_hessians)
         scratch = aligned_zeros((rows.team.size, BLOCK), np.float64)
         return rows.team.bind(_add, rows.n_blocks, *by_row, scratch, self._squares, self._totals)
 
@@ -45,7 +45,7 @@ class Dispersion:
 def _add(
     block: int,
     worker: int,
-    residuals: Array,
+    gradients: Array,
     hessians: Array,
     scratch: Array,
     squares: Array,
@@ -53,8 +53,8 @@ def _add(
 ) -> None:
     """The arrays of rows are (scores, rows), padded with zeros."""
     start = block * BLOCK
-    for k in range(len(residuals)):
-        own = residuals[k, start : start + BLOCK]
+    for k in range(len(gradients)):
+        own = gradients[k, start : start + BLOCK]
         for row in range(0, len(own), LANES):
             store(scratch[worker], row, load(own, row, LANES) * load(own, row, LANES))
         add_terms(scratch[worker, : len(own)], squares[worker])

@@ -4,13 +4,11 @@ Weights are computed from logarithms less their maximum, and the mean loss is ke
 because both underflow within hundreds of rounds.
 """
 
-import math
-
 import numpy as np
 
 from stagewise.boosting.rows import BLOCK, Rows, padded, weights_at
 from stagewise.runtime.arrays import Array, aligned_zeros
-from stagewise.runtime.elementary import exp
+from stagewise.runtime.elementary import array_log, exp, scalar_exp, scalar_log
 from stagewise.runtime.reductions import LANES, first_lanes, larger, largest
 from stagewise.runtime.summation import add_terms, allocate_places, take_sum
 from stagewise.runtime.tasks import Task
@@ -28,7 +26,7 @@ class ExponentialLoss:
         self._network, self._top, self._tops = rows.network, np.zeros(1), np.zeros(rows.n_blocks)
         self._wrong, self._sums = allocate_places(rows.team.size), allocate_places(rows.team.size)
         logs, scratch = self.weights[0, : rows.data.n_rows], np.zeros((rows.team.size, BLOCK))
-        inputs = (rows.target, rows.weights, padded(np.log(rows.weights)), rows.padded_scores)
+        inputs = (rows.target, rows.weights, padded(array_log(rows.weights)), rows.padded_scores)
         outputs = (logs, self._tops, scratch, self._wrong)
         self._take_logs = bind(_take_logs, rows.n_blocks, *inputs, *outputs)
         self._exponentiate = bind(_exponentiate, rows.n_blocks, self._top, logs, self._sums)
@@ -37,12 +35,12 @@ class ExponentialLoss:
         self._take_logs()
         self._top[0] = top = float(self._network.allreduce_max(self._tops.max(initial=-np.inf)))
         self._exponentiate()
-        self.log_mean = top + math.log(take_sum(self._sums, self._network) / self._total_weight)
+        self.log_mean = top + scalar_log(take_sum(self._sums, self._network) / self._total_weight)
         self.error = take_sum(self._wrong, self._network) / self._total_weight
 
     @property
     def mean(self) -> float:
-        return math.exp(min(self.log_mean, 700.0))
+        return scalar_exp(self.log_mean)
 
 
 @Task

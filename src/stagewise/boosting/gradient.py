@@ -1,4 +1,4 @@
-"""Gradient boosting: fit trees to a loss's residuals, and minimise the loss in each leaf."""
+"""Gradient boosting: fit trees to a loss's gradients, and minimise the loss in each leaf."""
 
 import contextlib
 import math
@@ -78,7 +78,7 @@ class GradientBoosting:
             np.count_nonzero(weights * _UNEVEN_WEIGHTS < self._largest_weight)
         )
         self._even = 2 * int(n_light) <= training.data.total_rows
-        # A penalty makes nodes of tiny bounded residuals irrelevant, whatever rounding hides.
+        # A penalty makes nodes of tiny bounded gradients irrelevant, whatever rounding hides.
         penalised = settings.l2_regularization > 0 or objective.unit_hessian
         self._minds_blur = not (objective.bounded and penalised)
 
@@ -185,5 +185,5 @@ class GradientBoosting:
         if self._by_weight:
             split_hessians = aligned_zeros((1, own.hessians.shape[1]), np.float64)
             split_hessians[0, : rows.data.n_rows] = rows.weights if len(rows.weights) else 1
-        sums = (own.residuals, own.hessians, split_hessians)
+        sums = (own.gradients, own.hessians, split_hessians)
         return Statistics(*sums, own.largest, np.zeros(1), rows.counts, NO_LABELS)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.elementary import scalar_log
 from stagewise.runtime.tasks import Task
 from stagewise.tree.shape import Shape
 
@@ -11,23 +12,23 @@ _LEAST_RATIO = 1e-12  # a leaf of zero counts would otherwise step to -∞
 
 @Task
 def newton_steps(_: int, worker: int, shape: Shape, l2: float) -> None:
-    """γ⁺ = Σr / (Σh + λ), which for squared error is the exact minimiser."""
+    """γ⁺ = -G / (H + λ), which for squared error is the exact minimiser."""
     for leaf in range(shape.n_leaves[0]):
         for k in range(shape.values.shape[1]):
-            shape.values[leaf, k] = shape.residuals[leaf, k] / (shape.hessians[leaf, k] + l2)
+            shape.values[leaf, k] = 0.0 - shape.gradients[leaf, k] / (shape.hessians[leaf, k] + l2)
 
 
 @Task
 def log_ratios(_: int, worker: int, shape: Shape, l2: float, power: float) -> None:
     """The minimiser of Tweedie loss, ln(A / B), with A = Σ y·μ^(1-p) and B = Σ μ^(2-p).
 
-    The sums at hand are r = A - B and h = (p-1) A + (2-p) B.
+    The sums at hand are G = B - A and H = (p-1) A + (2-p) B.
     """
     for leaf in range(shape.n_leaves[0]):
-        residual, hessian = shape.residuals[leaf, 0], shape.hessians[leaf, 0] + l2
-        above = max(hessian + (2 - power) * residual, _LEAST_RATIO * hessian)
-        below = max(hessian - (power - 1) * residual, _LEAST_RATIO * hessian)
-        shape.values[leaf, 0] = np.log(above / below)
+        gradient, hessian = shape.gradients[leaf, 0], shape.hessians[leaf, 0] + l2
+        above = max(hessian - (2 - power) * gradient, _LEAST_RATIO * hessian)
+        below = max(hessian + (power - 1) * gradient, _LEAST_RATIO * hessian)
+        shape.values[leaf, 0] = scalar_log(above / below)
 
 
 @Task

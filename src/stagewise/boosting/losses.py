@@ -10,20 +10,20 @@ from stagewise.boosting.order_statistics import LeafErrors
 from stagewise.boosting.rows import Rows
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.elementary import exp, log
+from stagewise.runtime.elementary import array_log, exp, log, scalar_log
 from stagewise.runtime.reductions import LANES
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Call
 from stagewise.runtime.vectors import Vector, magnitude, splat, where
 from stagewise.tree.shape import Shape
 
-Terms = tuple[Vector, Vector, Vector]  # the loss, the residual (minus the gradient), the Hessian
+Terms = tuple[Vector, Vector, Vector]  # the loss, the gradient, the Hessian
 
 
 class Objective:
     task: ClassVar[Task]  # evaluates a block of rows
     unit_hessian = False  # the Hessian is 1, so its sums count rows
-    bounded = False  # no residual is far beyond the usual ones
+    bounded = False  # no gradient is far beyond the usual ones
     exact_leaves = True  # a leaf's value is its minimiser, not a step towards it
 
     def __init__(self, *parameters: float) -> None:
@@ -44,7 +44,7 @@ class Objective:
 def centred_log_prior(data: Dataset, n_classes: int) -> Array:
     """ln(share of each class), less the mean. A class that is absent counts as half a row."""
     weights = data.class_sums(data.weights, n_classes)
-    logs = np.log(np.where(weights > 0, weights, min(0.5, weights[weights > 0].min())))
+    logs = array_log(np.where(weights > 0, weights, min(0.5, weights[weights > 0].min())))
     return logs - logs.mean()
 
 
@@ -55,7 +55,7 @@ def _binary_deviance(y: Vector, f: Vector, _: float) -> Terms:
     likelier = 1 / (1 + odds)
     wrong = where(margin < 0, likelier, odds * likelier)
     loss = log(1 + odds) - where(margin > 0, 0, margin)
-    return loss, sign * wrong, odds * likelier * likelier
+    return loss, (0 - sign) * wrong, odds * likelier * likelier
 
 
 class BinaryDeviance(Objective):
@@ -75,7 +75,7 @@ class SoftmaxDeviance(Objective):
 
 
 def _squared_error(y: Vector, f: Vector, _: float) -> Terms:
-    return 0.5 * (y - f) * (y - f), y - f, splat(1.0, LANES)
+    return 0.5 * (y - f) * (y - f), f - y, splat(1.0, LANES)
 
 
 class SquaredError(Objective):
@@ -85,7 +85,7 @@ class SquaredError(Objective):
 
 def _pinball(y: Vector, f: Vector, quantile: float) -> Terms:
     slope = where(y > f, quantile, where(y < f, quantile - 1, splat(0.0, LANES)))
-    return slope * (y - f), slope, splat(1.0, LANES)
+    return slope * (y - f), 0 - slope, splat(1.0, LANES)
 
 
 class Pinball(Objective):
@@ -106,7 +106,7 @@ class Pinball(Objective):
 
 
 def _absolute_error(y: Vector, f: Vector, _: float) -> Terms:
-    sign = where(y > f, 1, where(y < f, -1, splat(0.0, LANES)))
+    sign = where(y > f, -1, where(y < f, 1, splat(0.0, LANES)))
     return magnitude(y - f), sign, splat(1.0, LANES)
 
 
@@ -116,7 +116,7 @@ class AbsoluteError(Pinball):
 
 def _huber(y: Vector, f: Vector, delta: float) -> Terms:
     pull = where(y - f > delta, delta, where(y - f < -delta, -delta, y - f))
-    return pull * (y - f - 0.5 * pull), pull, splat(1.0, LANES)
+    return pull * (y - f - 0.5 * pull), 0 - pull, splat(1.0, LANES)
 
 
 class Huber(Objective):
@@ -146,7 +146,7 @@ def _tweedie(y: Vector, f: Vector, power: float) -> Terms:
         observed, expected = y * exp((1 - power) * f), exp((2 - power) * f)
         least = y * exp((1 - power) * log_y) / ((1 - power) * (2 - power))
         loss = least - observed / (1 - power) + expected / (2 - power)
-    return loss, observed - expected, (power - 1) * observed + (2 - power) * expected
+    return loss, expected - observed, (power - 1) * observed + (2 - power) * expected
 
 
 class Tweedie(Objective):
@@ -157,4 +157,6 @@ class Tweedie(Objective):
 
     def first_guess(self, data: Dataset, n_scores: int) -> Array:
         shift = 0.0 if data.offset is None else data.global_rows.mean(data.offset[:, 0], None)
-        return np.log([data.global_rows.mean(data.target, data.weights) or 1]) - shift
+        return np.array(
+            [scalar_log(data.global_rows.mean(data.target, data.weights) or 1.0) - shift]
+        )

@@ -140,7 +140,9 @@ def _are_by_chance(repeats: _Repeats, sample: Piece, compared: Array, schema: Sc
         return False
     mixed = [each for each, key in zip(shares, keys, strict=True) if not key]
     # The commonest row is left out: in a table of many zeros, it would hide all others.
-    expected = math.prod(float(each @ each) for each in mixed) - math.prod(map(max, mixed)) ** 2
+    expected = (
+        math.prod(float(np.square(each).sum()) for each in mixed) - math.prod(map(max, mixed)) ** 2
+    )
     return expected <= 0 or repeats.collision < _EXCESS * expected
 
 

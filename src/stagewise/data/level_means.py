@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.elementary import array_exp, array_log
 
 N_FOLDS = 8
 MOST_CLASS_MEANS = 8
@@ -53,7 +53,7 @@ def outcomes(data: Dataset, n_classes: int, log_link: bool) -> Iterator[Outcome]
         targets = iter([data.target])
     elif log_link:  # the rate, weighted by the exposure
         top = data.network.allreduce_max(data.offset.max(initial=-np.inf))
-        exposures = np.exp(np.maximum(data.offset[:, 0] - top, -200))
+        exposures = array_exp(np.maximum(data.offset[:, 0] - top, -200))
         targets = iter([data.target / exposures])
         weights = exposures if weights is None else weights * exposures
     else:
@@ -86,7 +86,12 @@ def _expected_shares(data: Dataset, offset: Array, sizes: Array) -> Array:
     """(rows, classes): the probabilities under the offset, and constants that fit the sizes."""
     scores = np.c_[np.zeros(data.n_rows), offset] if len(sizes) == 2 else offset.copy()
     for _ in range(_STEPS_TO_THE_PRIOR):
-        shares = softmax(scores, axis=1)
+        shares = _softmax(scores)
         found = [data.global_rows.mean(each, data.counts) for each in shares.T]
-        scores += np.log(np.maximum(sizes / sizes.sum(), 1e-12) / np.maximum(found, 1e-12))
-    return softmax(scores, axis=1)
+        scores += array_log(np.maximum(sizes / sizes.sum(), 1e-12) / np.maximum(found, 1e-12))
+    return _softmax(scores)
+
+
+def _softmax(scores: Array) -> Array:
+    powers = array_exp(scores - scores.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)

@@ -8,6 +8,7 @@ from stagewise.boosting.training import Training
 from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import hold_out
 from stagewise.defaults.request import Plan, Request
+from stagewise.runtime.elementary import scalar_exp, scalar_log
 
 _HUBER_DEVIATIONS = 1.345 / 0.6745  # in median absolute deviations: 95% efficient on normal noise
 _HUBER_ROWS = 50_000
@@ -68,9 +69,8 @@ def _one_rows_hessian(request: Request) -> float:
     if loss not in ("poisson", "tweedie"):
         return 1.0
     weights = (data.target > 0) * (1.0 if data.counts is None else data.counts)
-    return data.global_rows.mean(data.target, weights) ** (
-        2 - (request.given["tweedie_power"] or 1)
-    )
+    typical, power = data.global_rows.mean(data.target, weights), request.given["tweedie_power"]
+    return scalar_exp((2 - power) * scalar_log(typical)) if power else typical
 
 
 def _huber_delta(request: Request) -> float:

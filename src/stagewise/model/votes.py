@@ -6,6 +6,7 @@ Votes sum to zero over the classes. With two classes only the second one's is ke
 import numpy as np
 
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.elementary import array_log
 
 
 def discrete_votes(alpha: float, n_classes: int) -> Array:
@@ -18,6 +19,6 @@ def discrete_votes(alpha: float, n_classes: int) -> Array:
 def real_votes(weights: Array) -> Array:
     """(K-1) (ln W - mean ln W) for each row of class weights, kept finite where one is zero."""
     floor = np.finfo(float).eps * weights.max(axis=1, keepdims=True)
-    logs = np.log(np.where(weights > 0, weights, floor))
+    logs = array_log(np.where(weights > 0, weights, floor))
     votes = (weights.shape[1] - 1) * (logs - logs.mean(axis=1, keepdims=True))
     return votes[:, 1:] if weights.shape[1] == 2 else votes

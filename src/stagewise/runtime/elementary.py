@@ -1,4 +1,9 @@
-"""exp and log of float64 vectors, to a few ulps, with the same result at every width."""
+"""exp and log to a few ulps, with the same result at every width and on every processor.
+
+Those of NumPy and of the C library vary with the instructions at hand, so no number that enters a
+model comes from them. The polynomials here fuse each multiplication with its addition, always;
+nothing else in the package is ever fused.
+"""
 
 import math
 from typing import Any
@@ -6,12 +11,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from stagewise.runtime.jit import helper, intrinsic
+from stagewise.runtime.arrays import Array
+from stagewise.runtime.jit import helper, intrinsic, kernel
 from stagewise.runtime.llvm import INT64, call
-from stagewise.runtime.vectors import Vector, where
+from stagewise.runtime.vectors import Vector, splat, where
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # ln 2, the first part short
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the lowest bits
+_TINY = float(np.finfo(float).tiny)
 
 
 def _bits(value: float) -> int:
@@ -26,9 +33,7 @@ def _polynomial(coefficients: list[float]) -> Any:
             kind = arguments[0].type
             *lower, total = (kind([each] * x.width) for each in coefficients)
             for term in reversed(lower):
-                total = call(
-                    builder, f"llvm.fmuladd.v{x.width}f64", kind, [total, arguments[0], term]
-                )
+                total = call(builder, f"llvm.fma.v{x.width}f64", kind, [total, arguments[0], term])
             return total
 
         return x(x), generate
@@ -88,3 +93,38 @@ def log(x: Vector) -> Vector:
     power = _power_of_two(shifted)
     ratio = (x - power) / (x + power)
     return (shifted - _ROUNDER) * math.log(2) + ratio * _atanh_series(ratio * ratio)
+
+
+@kernel
+def scalar_exp(x: float) -> float:
+    return exp(splat(x, 1))[0]
+
+
+@kernel
+def scalar_log(x: float) -> float:
+    """Anything below the least normal number counts as that."""
+    return log(splat(max(x, _TINY), 1))[0]
+
+
+def array_exp(values: Array) -> Array:
+    result = np.array(values, np.float64, order="C")
+    _exp_in_place(result.reshape(-1))
+    return result
+
+
+def array_log(values: Array) -> Array:
+    result = np.array(values, np.float64, order="C")
+    _log_in_place(result.reshape(-1))
+    return result
+
+
+@kernel
+def _exp_in_place(values: Array) -> None:
+    for at in range(len(values)):
+        values[at] = scalar_exp(values[at])
+
+
+@kernel
+def _log_in_place(values: Array) -> None:
+    for at in range(len(values)):
+        values[at] = scalar_log(values[at])

@@ -14,7 +14,6 @@ from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import mix
 from stagewise.runtime.tasks import Task
 from stagewise.tree.nodes import MOST_EXPANDED, NO_SLOT, Sapling, Work
-from stagewise.tree.splitting import beats
 
 _LEAST_GAIN, _CLEAR_GAIN = 4.0, 256.0  # in units of a node's rounding noise
 _SPECULATION = 4  # expand ahead by at most this fraction's inverse of the leaves still to come
@@ -24,10 +23,10 @@ _SPECULATION = 4  # expand ahead by at most this fraction's inverse of the leave
 def _can_split(sums: Array, depth: int, terms: Record) -> bool:
     if depth >= terms.max_depth or sums[0] < 2 * terms.min_hessian:
         return False
-    if terms.first_residual == 2 and sums[1] < 2 * terms.min_count:
+    if terms.first_gradient == 2 and sums[1] < 2 * terms.min_count:
         return False
     if terms.class_weights:
-        for lane in range(terms.first_residual, terms.n_lanes):
+        for lane in range(terms.first_gradient, terms.n_lanes):
             if abs(sums[lane]) == sums[0]:
                 return False
     return True
@@ -70,13 +69,9 @@ def plant(_: int, worker: int, tree: Sapling, shard_totals: Array, all_terms: Ar
 def _adopt_split(tree: Sapling, work: Work, number: int, terms: Record) -> None:
     """Give a searched node the best of its panels' candidates, if that is worth having."""
     state, index = tree.state[0], work.requests[number].node
-    node, candidates, winner = tree.nodes[index], work.candidates[number], 0
+    node, winner = tree.nodes[index], work.requests[number].winner
     if node.splittable:
-        for panel in range(1, len(candidates)):
-            own = candidates[panel]
-            if beats(own.score, own.feature, own.bin, candidates[winner]):
-                winner = panel
-        best = candidates[winner]
+        best = work.candidates[number, winner]
         if 0 <= best.score < _CLEAR_GAIN * best.noise and not node.blurred:
             node.blurred = node.first_blurred = True
             if index == 0 or not terms.max_leaves:  # otherwise it counts once it is in the tree
@@ -87,7 +82,6 @@ def _adopt_split(tree: Sapling, work: Work, number: int, terms: Record) -> None:
         node.by_levels = best.by_levels
         if best.by_levels:
             copy_set(best.left_levels, node.left_levels)
-    work.requests[number].winner = winner
     if node.splittable:
         for lane in range(terms.n_lanes):
             tree.left_sums[index, lane] = work.candidate_sums[number, winner, lane]

@@ -31,6 +31,7 @@ from stagewise.tree.statistics import (
     choose_quanta,
     quantise,
 )
+from stagewise.tree.ties import pick_winners
 from stagewise.tree.workspace import allocate_workspace
 
 _BLURRED_SHARE = 1 / 16  # of the rows, above which narrow lanes did not do
@@ -122,19 +123,22 @@ class Grower:
         """The statistics in one precision, and the job that finds the new nodes' splits in them."""
         table, terms, sets, _, histograms, tree, work, *_ = self._space
         site, bind, n_threads, state = self._site, self._team.bind, self._team.size, tree.state
-        first_residual, n_lanes = int(terms[0]["first_residual"]), int(terms[0]["n_lanes"])
+        first_gradient, n_lanes = int(terms[0]["first_gradient"]), int(terms[0]["n_lanes"])
         dtype = np.int32 if narrow else np.float64
-        lanes = allocate(site.bins.n_rows, first_residual, n_lanes, site.statistics.labels, dtype)
+        lanes = allocate(site.bins.n_rows, first_gradient, n_lanes, site.statistics.labels, dtype)
         scratch = allocate_scratch(table, n_lanes, lanes, n_threads)
         desk = allocate_desk(table, n_lanes, n_threads)
         rows = (table, sets, lanes, tree)
         indices = table.features["index"]
         favoured_first = np.lexsort((indices, ~site.constraints.favoured[indices]))
         features = (favoured_first, table.features, site.constraints)
+        search_and_pick = bind(
+            search, state["search_tasks"], *rows, work, terms, scratch, desk, histograms
+        ) + bind(pick_winners, 1, tree, work)
         steps = (
             bind(build, state["build_tasks"], *rows, work.slices, scratch, histograms)
             + bind(merge, state["merge_tasks"], n_threads, tree, work, histograms),
-            bind(search, state["search_tasks"], *rows, work, terms, scratch, desk, histograms),
+            search_and_pick + search_and_pick,
             bind(advance, 1, tree, work, terms),
         )
         find_splits = in_turn(

@@ -14,8 +14,8 @@ ROWS_PER_TASK = 2048
 
 
 def allocate_shares(n_threads: int, shape: Shape) -> Array:
-    """Each thread's sums of residuals, Hessians and counts, by score and leaf. They start at 0."""
-    n_leaves, n_sums = shape.residuals.shape
+    """Each thread's sums of gradients, Hessians and counts, by score and leaf. They start at 0."""
+    n_leaves, n_sums = shape.gradients.shape
     return aligned_zeros((n_threads, n_sums, n_leaves + 8, 3), np.int64)
 
 
@@ -30,21 +30,21 @@ def sum_rows(
 ) -> None:
     start, sums = index * ROWS_PER_TASK, shares[worker]
     leaves, counts = all_leaves[start:][:ROWS_PER_TASK], statistics.counts[start:]
-    residual_scale, hessian_scale, count_scale = all_terms[0].leaf_scales
+    gradient_scale, hessian_scale, count_scale = all_terms[0].leaf_scales
     one = to_quanta(1.0, count_scale)
     if len(statistics.labels):
-        weights, labels = statistics.residuals[0, start:], statistics.labels[start:]
+        weights, labels = statistics.gradients[0, start:], statistics.labels[start:]
         for row in range(len(leaves)):
             cell = sums[labels[row], leaves[row]]
-            cell[0] += to_quanta(weights[row], residual_scale)
+            cell[0] += to_quanta(weights[row], gradient_scale)
             cell[2] += to_quanta(counts[row], count_scale) if len(counts) else one
         return
-    for k in range(len(statistics.residuals)):
-        residuals, hessians = statistics.residuals[k, start:], statistics.hessians[k, start:]
+    for k in range(len(statistics.gradients)):
+        gradients, hessians = statistics.gradients[k, start:], statistics.hessians[k, start:]
         cells = sums[k].reshape(-1)
         for row in range(len(leaves)):
             cell = np.uint32(3 * leaves[row])
-            cells[cell] += nearest_integer(residuals[row] * residual_scale)
+            cells[cell] += nearest_integer(gradients[row] * gradient_scale)
             cells[cell + 1] += to_quanta(hessians[row], hessian_scale)
             if k == 0:
                 cells[cell + 2] += to_quanta(counts[row], count_scale) if len(counts) else one
@@ -68,7 +68,7 @@ def settle(_: int, worker: int, all_terms: Array, shares: Array, shape: Shape) -
     for leaf in range(n_leaves):
         cover = 0
         for score in range(shares.shape[1]):
-            shape.residuals[leaf, score] = _take(shares, score, leaf, 0) / scales[0]
+            shape.gradients[leaf, score] = _take(shares, score, leaf, 0) / scales[0]
             shape.hessians[leaf, score] = _take(shares, score, leaf, 1) / scales[1]
             cover += _take(shares, score, leaf, 2)
         shape.covers[leaf], before[leaf], seen = cover / scales[2], seen, seen + cover

@@ -1,6 +1,6 @@
 """Split a category into two sets of levels.
 
-The levels in a node are sorted by their mean residual, and then cut like the bins of any feature.
+The levels in a node are sorted by their mean gradient, and then cut like the bins of any feature.
 For one score that finds the best of all sets (Fisher, 1958). For several, they are sorted along the
 direction in which their means differ most.
 """
@@ -61,7 +61,7 @@ def _project(sums: Array, totals: Array, direction: Array, terms: Record, keys: 
     """key = direction · (G - H · the node's mean) / (H + λ), for each level."""
     for level in range(len(keys)):
         keys[level] = 0.0
-    for lane in range(terms.first_residual, terms.n_lanes):
+    for lane in range(terms.first_gradient, terms.n_lanes):
         mean, weight = totals[lane] / totals[0], direction[lane]
         for level in range(len(keys)):
             keys[level] += weight * (sums[lane, level] - mean * sums[0, level])
@@ -73,12 +73,12 @@ def _project(sums: Array, totals: Array, direction: Array, terms: Record, keys: 
 def _turn(sums: Array, totals: Array, keys: Array, terms: Record, direction: Array) -> None:
     """One step of the power method, towards the first principal axis of the levels' means."""
     longest = 1e-300
-    for lane in range(terms.first_residual, terms.n_lanes):
+    for lane in range(terms.first_gradient, terms.n_lanes):
         mean, total = totals[lane] / totals[0], 0.0
         for level in range(len(keys)):
             total += keys[level] * (sums[lane, level] - mean * sums[0, level])
         direction[lane], longest = total, max(longest, abs(total))
-    for lane in range(terms.first_residual, terms.n_lanes):
+    for lane in range(terms.first_gradient, terms.n_lanes):
         direction[lane] /= longest
 
 
@@ -109,10 +109,10 @@ def rank_levels(
     sums, direction = ranking.sums[worker], ranking.direction[worker]
     count = _take_apart(left, start, bins, ranking.bins[worker], sums)
     keys, order, ranked = ranking.keys[worker, :count], ranking.order[worker], ranking.left[worker]
-    several = terms.n_lanes > terms.first_residual + 1
-    for lane in range(terms.first_residual, terms.n_lanes):
+    several = terms.n_lanes > terms.first_gradient + 1
+    for lane in range(terms.first_gradient, terms.n_lanes):
         # Where every direction is as good, a random one halves the levels instead of peeling one.
-        direction[lane] = mix(seed, lane) / 2.0**62 - 1 if several else 1.0
+        direction[lane] = 1 - mix(seed, lane) / 2.0**62 if several else -1.0
     for iteration in range(1 + _POWER_ITERATIONS if several else 1):
         if iteration:
             _turn(sums, totals, keys, terms, direction)

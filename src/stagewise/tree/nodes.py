@@ -34,13 +34,17 @@ NODE = record_type(
     left_levels=(np.uint8, SET_BYTES),  # the set of bins that go left
 )
 # Search `node`, after taking the histogram in slot `less` from its own. `winner` is a panel.
-REQUEST = record_type(node=np.int64, less=np.int64, winner=np.int64)
+REQUEST = record_type(
+    node=np.int64, less=np.int64, winner=np.int64, peak=np.float64, settled=np.bool_
+)
 # Sum some of a node's rows into `slot`, which is later merged into the node's own if it is another.
 SLICE = record_type(node=np.int64, start=np.int64, stop=np.int64, slot=np.int64)
-# A request's best split within one panel. Scores closer than `slack` count as equal.
+# A request's best split within one panel.
 CANDIDATE = record_type(
     score=np.float64,
-    slack=np.float64,
+    peak=np.float64,  # the highest score so far
+    floor=np.float64,  # the lowest that ties with it
+    passed_over=np.float64,  # the highest score of a split that would have won a tie with this one
     gain=np.float64,
     noise=np.float64,
     feature=np.int32,

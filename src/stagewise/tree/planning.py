@@ -57,7 +57,8 @@ def _request(tree: Sapling, work: Work, index: int, summed: bool, less: int) -> 
         state.n_free -= 1
         node.slot = tree.free_slots[state.n_free]
     request = work.requests[state.n_requests]
-    request.node, request.less = index, less
+    request.node, request.less, request.winner = index, less, 0
+    request.peak, request.settled = -np.inf, not node.splittable
     state.n_requests += 1
 
 

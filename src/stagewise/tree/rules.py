@@ -72,13 +72,13 @@ class TreeRules:
         return min(self.max_leaves or MAX_LEAVES, 2 ** min(self.max_depth or 64, 64), n_rows)
 
     def terms(
-        self, global_rows: GlobalRows, n_features: int, n_residuals: int, statistics: Statistics
+        self, global_rows: GlobalRows, n_features: int, n_gradients: int, statistics: Statistics
     ) -> Array:
         """The rules as one element of `TERMS`."""
         array, n_rows = np.zeros(1, TERMS), global_rows.n_rows
         terms, counted = array[0], self.min_samples_leaf > 1
         terms["criterion"], terms["class_weights"] = self.criterion, statistics.has_labels
-        terms["first_residual"], terms["n_lanes"] = 1 + counted, 1 + counted + n_residuals
+        terms["first_gradient"], terms["n_lanes"] = 1 + counted, 1 + counted + n_gradients
         terms["max_depth"] = min(self.max_depth or MAX_LEAVES, MAX_LEAVES)
         terms["max_leaves"] = min(self.max_leaves or 0, n_rows)
         terms["max_features"], terms["cuts"] = self.n_drawn(n_features), self.cuts
@@ -95,12 +95,12 @@ class TreeRules:
 TERMS = record_type(
     criterion=np.int64,
     cuts=np.int64,
-    class_weights=np.bool_,  # the residual lanes hold weights, and an impure node always splits
-    first_residual=np.int64,  # lane 0 is the Hessian; lane 1 is the count, if this is 2
+    class_weights=np.bool_,  # the gradient lanes hold weights, and an impure node always splits
+    first_gradient=np.int64,  # lane 0 is the Hessian; lane 1 is the count, if this is 2
     n_lanes=np.int64,
     hessian_scale=np.float64,  # quanta per unit
-    residual_scale=np.float64,
-    leaf_scales=(np.float64, 3),  # of residuals, Hessians and counts
+    gradient_scale=np.float64,
+    leaf_scales=(np.float64, 3),  # of gradients, Hessians and counts
     min_hessian=np.float64,
     min_count=np.float64,
     l2=np.float64,

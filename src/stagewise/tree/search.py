@@ -28,6 +28,7 @@ from stagewise.tree.panels import Panels
 from stagewise.tree.partition import RowSets, gather_rows
 from stagewise.tree.splitting import consider_feature, start_search
 from stagewise.tree.statistics import Quantised, plane_of
+from stagewise.tree.ties import least_tied
 
 
 class Desk(NamedTuple):
@@ -133,11 +134,14 @@ def search(
     panel_index, number = divmod(index, tree.state[0].n_requests)
     panel, request, terms = table.panels[panel_index], work.requests[number], all_terms[0]
     node, totals = tree.nodes[request.node], tree.sums[request.node]
-    if not node.splittable:  # it was summed only for its sibling's sake
+    if request.settled:
         return
     best, best_sums = work.candidates[number, panel_index], work.candidate_sums[number, panel_index]
     means, sums, seen = desk.means[worker], scratch.sums[worker], scratch.seen[worker]
     whole = start_search(totals, node.n_rows, terms, means, best)
+    again = request.peak > -np.inf
+    if again:
+        best.peak, best.floor = request.peak, least_tied(request.peak, best.noise, terms.criterion)
 
     direct, listed = node.slot == NO_SLOT, desk.bins[worker]
     left = desk.left[worker] if direct else histograms[node.slot]
@@ -145,7 +149,7 @@ def search(
     gather_rows(sets, request.node, 0, len(rows), rows)
     if direct and panel.sparse:
         add_sparse(table, panel, rows, statistics, sums, seen)
-    if request.less != NO_SLOT:
+    if request.less != NO_SLOT and not again:
         first, last = table.features[panel.first], table.features[panel.stop - 1]
         combine(left, histograms[request.less], -1.0, first.cell, last.cell + last.n_bins)
 

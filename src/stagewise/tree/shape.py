@@ -22,7 +22,7 @@ class Shape(NamedTuple):
     level_sets: Array  # (splits, 32); empty if no feature is split by levels
     gains: Array
     unseen: Array  # marks the splits at which no training row is missing
-    residuals: Array  # (leaves, scores); or, for rows with labels, the weight of each class
+    gradients: Array  # (leaves, scores); or, for rows with labels, the weight of each class
     hessians: Array
     covers: Array
     values: Array
@@ -44,7 +44,7 @@ def allocate_shape(most_leaves: int, n_sums: int, n_values: int, any_levels: boo
         level_sets=np.zeros((most_leaves if any_levels else 0, SET_BYTES), np.uint8),
         gains=np.zeros(most_leaves),
         unseen=np.zeros(most_leaves, np.bool_),
-        residuals=aligned_zeros((most_leaves, n_sums), np.float64),
+        gradients=aligned_zeros((most_leaves, n_sums), np.float64),
         hessians=aligned_zeros((most_leaves, n_sums), np.float64),
         covers=np.zeros(most_leaves),
         values=aligned_zeros((most_leaves, n_values), np.float64),
@@ -93,7 +93,7 @@ def flatten(
         if node.by_levels:
             split.threshold, shape.routes[node.position].level_set = 0.0, node.position
             copy_set(node.left_levels, shape.level_sets[node.position])
-        gain = max(node.gain, 0.0) / terms.residual_scale
+        gain = max(node.gain, 0.0) / terms.gradient_scale
         if terms.criterion == Criterion.SQUARES:
-            gain *= terms.hessian_scale / terms.residual_scale
+            gain *= terms.hessian_scale / terms.gradient_scale
         shape.gains[node.position] = gain

@@ -28,7 +28,7 @@ class Shift:
 
 
 def plan_shifts(site: Site, team: Team) -> list[Shift]:
-    firsts = range(0, len(site.statistics.residuals), site.width)
+    firsts = range(0, len(site.statistics.gradients), site.width)
     threads_per_tree = min(site.n_values // _VALUES_PER_THREAD, team.size)
     groups = [firsts[at : at + team.size] for at in range(0, len(firsts), team.size)]
     apart = [group for group in groups if site.brief and len(group) >= max(threads_per_tree, 2)]

@@ -23,6 +23,7 @@ from stagewise.runtime.vectors import (
 )
 from stagewise.tree.nodes import MISSING_LEFT, MISSING_UNSEEN
 from stagewise.tree.rules import Criterion, Cuts
+from stagewise.tree.ties import least_tied, takes_lead
 
 _RAMP = np.arange(8.0)
 
@@ -31,7 +32,7 @@ class _Scoring(NamedTuple):
     """What the loop over splits branches on."""
 
     criterion: int
-    first_residual: int
+    first_gradient: int
     n_lanes: int
     direction: int
     skip: int  # 1 takes the missing values out of the left side
@@ -43,8 +44,9 @@ def start_search(totals: Array, n_rows: int, terms: Record, means: Array, best: 
 
     `best.noise` becomes the gain that rounding to quanta could produce from nothing.
     """
-    hessian, first = totals[0], terms.first_residual
-    best.score, best.slack, best.noise = -np.inf, 0.0, n_rows
+    hessian, first = totals[0], terms.first_gradient
+    best.score = best.peak = best.floor = best.passed_over = -np.inf
+    best.noise = n_rows
     if terms.criterion == Criterion.EXPONENTIAL:
         return -np.sqrt((hessian - totals[first]) * (hessian + totals[first]))
     heaviest, squares, both = -totals[first], 0.0, hessian + 2 * terms.l2
@@ -71,25 +73,25 @@ def _squares(
     """Σ G²/(H + λ) over both children, less the constant Σ G²/(H + 2λ) of their union.
 
     Measuring G from the node's mean cancels that constant before anything is squared. What is
-    left has the sign of the left child's step less the right's.
+    left has the sign of the right child's step less the left's.
     """
     hessians = _on_left(left, 0, at, start, how)
     on_left, both = hessians + l2, total + 2 * l2
-    excess = _on_left(left, how.first_residual, at, start, how)
-    excess = excess - means[np.uint64(how.first_residual)] * on_left
+    excess = _on_left(left, how.first_gradient, at, start, how)
+    excess = excess - means[np.uint64(how.first_gradient)] * on_left
     squares = excess * excess
-    for lane in range(how.first_residual + 1, how.n_lanes):
+    for lane in range(how.first_gradient + 1, how.n_lanes):
         excess = _on_left(left, lane, at, start, how) - means[np.uint64(lane)] * on_left
         squares = squares + excess * excess
     score = squares * both / (on_left * (total - hessians + l2))
-    return where(excess * how.direction > 0, -np.inf, score) if how.direction else score
+    return where(excess * how.direction < 0, -np.inf, score) if how.direction else score
 
 
 @helper
 def _correct_weight(left: Array, at: int, start: int, how: _Scoring, totals: Array) -> Vector:
     """The heaviest class on each side. Two classes share one signed lane, hence the magnitude."""
     on_left = on_right = splat(0.0, 8)
-    for lane in range(how.first_residual, how.n_lanes):
+    for lane in range(how.first_gradient, how.n_lanes):
         sums = _on_left(left, lane, at, start, how)
         on_left = larger(on_left, magnitude(sums))
         on_right = larger(on_right, magnitude(totals[lane] - sums))
@@ -134,8 +136,8 @@ def _score_splits(
             score = _correct_weight(left, at, start, how, totals)
         else:
             weights = _on_left(left, 0, at, start, how)
-            signed = _on_left(left, how.first_residual, at, start, how)
-            loss = _exponential_loss(totals[0] - weights, totals[how.first_residual] - signed)
+            signed = _on_left(left, how.first_gradient, at, start, how)
+            loss = _exponential_loss(totals[0] - weights, totals[how.first_gradient] - signed)
             score = 0.0 - loss - _exponential_loss(weights, signed)
         store(scores, position, score)
     past_the_range = load(_RAMP, 0, 8) > (positions[1] - positions[0] - 1) % 8
@@ -164,13 +166,6 @@ def _on_new_rows(score: float, n_levels: int, n_rows: int, dispersion: float) ->
 
 
 @helper
-def beats(score: float, feature: int, bin_: int, best: Record) -> bool:
-    if abs(score - best.score) <= best.slack:
-        return feature < best.feature or (feature == best.feature and bin_ < best.bin)
-    return score > best.score
-
-
-@helper
 def consider_feature(
     feature: Record,
     left: Array,
@@ -195,9 +190,9 @@ def consider_feature(
         first += 1  # some value that is present must go left
     for missing in range(MISSING_LEFT, MISSING_LEFT - 1 - any_missing, -1):
         missing_left, positions = missing == MISSING_LEFT, (first, stop)
-        lanes = (terms.criterion, terms.first_residual, terms.n_lanes)
+        lanes = (terms.criterion, terms.first_gradient, terms.n_lanes)
         how = _Scoring(*lanes, feature.direction, int(not missing_left))
-        for lane in range(terms.first_residual):
+        for lane in range(terms.first_gradient):
             least = terms.min_count if lane else terms.min_hessian
             positions = _allowed_range(
                 left[lane, start : start + len(bins)], how.skip, least, *positions
@@ -207,16 +202,14 @@ def consider_feature(
             tops = _score_splits(left, start, positions, usual, totals, means, terms.l2, scores)
         else:
             tops = _score_splits(left, start, positions, how, totals, means, terms.l2, scores)
-        if not lane_bits((tops >= best.score - best.slack) & (tops > -np.inf)):
+        if not lane_bits((tops >= best.floor) & (tops > -np.inf)):
             continue
         top = largest(tops)
-        slack = 1e-12 * abs(top) + best.noise
-        if terms.criterion == Criterion.SQUARES:
-            slack += 2 * np.sqrt(top * best.noise)
+        floor = least_tied(top, best.noise, terms.criterion)
         position = positions[0]
-        while not lane_bits(load(scores, position, 8) >= top - slack):
+        while not lane_bits(load(scores, position, 8) >= floor):
             position += 8
-        while scores[position] < top - slack:
+        while scores[position] < floor:
             position += 1
         bin_ = int(bins[position])
         if hessians[position] == totals[0]:
@@ -225,9 +218,9 @@ def consider_feature(
             bin_ = (bin_ + bins[first_at_least(hessians, hessians[position] + 1)] - 1) // 2
         if feature.by_levels and terms.dispersion > 0:
             top = _on_new_rows(top, len(bins) - 1, node.n_rows, terms.dispersion)
-        if beats(top, feature.index, bin_, best):
+        if takes_lead(top, feature.index, bin_, best, terms.criterion):
             improved, best.by_levels = True, feature.by_levels
-            best.score, best.slack, best.feature, best.bin = top, slack, feature.index, bin_
+            best.score, best.feature, best.bin = top, feature.index, bin_
             best.missing = missing if any_missing else MISSING_UNSEEN
             for lane in range(terms.n_lanes):
                 skipped = 0.0 if missing_left else left[lane, start]

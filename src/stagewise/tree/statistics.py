@@ -1,7 +1,7 @@
 """What each row contributes to a tree, and the same in fixed point.
 
 A row's statistics are whole multiples of a quantum, so that their sums are exact in any order.
-They lie in lanes: the Hessian, then a count if `min_samples_leaf` needs one, then the residuals.
+They lie in lanes: the Hessian, then a count if `min_samples_leaf` needs one, then the gradients.
 Narrow lanes are int32 and can be summed over `BLOCK_ROWS` rows; wide lanes are float64 holding
 whole numbers, and can be summed over the table.
 """
@@ -33,13 +33,13 @@ class Statistics(NamedTuple):
     Arrays have a row per score, carry the sample weights, and are padded to whole vectors.
     """
 
-    residuals: Array  # negative gradients
+    gradients: Array
     hessians: Array
     split_hessians: Array  # their mean is the H that scores splits
     largest: Array  # (score, 3, any): bounds on the magnitudes in those three arrays
-    dispersion: Array  # of one element: Σ residual² / Σ split Hessian; 0 handicaps no split
+    dispersion: Array  # of one element: Σ gradient² / Σ split Hessian; 0 handicaps no split
     counts: Array  # what each row adds to its leaf's cover; empty for one each
-    # With labels, a row's one residual is its weight, which goes to its class's lane. Two
+    # With labels, a row's one gradient is its weight, which goes to its class's lane. Two
     # classes share one lane, with opposite signs.
     labels: Array
 
@@ -48,9 +48,9 @@ class Statistics(NamedTuple):
         return self.labels is not NO_LABELS
 
     def of_scores(self, scores: slice) -> Self:
-        shared = len(self.split_hessians) < len(self.residuals)
+        shared = len(self.split_hessians) < len(self.gradients)
         split_hessians = self.split_hessians if shared else self.split_hessians[scores]
-        own = (self.residuals[scores], self.hessians[scores], split_hessians, self.largest[scores])
+        own = (self.gradients[scores], self.hessians[scores], split_hessians, self.largest[scores])
         return type(self)(*own, self.dispersion, self.counts, self.labels)
 
 
@@ -66,12 +66,12 @@ class Quantised(NamedTuple):
 
 
 def allocate(
-    n_rows: int, first_residual: int, n_lanes: int, labels: Array, dtype: type
+    n_rows: int, first_gradient: int, n_lanes: int, labels: Array, dtype: type
 ) -> Quantised:
     n_rows = round_up(n_rows, 16)
-    if labels is not NO_LABELS and n_lanes > first_residual + 1:
-        values = aligned_zeros((first_residual, n_rows, 4), dtype)
-        return Quantised(values, (0,) * 4, (labels + first_residual) // 4)
+    if labels is not NO_LABELS and n_lanes > first_gradient + 1:
+        values = aligned_zeros((first_gradient, n_rows, 4), dtype)
+        return Quantised(values, (0,) * 4, (labels + first_gradient) // 4)
     width = 2 if n_lanes == 2 else 4 if n_lanes <= 4 else 8
     return Quantised(aligned_zeros((-(-n_lanes // width), n_rows, width), dtype), (0,) * width, ())
 
@@ -92,20 +92,20 @@ def choose_quanta(
     state: Array,
     all_terms: Array,
 ) -> None:
-    terms, residual, hessian, split_hessian = all_terms[0], 0.0, 0.0, 0.0
+    terms, gradient, hessian, split_hessian = all_terms[0], 0.0, 0.0, 0.0
     for score in range(len(largest)):
         for block in range(largest.shape[2]):
-            residual = max(residual, largest[score, 0, block])
+            gradient = max(gradient, largest[score, 0, block])
             hessian = max(hessian, largest[score, 1, block])
             split_hessian = max(split_hessian, largest[score, 2, block])
     bits = NARROW_BITS if narrow else 52 - terms.sum_bits
-    terms.residual_scale = _scale_for(residual, bits)
+    terms.gradient_scale = _scale_for(gradient, bits)
     terms.hessian_scale = _scale_for(split_hessian, bits)
-    for lane, bound in enumerate((residual, hessian, terms.largest_count)):
+    for lane, bound in enumerate((gradient, hessian, terms.largest_count)):
         terms.leaf_scales[lane] = _scale_for(bound, 62 - terms.sum_bits)
     terms.min_hessian = max(terms.unit_min_hessian * terms.hessian_scale, 1.0)
     terms.dispersion = (
-        dispersion[0] * terms.residual_scale / terms.hessian_scale * terms.residual_scale
+        dispersion[0] * terms.gradient_scale / terms.hessian_scale * terms.gradient_scale
     )
     terms.l2 = min(terms.unit_l2 * terms.hessian_scale, 1e100)
     terms.key = mix(terms.seed, state[0].number)
@@ -134,9 +134,9 @@ def quantise(
     all_terms: Array,
     into: Quantised,
 ) -> None:
-    residuals, hessians = statistics.residuals, statistics.split_hessians
+    gradients, hessians = statistics.gradients, statistics.split_hessians
     labels, terms, width = statistics.labels, all_terms[0], len(into.width)
-    first, hessian_scale = terms.first_residual, terms.hessian_scale / len(hessians)
+    first, hessian_scale = terms.first_gradient, terms.hessian_scale / len(hessians)
     for start in range(shard_starts[shard], shard_starts[shard + 1], _ROWS_PER_PASS):
         n_rows = min(_ROWS_PER_PASS, shard_starts[shard + 1] - start)
         head, own_labels = into.values[0, start:], labels[start:]
@@ -155,13 +155,13 @@ def quantise(
                 head[row, np.uint64((first + own_labels[row]) & 3)] = weight
         elif len(labels):
             for row in range(n_rows):
-                head[row, np.uint64(first)] = head[row, 0] * (2 * np.int64(own_labels[row]) - 1)
+                head[row, np.uint64(first)] = head[row, 0] * (1 - 2 * np.int64(own_labels[row]))
         else:
-            for k in range(len(residuals)):
+            for k in range(len(gradients)):
                 vector, lane = divmod(first + k, width)
-                out, scale = into.values[vector, start:], terms.residual_scale
+                out, scale = into.values[vector, start:], terms.gradient_scale
                 for row in range(0, n_rows, 8):
-                    values = load(residuals, k * residuals.shape[1] + start + row, 8)
+                    values = load(gradients, k * gradients.shape[1] + start + row, 8)
                     scatter(out, row * width + lane, width, rounded(values * scale))
 
 

@@ -1,0 +1,70 @@
+"""Choose among splits whose scores are equal but for rounding.
+
+A node's split is the one of the lowest feature, and then bin, among those that tie with the highest
+score. That does not depend on which features share a panel.
+
+Each panel is searched in one pass, before the highest score of all is known, and keeps the split
+that would win among its own. That is nearly always enough. Where three scores form a chain, in
+which the middle one ties with both ends and they do not tie with each other, a panel may have kept
+the wrong one. The node is then searched again, with its highest score known from the start.
+"""
+
+import numpy as np
+
+from stagewise.runtime.arrays import Array, Record
+from stagewise.runtime.jit import helper
+from stagewise.runtime.tasks import Task
+from stagewise.tree.nodes import Sapling, Work
+from stagewise.tree.rules import Criterion
+
+
+@helper
+def least_tied(score: float, noise: float, criterion: int) -> float:
+    """The lowest score that ties with `score`. Rounding alone can produce the gain `noise`."""
+    slack = 1e-12 * abs(score) + noise
+    if criterion == Criterion.SQUARES:
+        slack += 2 * np.sqrt(score * noise)
+    return score - slack
+
+
+@helper
+def takes_lead(score: float, feature: int, bin_: int, best: Record, criterion: int) -> bool:
+    """Whether a split should replace a panel's `best`. Features must come in ascending order."""
+    if score > best.peak:
+        best.floor = least_tied(score, best.noise, criterion)
+        if best.score < best.floor:
+            best.passed_over = best.peak
+        best.peak = score
+    if score < best.floor:
+        return False
+    return best.score < best.floor or (feature == best.feature and bin_ < best.bin)
+
+
+@helper
+def _pick_winner(request: Record, candidates: Array) -> None:
+    """Settle a request from its panels' candidates, or else leave it its highest score."""
+    peak = floor = -np.inf
+    for own in candidates:
+        if own.peak > peak:
+            peak, floor = own.peak, own.floor
+    winner, doubtful = -1, False
+    for panel, own in enumerate(candidates):
+        if own.score >= floor and (winner < 0 or own.feature < candidates[winner].feature):
+            winner = panel
+        if own.peak >= floor and (own.score < floor or own.passed_over >= floor):
+            doubtful = True
+    request.settled = not doubtful or peak == request.peak
+    request.winner, request.peak = winner, peak
+
+
+@Task
+def pick_winners(_: int, worker: int, tree: Sapling, work: Work) -> None:
+    """Ask for a second search if any request is left unsettled."""
+    state = tree.state[0]
+    state.search_tasks = 0
+    for number in range(state.n_requests):
+        request = work.requests[number]
+        if not request.settled:
+            _pick_winner(request, work.candidates[number])
+        if not request.settled:
+            state.search_tasks = work.candidates.shape[1] * state.n_requests

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stagewise import diagnostics
-    from stagewise.boosting.custom import Loss
     from stagewise.boosting.run import RoundState
+    from stagewise.boosting.user_loss import Loss
     from stagewise.estimators.adaboost import AdaBoostClassifier
     from stagewise.estimators.gradient_classifier import GradientBoostingClassifier
     from stagewise.estimators.gradient_regressor import GradientBoostingRegressor
@@ -31,7 +31,7 @@ _HOMES = {
     "GradientBoostingRegressor": "estimators.gradient_regressor",
     "Checkpoint": "estimators.persistence",
     "load": "estimators.persistence",
-    "Loss": "boosting.custom",
+    "Loss": "boosting.user_loss",
     "RoundState": "boosting.run",
 }
 

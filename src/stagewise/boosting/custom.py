@@ -1,33 +1,15 @@
 """Losses that users write."""
 
-from typing import Protocol, runtime_checkable
-
 import numpy as np
 
 from stagewise.boosting.derivatives import Derivatives
 from stagewise.boosting.losses import Objective
 from stagewise.boosting.rows import BLOCK, Rows, padded
+from stagewise.boosting.user_loss import Loss
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.summation import add_terms, take_sum
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Call
-
-
-@runtime_checkable
-class Loss(Protocol):
-    """A twice differentiable loss, for `loss=`. Leaves take Newton steps.
-
-    `y` holds the targets, or for a classifier the index of each row's class. `scores` has a value
-    per row, or a column per class for more than two classes. Weights are applied afterwards.
-    A regressor predicts the scores, through the loss's `inverse_link(scores)` if it has one; a
-    classifier takes their softmax.
-    """
-
-    def loss(self, y: Array, scores: Array) -> Array:
-        """The loss of each row."""
-
-    def derivatives(self, y: Array, scores: Array) -> tuple[Array, Array]:
-        """The gradient and the non-negative Hessian, each with the shape of `scores`."""
 
 
 class NotFinite(ValueError):

@@ -31,12 +31,33 @@ class Stop(StrEnum):
 
 @dataclass(frozen=True)
 class RoundState:
-    """What callbacks see after each round. The validation fields are None without such rows."""
+    """What a callback sees after each round.
 
-    round: int  # how many rounds are done
+    Attributes
+    ----------
+    round : int
+        How many rounds are done, from 1.
+    train_loss : float
+        The mean loss of the training rows.
+    validation_loss : float or None
+        The mean loss of the validation rows, if there are any.
+    validation_score : float or None
+        Their figure under `scoring`. Higher is better.
+
+    Examples
+    --------
+    >>> from stagewise import GradientBoostingRegressor
+    >>> def stop_at_three(state):
+    ...     return state.round == 3
+    >>> model = GradientBoostingRegressor(n_estimators=100)
+    >>> model.fit([[0], [1], [2], [3]], [1, 1, 5, 5], callbacks=[stop_at_three]).n_estimators_
+    3
+    """
+
+    round: int
     train_loss: float
     validation_loss: float | None
-    validation_score: float | None  # higher is better
+    validation_score: float | None
 
 
 HISTORY_KEYS = tuple(each.name for each in fields(RoundState))

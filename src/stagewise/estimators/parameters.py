@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stagewise.boosting.custom import Loss
+from stagewise.boosting.user_loss import Loss
 from stagewise.tree.rules import MAX_LEAVES
 
 

@@ -26,7 +26,7 @@ from stagewise import (
 from stagewise.diagnostics import error_bounds
 from stagewise.storage import container
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 FILES = sorted(FIXTURES.glob("*/*.stagewise"))
 ROWS = json.loads((FIXTURES / "format_1/expected.json").read_text())["rows"]
 FRAME, SIGNAL = customers()

@@ -206,4 +206,4 @@ def test_offsets(model, n_classes, width):
 def test_a_model_of_format_1(name):
     a, b = np.random.default_rng(0).uniform(1, 2, (2, 60))
     frame = pd.DataFrame({"a": a, "b": b, "kind": list("uvwxyz" * 10)})
-    check(load(Path(__file__).parent / "fixtures" / "format_1" / f"{name}.stagewise"), frame)
+    check(load(Path(__file__).parents[1] / "fixtures" / "format_1" / f"{name}.stagewise"), frame)

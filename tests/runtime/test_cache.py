@@ -192,6 +192,7 @@ def test_cold_processes_share_the_cache(installed):
     assert len(installed.entries()) == 2
 
 
-def test_checked_and_unchecked_code_are_kept_apart(installed):
-    runs = [outcome(installed.start(PAST_THE_END, NUMBA_BOUNDSCHECK=on)) for on in "0101"]
+@pytest.mark.parametrize("variable", ["STAGEWISE_CHECKED", "NUMBA_BOUNDSCHECK"])
+def test_checked_and_unchecked_code_are_kept_apart(installed, variable):
+    runs = [outcome(installed.start(PAST_THE_END, **{variable: on})) for on in "0101"]
     assert runs == ["unchecked", "checked"] * 2

@@ -33,10 +33,12 @@ NO_SETS = np.empty((0, SET_BYTES), np.uint8)
 
 
 class Tree(NamedTuple):
-    splits: Array
-    gains: Array  # what each split adds to the feature's importance
+    """One tree, which has one more leaf than it has splits."""
+
+    splits: Array  # (splits,) of SPLIT
+    gains: Array  # (splits,): what each adds to its feature's importance
     values: Array  # (leaves, 1) to add to one score, or (leaves, scores) to add to all
-    covers: Array  # the training weight in each leaf
+    covers: Array  # (leaves,): the training weight in each
     level_sets: Array = NO_SETS  # (splits by levels, 32), in the order of those splits
 
 
@@ -48,28 +50,38 @@ class Forest:
     of the models that are averaged.
     """
 
-    baseline: Array
+    baseline: Array  # (scores,)
     trees_per_round: int
-    starts: Array  # tree `t` has the splits from `starts[t]` and the leaves from `starts[t] + t`
-    splits: Array
-    gains: Array
-    values: Array
-    covers: Array
-    level_sets: Array
+    # (trees + 1,): tree `t` has the splits from `starts[t]` and the leaves from `starts[t] + t`
+    starts: Array
+    splits: Array  # (splits,) of SPLIT
+    gains: Array  # (splits,)
+    values: Array  # (leaves, 1) or (leaves, scores)
+    covers: Array  # (leaves,)
+    level_sets: Array  # (splits by levels, 32)
 
     @classmethod
     def of(cls, baseline: Array, width: int, stages: Sequence[Sequence[Tree]]) -> Self:
         """Join the trees of each round. Rounds with fewer trees are filled up with idle ones."""
         trees_per_round = max(map(len, stages), default=len(baseline) // width)
         idle = Tree(np.empty(0, SPLIT), np.empty(0), np.zeros((1, width)), np.ones(1))
-        trees = [
-            tree for stage in stages for tree in (*stage, *[idle] * (trees_per_round - len(stage)))
-        ]
+        trees: list[Tree] = []
+        for stage in stages:
+            trees += [*stage] + [idle] * (trees_per_round - len(stage))
         nothing = Tree(np.empty(0, SPLIT), np.empty(0), np.empty((0, width)), np.empty(0))
-        starts = np.cumsum([0, *(len(tree.splits) for tree in trees)])
-        splits, *arrays = zip(nothing, *trees, strict=True)
-        joined = np.frombuffer(bytearray().join(each.tobytes() for each in splits), SPLIT)
-        return cls(baseline, trees_per_round, starts, joined, *map(np.concatenate, arrays))
+        parts = [nothing, *trees]
+        # As bytes, since NumPy joins structured arrays slowly and leaves their gaps unset.
+        splits = bytearray().join(tree.splits.tobytes() for tree in parts)
+        return cls(
+            baseline,
+            trees_per_round,
+            starts=np.cumsum([len(tree.splits) for tree in parts]),
+            splits=np.frombuffer(splits, SPLIT),
+            gains=np.concatenate([tree.gains for tree in parts]),
+            values=np.concatenate([tree.values for tree in parts]),
+            covers=np.concatenate([tree.covers for tree in parts]),
+            level_sets=np.concatenate([tree.level_sets for tree in parts]),
+        )
 
     @property
     def n_trees(self) -> int:
@@ -108,4 +120,5 @@ class Forest:
 
     @cached_property
     def _set_starts(self) -> Array:
+        """(trees + 1,): where each tree's rows of `level_sets` start."""
         return np.searchsorted(np.flatnonzero(self.splits["by_levels"]), self.starts)

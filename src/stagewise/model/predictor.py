@@ -15,12 +15,8 @@ from stagewise.data.bins import ROW_BLOCK
 from stagewise.data.table import DenseTable, Piece
 from stagewise.model.forest import Forest
 from stagewise.model.routing import ROUTE, lay_tree, router, set_route
-from stagewise.model.scores import Layout, score_block, score_rows
-from stagewise.model.sieve import (
-    allocate_gates,
-    allocate_sieve,
-    share_answers,
-)
+from stagewise.model.scores import SCORE_LANES, Addends, Layout, Scratch, score_block, score_rows
+from stagewise.model.sieve import allocate_gates, allocate_sieve, share_answers
 from stagewise.model.walk import STEP
 from stagewise.runtime.arrays import Array, aligned_zeros, round_up
 from stagewise.runtime.jit import kernel
@@ -28,6 +24,7 @@ from stagewise.runtime.team import Team, thread_count
 
 FEW_ROWS = 24
 _SPLIT_VISITS_PER_THREAD = 2**24  # about half a millisecond
+_VISITS_PER_VALUE = 64  # what it costs to bin a cell or to add a leaf
 
 
 class Predictor:
@@ -40,46 +37,39 @@ class Predictor:
         self._forest = forest
         self._n_scores = len(forest.baseline)
         n_leaves, width = forest.values.shape
-        self._values = aligned_zeros((n_leaves, round_up(width, 4) if width > 1 else 1), float)
-        self._values[:, :width] = forest.values
-        self._baseline = np.zeros(max(self._n_scores, self._values.shape[1]))
-        self._baseline[: self._n_scores] = forest.baseline
+        padded_width = round_up(width, SCORE_LANES) if width > 1 else 1
+        values = aligned_zeros((n_leaves, padded_width), float)
+        values[:, :width] = forest.values
+        baseline = np.zeros(max(self._n_scores, padded_width))
+        baseline[: self._n_scores] = forest.baseline
+        # Copies, since a read-only array would have the kernels compiled again for its type.
         self._splits, self._starts = forest.splits.copy(), forest.starts.copy()
         self.level_sets = forest.level_sets.copy()
+        self._addends = Addends(self._starts, values, baseline)
+        # (splits,) of ROUTE without bins, which give a few rows the children and the level sets.
         self._links = self._routes(self._splits, np.zeros(len(self._splits), np.int64))
-        self._layouts: dict[bool, Layout] = {}
+        self._layouts: dict[bool, Layout] = {}  # by whether any value is missing
 
     def predict_few(self, rows: Array, softmax_scale: float = 0.0) -> Array:
         """Predict a float array in one compiled call."""
-        scores, result = self._outputs(len(rows), len(rows), softmax_scale)
-        trees = (
-            self._splits,
-            self._links,
-            self.level_sets,
-            self._starts,
-            self._values,
-            self._baseline,
-        )
-        score_rows(rows, *trees, softmax_scale, scores, result)
+        scores = np.empty((len(rows), len(self._addends.baseline)))
+        result = self._empty_result(len(rows), softmax_scale)
+        trees = (self._splits, self._links, self.level_sets)
+        score_rows(rows, *trees, *self._addends, softmax_scale, scores, result)
         return result
 
     def predict(self, table: Piece, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
+        """(rows, scores), or (rows, classes)."""
         if table.n_rows <= FEW_ROWS and isinstance(table, DenseTable):
             return self.predict_few(table.matrix(), softmax_scale)
-        binning, trees = self.binned[0], (self._starts, self._values, self._baseline)
+        binning, _ = self.binned
+        result = self._empty_result(table.n_rows, softmax_scale)
         with self.team_for(table, n_jobs) as team:
-            scores, result = self._outputs(team.size * ROW_BLOCK, table.n_rows, softmax_scale)
-            n_sums = self._n_scores if self._values.shape[1] == 1 else 0
-            sums = aligned_zeros((team.size, n_sums, ROW_BLOCK), np.float64)
-            leaves = aligned_zeros((team.size, ROW_BLOCK), np.uint32)
             for chunk in binning.apply(table, team).chunks(np.arange(len(binning.features)), team):
                 layout = self._layout(chunk.columns[:, : chunk.n_rows].min(initial=1) == 0)
-                sieve = allocate_sieve(len(layout.questions), len(layout.gates), team.size)
-                outputs = (sieve, leaves, sums, scores, result[chunk.start :][: chunk.n_rows])
-                n_blocks = -(-chunk.n_rows // ROW_BLOCK)
-                team.run(
-                    score_block, n_blocks, chunk.columns, layout, *trees, softmax_scale, *outputs
-                )
+                inputs = (chunk.columns, layout, self._addends, softmax_scale)
+                scratch, out = self._scratch(layout, team), result[chunk.start :][: chunk.n_rows]
+                team.run(score_block, -(-chunk.n_rows // ROW_BLOCK), *inputs, scratch, out)
         return result
 
     def leaves(self, table: Piece, n_jobs: int | None) -> Iterator[Array]:
@@ -97,6 +87,7 @@ class Predictor:
     def staged_scores(
         self, table: Piece, n_jobs: int | None, start: Array | None = None
     ) -> Iterator[Array]:
+        """The scores after each round, as (rows, scores), from `start` or else the baseline."""
         forest = self._forest
         scores = np.tile(forest.baseline, (table.n_rows, 1)) if start is None else start.copy()
         width = forest.values.shape[1]
@@ -106,12 +97,23 @@ class Predictor:
             if (index + 1) % forest.trees_per_round == 0:
                 yield scores.copy()
 
-    def _outputs(self, n_sums: int, n_rows: int, softmax_scale: float) -> tuple[Array, Array]:
-        n_columns = max(self._n_scores, 2) if softmax_scale else self._n_scores
-        return np.empty((n_sums, len(self._baseline))), np.empty((n_rows, n_columns))
+    def _empty_result(self, n_rows: int, softmax_scale: float) -> Array:
+        return np.empty((n_rows, max(self._n_scores, 2) if softmax_scale else self._n_scores))
+
+    def _scratch(self, layout: Layout, team: Team) -> Scratch:
+        n_sums = self._n_scores if self._addends.values.shape[1] == 1 else 0
+        return Scratch(
+            sieve=allocate_sieve(len(layout.questions), len(layout.gates), team.size),
+            leaves=aligned_zeros((team.size, ROW_BLOCK), np.uint32),
+            sums=aligned_zeros((team.size, n_sums, ROW_BLOCK), np.float64),
+            scores=np.empty((team.size, ROW_BLOCK, len(self._addends.baseline))),
+        )
 
     def team_for(self, table: Piece, n_jobs: int | None) -> Team:
-        visits = table.n_rows * (len(self._splits) + 64 * (self._forest.n_trees + table.n_features))
+        """As many of the threads allowed as the work would repay."""
+        visits = table.n_rows * (
+            len(self._splits) + _VISITS_PER_VALUE * (self._forest.n_trees + table.n_features)
+        )
         useful = min(visits // _SPLIT_VISITS_PER_THREAD, table.n_rows // ROW_BLOCK)
         return Team(min(thread_count(n_jobs), useful) if useful > 1 else 1)
 
@@ -136,10 +138,8 @@ class Predictor:
             if not any_missing:  # splits that differ only in where those go can share an answer
                 routes["span"] += routes["lowest"]
                 routes["lowest"] = 0
-            gates, steps = (
-                allocate_gates(len(routes)),
-                np.empty(2 * len(routes) + len(starts), STEP),
-            )
+            gates = allocate_gates(len(routes))
+            steps = np.empty(2 * len(routes) + len(starts), STEP)
             _lay_trees(routes, starts, gates, steps)
             questions = share_answers(routes, starts, gates)
             self._layouts[any_missing] = Layout(questions, gates, steps, self.level_sets)
@@ -162,6 +162,7 @@ class Predictor:
 
 @kernel
 def _set_routes(splits: Array, split_bins: Array, starts: Array, routes: Array) -> None:
+    """Make a route of each split, whose last bin on the left is in `split_bins`."""
     for tree in range(len(starts) - 1):
         for at in range(starts[tree], starts[tree + 1]):
             set_route(routes[at], splits[at], at - starts[tree], splits[at].feature, split_bins[at])
@@ -169,6 +170,7 @@ def _set_routes(splits: Array, split_bins: Array, starts: Array, routes: Array) 
 
 @kernel
 def _lay_trees(routes: Array, starts: Array, gates: Array, steps: Array) -> None:
+    """Fill in the gates or the steps of every tree."""
     for tree in range(len(starts) - 1):
         first = starts[tree]
         lay_tree(routes[first : starts[tree + 1]], gates[first:], steps[2 * first + tree :])

@@ -13,13 +13,14 @@ from stagewise.model.sieve import (
     sift,
 )
 from stagewise.model.walk import STEP, lay_steps, walk
-from stagewise.runtime.arrays import Array, Record, record_type
+from stagewise.runtime.arrays import CACHE_LINE, Array, Record, record_type
 from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Call, Job, Team
 from stagewise.runtime.vectors import prefetch
 
 _ROWS_PER_TASK = 4 * ROW_BLOCK
+_PREFETCHED_SPLITS = 64
 
 # A split in terms of bins. A row goes right if `bin - lowest`, which wraps around, exceeds `span`;
 # or, under a split by levels, if its bin is not in the set.
@@ -37,11 +38,12 @@ ROUTE = record_type(
 
 @helper
 def set_route(route: Record, split: Record, index: int, column: int, last_left_bin: int) -> None:
+    """Restate a SPLIT, number `index` of its tree, in terms of a column of bins."""
     first, middle, stop = np.int64(split.first), np.int64(split.middle), np.int64(split.stop)
     route.children[0] = index + 1 if middle - first > 1 else ~first
     route.children[1] = index + middle - first if stop - middle > 1 else ~middle
     route.first, route.middle, route.stop = first, middle, stop
-    route.column, route.lowest = column, 1 - split.missing_left
+    route.column, route.lowest = column, 0 if split.missing_left else 1
     route.span = last_left_bin - route.lowest
 
 
@@ -59,7 +61,7 @@ def router(
 ) -> Call:
     """A job that fills `leaves`, which is padded to whole blocks, for the tree then in `routes`.
 
-    `n_leaves` has one element.
+    `n_leaves` is (1,), `routes` is (most splits,) of ROUTE, and `level_sets` is (sets, 32).
     """
     gates, steps = allocate_gates(len(routes)), np.empty(2 * len(routes) + 1, STEP)
     sieve = allocate_sieve(min(len(routes), MOST_SIFTED_SPLITS), len(routes), team.size)
@@ -82,6 +84,7 @@ def router(
 def _prepare(
     _: int, worker: int, n_leaves: Array, routes: Array, gates: Array, steps: Array
 ) -> None:
+    """Lay out the tree that `routes` holds now."""
     lay_tree(routes[: n_leaves[0] - 1], gates, steps)
 
 
@@ -98,13 +101,15 @@ def _route(
     sieve: Sieve,
     leaves: Array,
 ) -> None:
+    """Write the leaves of a few blocks of the chunk's rows."""
     first, routes, columns = index * _ROWS_PER_TASK, routes[: n_leaves[0] - 1], chunk.columns
     for start in range(first, min(first + _ROWS_PER_TASK, chunk.n_rows), ROW_BLOCK):
         if len(routes) > MOST_SIFTED_SPLITS:
             walk(columns, start, steps, level_sets, leaves[start:])
             continue
-        for route in routes[:64]:  # there are too many columns for the hardware to foresee
-            for line in range(ROW_BLOCK, 2 * ROW_BLOCK, 64):
+        # Fetch the next block, since there are too many columns for the hardware to foresee.
+        for route in routes[:_PREFETCHED_SPLITS]:
+            for line in range(ROW_BLOCK, 2 * ROW_BLOCK, CACHE_LINE):
                 prefetch(columns, route.column * columns.shape[1] + start + line)
         answer(columns, start, routes, level_sets, sieve.answers[worker])
         sift(gates[: len(routes)], sieve, worker, leaves[start:])

@@ -14,24 +14,43 @@ from stagewise.model.walk import walk
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.bit_sets import contains
 from stagewise.runtime.jit import helper, kernel
-from stagewise.runtime.scalars import stack_words
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import add_to, gather, load
+from stagewise.runtime.views import stack_words
 
 _TREES_AT_ONCE = 16
+SCORE_LANES = 4  # leaves of several values are padded with zeros to a multiple of this
+
+
+class Addends(NamedTuple):
+    """What a forest adds up."""
+
+    starts: Array  # (trees + 1,), as in the forest
+    values: Array  # (leaves, 1) or (leaves, padded scores)
+    baseline: Array  # (scores,), padded as the values are
 
 
 class Layout(NamedTuple):
     """The distinct questions that a forest's splits ask, and every tree's gates or steps."""
 
-    questions: Array
-    gates: Array
-    steps: Array
-    level_sets: Array
+    questions: Array  # (questions,) of ROUTE
+    gates: Array  # (splits,) of GATE
+    steps: Array  # (splits + leaves,) of STEP; tree `t` has those from `2 * starts[t] + t`
+    level_sets: Array  # (splits by levels, 32)
+
+
+class Scratch(NamedTuple):
+    """Each thread's room for one block of rows."""
+
+    sieve: Sieve
+    leaves: Array  # (threads, block): each row's leaf in one tree
+    sums: Array  # (threads, scores, block) for leaves of one value, else (threads, 0, block)
+    scores: Array  # (threads, block, padded scores)
 
 
 @helper
 def _start_from(baseline: Array, scores: Array) -> None:
+    """`scores[:] = baseline`."""
     for row in range(len(scores)):
         for k in range(len(baseline)):
             scores[row, k] = baseline[k]
@@ -39,16 +58,20 @@ def _start_from(baseline: Array, scores: Array) -> None:
 
 @helper
 def _add_vectors(values: Array, leaves: Array, scores: Array) -> None:
+    """`scores += values[leaves]`, eight columns at a time and then the last four."""
     width = values.shape[1]
     for k in range(0, width - 7, 8):
         for row in range(len(leaves)):
             add_to(scores, row * width + k, load(values, leaves[row] * width + k, 8))
-    for row in range(len(leaves) if width % 8 else 0):
-        add_to(scores, (row + 1) * width - 4, load(values, (leaves[row] + 1) * width - 4, 4))
+    if width % 8:
+        k = width - SCORE_LANES
+        for row in range(len(leaves)):
+            add_to(scores, row * width + k, load(values, leaves[row] * width + k, SCORE_LANES))
 
 
 @helper
 def _finish(scores: Array, softmax_scale: float, result: Array) -> None:
+    """Write the scores without their padding or, given a scale, their softmax."""
     if softmax_scale:
         write_softmax(scores, softmax_scale, result)
     else:
@@ -70,6 +93,11 @@ def score_rows(
     scores: Array,
     result: Array,
 ) -> None:
+    """Walk `rows`, which is (rows, features), down every tree, and write the `result`.
+
+    The arrays of `Addends` come one by one, since a tuple would slow a call for one row.
+    `scores` is scratch of (rows, padded scores).
+    """
     _start_from(baseline, scores)
     width, n_trees, cursors = values.shape[1], len(starts) - 1, stack_words(_TREES_AT_ONCE)
     for row in range(len(rows)):
@@ -96,7 +124,7 @@ def _descend(
     cursors: Array,
 ) -> None:
     """Walk one row down several trees side by side, so that their loads overlap, to ~leaf."""
-    finished: Any = -1
+    finished: Any = -1  # the AND of the cursors, which is negative once they all are
     for tree in range(count):
         cursors[tree] = 0 if starts[tree + 1] > starts[tree] else ~0
         finished &= np.int32(cursors[tree])
@@ -120,24 +148,21 @@ def score_block(
     worker: int,
     columns: Array,
     layout: Layout,
-    starts: Array,
-    values: Array,
-    baseline: Array,
+    addends: Addends,
     softmax_scale: float,
-    sieve: Sieve,
-    all_leaves: Array,
-    all_sums: Array,
-    all_scores: Array,
+    scratch: Scratch,
     result: Array,
 ) -> None:
-    """Leaves of one value are summed by score in `all_sums`, which for wider leaves is empty."""
-    leaves, scores = all_leaves[worker], all_scores[worker * ROW_BLOCK :][:ROW_BLOCK]
-    start, sums = block * ROW_BLOCK, all_sums[worker]
+    """Write one block of rows of `result`, from `columns` of bins."""
+    starts, values, baseline = addends.starts, addends.values, addends.baseline
+    leaves, sums, scores = scratch.leaves[worker], scratch.sums[worker], scratch.scores[worker]
+    start, sieve, one_value = block * ROW_BLOCK, scratch.sieve, values.shape[1] == 1
     answer(columns, start, layout.questions, layout.level_sets, sieve.answers[worker])
-    for k in range(len(sums)):
-        for row in range(ROW_BLOCK):
-            sums[k, row] = baseline[k]
-    if not len(sums):
+    if one_value:
+        for k in range(len(sums)):
+            for row in range(ROW_BLOCK):
+                sums[k, row] = baseline[k]
+    else:
         _start_from(baseline, scores)
     for tree in range(len(starts) - 1):
         first, stop = starts[tree], starts[tree + 1]
@@ -145,13 +170,15 @@ def score_block(
             walk(columns, start, layout.steps[2 * first + tree :], layout.level_sets, leaves)
         else:
             sift(layout.gates[first:stop], sieve, worker, leaves)
-        if len(sums):
-            own, out = values[first + tree :], sums[tree % len(sums)]
+        own = values[first + tree : stop + tree + 1]
+        if one_value:
+            out = sums[tree % len(sums)]
             for row in range(0, ROW_BLOCK, 8):
                 add_to(out, row, gather(own, leaves, row))
         else:
-            _add_vectors(values[first + tree :], leaves, scores)
-    for k in range(len(sums)):
-        for row in range(ROW_BLOCK):
-            scores[row, k] = sums[k, row]
+            _add_vectors(own, leaves, scores)
+    if one_value:
+        for k in range(len(sums)):
+            for row in range(ROW_BLOCK):
+                scores[row, k] = sums[k, row]
     _finish(scores, softmax_scale, result[start:][:ROW_BLOCK])

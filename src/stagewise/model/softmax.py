@@ -16,9 +16,13 @@ def write_softmax(scores: Array, scale: float, result: Array) -> None:
     lone = scores.shape[1] == 1
     for row in range(n_rows):
         out = result[row]
-        top = 0.0 if lone else scores[row, 0]
-        for k in range(n_classes):
-            out[k] = (scores[row, 0] if k else 0.0) if lone else scores[row, k]
+        if lone:
+            out[0], out[1] = 0.0, scores[row, 0]
+        else:
+            for k in range(n_classes):
+                out[k] = scores[row, k]
+        top = out[0]
+        for k in range(1, n_classes):
             top = max(top, out[k])
         for k in range(n_classes):
             out[k] -= top
@@ -37,6 +41,7 @@ def write_softmax(scores: Array, scale: float, result: Array) -> None:
 
 
 def probabilities(scores: Array, scale: float) -> Array:
+    """(rows, classes), from (rows, scores)."""
     result = np.empty((len(scores), max(scores.shape[1], 2)))
     _softmax(np.ascontiguousarray(scores), scale, result)
     return result
@@ -44,4 +49,5 @@ def probabilities(scores: Array, scale: float) -> Array:
 
 @kernel
 def _softmax(scores: Array, scale: float, result: Array) -> None:
+    """`write_softmax`, for Python to call."""
     write_softmax(scores, scale, result)

@@ -15,13 +15,14 @@ CACHE_LINE = 64
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Zeros that start on a cache line, so that no vector straddles two.
 
-    A vector may be read a line past the end. Pages that are never written take no memory, so
-    a generous capacity costs nothing.
+    Pages that are never written take no memory, so a generous capacity costs nothing.
     """
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 2 * CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % CACHE_LINE
-    return raw[start : start + size].view(dtype).reshape(shape)
+    # Views stop at a buffer in their search for an owner, so the slack never counts as padding.
+    owner = np.frombuffer(raw.data[start : start + size], np.uint8)
+    return owner.view(dtype).reshape(shape)
 
 
 def record_type(**fields: DTypeLike) -> np.dtype[np.void]:

@@ -7,12 +7,13 @@ from llvmlite import ir
 from numba import types
 
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.checking import element_pointer
 from stagewise.runtime.jit import helper, intrinsic
-from stagewise.runtime.llvm import INT32, call, element_pointer
+from stagewise.runtime.llvm import BYTE, INT32, call
+from stagewise.runtime.numba_internals import has_avx2
 
 SET_BYTES = 32
-_BYTE = ir.IntType(8)
-_REGISTER = ir.VectorType(_BYTE, 32)
+_REGISTER = ir.VectorType(BYTE, 32)
 
 
 @helper
@@ -39,11 +40,10 @@ def lanes_outside(_: Any, sets: Any, start: Any, numbers: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        members = element_pointer(context, builder, signature, arguments)
-        kind = ir.VectorType(_BYTE, numbers.width)
+        members = element_pointer(context, builder, sets, arguments[0], arguments[1], SET_BYTES)
+        kind = ir.VectorType(BYTE, numbers.width)
         lanes = arguments[2] if arguments[2].type == kind else builder.trunc(arguments[2], kind)
-        has_shuffles = "+avx2" in context.codegen().magic_tuple()[2]
-        look_up = _by_shuffles if has_shuffles else _lane_by_lane
+        look_up = _by_shuffles if has_avx2(context) else _lane_by_lane
         return builder.icmp_unsigned("==", look_up(builder, members, lanes), kind(None))
 
     return type(numbers)(types.boolean, numbers.width)(sets, types.intp, numbers), generate
@@ -54,8 +54,8 @@ def _lane_by_lane(builder: Any, members: Any, lanes: Any) -> Any:
     found = lanes.type(ir.Undefined)
     for lane in map(INT32, range(lanes.type.count)):
         number = builder.extract_element(lanes, lane)
-        byte = builder.load(builder.gep(members, [builder.lshr(number, _BYTE(3))]))
-        bit = builder.shl(_BYTE(1), builder.and_(number, _BYTE(7)))
+        byte = builder.load(builder.gep(members, [builder.lshr(number, BYTE(3))]))
+        bit = builder.shl(BYTE(1), builder.and_(number, BYTE(7)))
         found = builder.insert_element(found, builder.and_(byte, bit), lane)
     return found
 

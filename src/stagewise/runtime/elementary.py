@@ -97,6 +97,7 @@ def log(x: Vector) -> Vector:
 
 @kernel
 def scalar_exp(x: float) -> float:
+    """`x` is clamped to ±700."""
     return exp(splat(x, 1))[0]
 
 
@@ -120,11 +121,13 @@ def array_log(values: Array) -> Array:
 
 @kernel
 def _exp_in_place(values: Array) -> None:
+    """Replace each element of a flat array by its exponential."""
     for at in range(len(values)):
         values[at] = scalar_exp(values[at])
 
 
 @kernel
 def _log_in_place(values: Array) -> None:
+    """Replace each element of a flat array by its logarithm."""
     for at in range(len(values)):
         values[at] = scalar_log(values[at])

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
 
-INT32, INT64, DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
-
-
-def element_pointer(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
-    """The address of `array.flat[index]`, for an intrinsic whose first arguments are those two."""
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.gep(array.data, [arguments[1]], inbounds=True)
+BYTE, INT32, INT64, DOUBLE = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.DoubleType()
 
 
 def call(builder: Any, name: str, result: Any, arguments: Sequence[Any], *flags: str) -> Any:
     """Call a function of LLVM or of the C library by name, with any fast-math flags."""
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, kind, name)
-    return builder.call(function, arguments, fastmath=flags)
+    if name not in builder.module.globals:
+        ir.Function(
+            builder.module, ir.FunctionType(result, [each.type for each in arguments]), name
+        )
+    return builder.call(builder.module.globals[name], arguments, fastmath=flags)
+
+
+def members(builder: Any, values: Any) -> list[Any]:
+    """The values in a tuple."""
+    return [builder.extract_value(values, position) for position in range(len(values.type))]

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.checking import element_pointer
 from stagewise.runtime.jit import helper, intrinsic
-from stagewise.runtime.llvm import INT32, INT64, call, element_pointer
+from stagewise.runtime.llvm import INT64, call
 
 
 @intrinsic
@@ -40,27 +40,18 @@ def count_bits(_: Any, bits: Any) -> Any:
 
 @intrinsic
 def peek(_: Any, array: Any, index: Any) -> Any:
-    """`array[index]` with no bounds check, to look ahead into the memory after a view."""
+    """`array.flat[index]`, without the cost of allowing for a negative index."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = element_pointer(context, builder, signature, arguments)
+        address = element_pointer(context, builder, array, arguments[0], arguments[1])
         return context.unpack_value(builder, array.dtype, address)
 
     return array.dtype(array, types.intp), generate
 
 
-@intrinsic
-def stack_words(_: Any, count: Any) -> Any:
-    """A pointer to a literal `count` of uint32 on the stack, which can be indexed."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return cgutils.alloca_once(builder, INT32, size=count.literal_value)
-
-    return types.CPointer(types.uint32)(count), generate
-
-
 @helper
 def first_at_least(ordered: Array, value: float) -> int:
+    """`np.searchsorted(ordered, value)`."""
     low, high = 0, len(ordered)
     while low < high:
         middle = (low + high) >> 1

@@ -14,6 +14,7 @@ from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.network import Network
 from stagewise.runtime.reductions import LANES, larger, largest, total
 from stagewise.runtime.vectors import load, magnitude, rounded, splat
+from stagewise.runtime.views import with_padding
 
 _BITS, _LOWEST_BIT = 32, -992
 _NOT_FINITE = 67  # past the places of finite terms
@@ -21,12 +22,14 @@ _SUM, _REACHED = 0, 1
 
 
 def allocate_places(n_threads: int) -> Array:
+    """(threads, places, 2): the sum of a place's digits, and how often it was the highest."""
     return aligned_zeros((n_threads, _NOT_FINITE + 1, 2), np.int64)
 
 
 @helper
 def add_terms(terms: Array, places: Array) -> None:
     """Add up to 2²⁰ terms, padded with zeros to whole vectors, to one thread's places."""
+    terms = with_padding(terms, -len(terms) % LANES)
     tops = high = middle = low = splat(0.0, LANES)
     for at in range(0, len(terms), LANES):
         tops = larger(magnitude(load(terms, at, LANES)), tops)
@@ -51,6 +54,7 @@ def take_sum(places: Array, network: Network) -> float:
 
 @kernel
 def _take_sum(places: Array) -> float:
+    """Read the three highest places, summed over the threads, and clear them all."""
     result, highest = 0.0, -1
     for place in range(_NOT_FINITE, -1, -1):
         digits = 0

@@ -6,8 +6,9 @@ import numpy as np
 from numba import types
 
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.checking import element_pointer
 from stagewise.runtime.jit import helper, intrinsic
-from stagewise.runtime.llvm import INT64, element_pointer
+from stagewise.runtime.llvm import INT64, members
 
 
 @intrinsic
@@ -16,7 +17,7 @@ def call_unrolled(typing: Any, function: Any, count: Any, most: Any, arguments: 
     callee = function.get_call_type(typing, (types.int64, *arguments), {})
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        rest = [builder.extract_value(values[3], at) for at in range(len(arguments))]
+        rest = members(builder, values[3])
         done = builder.append_basic_block()
         cases = builder.switch(values[1], done)
         for constant in map(INT64, range(1, most.literal_value + 1)):
@@ -35,7 +36,9 @@ def load_packed(_: Any, array: Any, index: Any, count: Any) -> Any:
     kind = types.UniTuple(types.uint64, count.literal_value * array.dtype.bitwidth // 64)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = element_pointer(context, builder, signature, arguments)
+        address = element_pointer(
+            context, builder, array, arguments[0], arguments[1], count.literal_value
+        )
         first = builder.bitcast(address, INT64.as_pointer())
         words = [builder.load(builder.gep(first, [INT64(at)]), align=1) for at in range(len(kind))]
         return context.make_tuple(builder, kind, words)

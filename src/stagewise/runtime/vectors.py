@@ -1,9 +1,9 @@
 """Short vectors for compiled code, which LLVM maps to the host's registers.
 
 A vector has arithmetic, comparisons, `&`, `|`, `^` and indexing; a scalar operand is repeated
-across the lanes. Loads and stores address a contiguous array by flat index, and check nothing. A
-width is an integer literal, or a tuple of that length when it is chosen at run time: the length is
-part of the tuple's type, so each width compiles and caches on its own.
+across the lanes. Loads and stores address a contiguous array by flat index, which only the checked
+mode verifies. A width is an integer literal, or a tuple of that length when it is chosen at run
+time: the length is part of the tuple's type, so each width compiles and caches on its own.
 """
 
 import operator
@@ -13,11 +13,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from stagewise.runtime.checking import element_pointer
 from stagewise.runtime.jit import intrinsic
-from stagewise.runtime.llvm import INT32, INT64, call, element_pointer
+from stagewise.runtime.llvm import BYTE, INT32, INT64, call, members
+from stagewise.runtime.numba_internals import array_fields, has_avx2
 
 Vector: TypeAlias = Any
 Width: TypeAlias = tuple[int, ...]
@@ -79,7 +80,7 @@ def load(_: Any, array: Any, index: Any, width: Any) -> Any:
     kind = _vector_type(array.dtype, width)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = element_pointer(context, builder, signature, arguments)
+        address = element_pointer(context, builder, array, arguments[0], arguments[1], kind.width)
         vector = context.get_value_type(kind)
         return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
 
@@ -94,7 +95,9 @@ def _writer(accumulate: bool) -> Callable[..., Any]:
             value = _convert(context, builder, arguments[2], vector, kind)
             if kind == _VectorType(types.int32, 2):
                 value = builder.bitcast(value, INT64)
-            address = element_pointer(context, builder, signature, arguments)
+            address = element_pointer(
+                context, builder, array, arguments[0], arguments[1], kind.width
+            )
             address = builder.bitcast(address, value.type.as_pointer())
             if accumulate:
                 add = builder.fadd if kind.dtype == types.float64 else builder.add
@@ -119,10 +122,11 @@ def scatter(_: Any, array: Any, index: Any, step: Any, vector: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         value = _convert(context, builder, arguments[3], vector, kind)
-        address = element_pointer(context, builder, signature, arguments)
+        index, step = arguments[1:3]
         for lane in range(kind.width):
+            address = element_pointer(context, builder, array, arguments[0], index)
             builder.store(builder.extract_element(value, INT32(lane)), address)
-            address = builder.gep(address, [arguments[2]])
+            index = builder.add(index, step)
 
     return types.void(array, types.intp, types.intp, vector), generate
 
@@ -134,15 +138,14 @@ def gather(_: Any, array: Any, indices: Any, start: Any) -> Any:
     assert indices.dtype == types.uint32
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = context.make_array(array)(context, builder, arguments[0]).data
-        first = context.make_array(indices)(context, builder, arguments[1]).data
-        pairs = builder.bitcast(builder.gep(first, arguments[2:]), INT64.as_pointer())
+        first = element_pointer(context, builder, indices, arguments[1], arguments[2], 8)
+        pairs = builder.bitcast(first, INT64.as_pointer())
         result = context.get_value_type(kind)(ir.Undefined)
         for lane in range(0, 8, 2):
             pair = builder.load(builder.gep(pairs, [INT64(lane // 2)]), align=1)
             halves = (builder.and_(pair, INT64(2**32 - 1)), builder.lshr(pair, INT64(32)))
             for at, index in enumerate(halves, lane):
-                value = builder.load(builder.gep(values, [index]))
+                value = builder.load(element_pointer(context, builder, array, arguments[0], index))
                 result = builder.insert_element(result, value, INT32(at))
         return result
 
@@ -157,11 +160,9 @@ def store_selected(_: Any, array: Any, index: Any, vector: Any, bits: Any) -> An
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address, (lanes, mask) = (
-            element_pointer(context, builder, signature, arguments),
-            arguments[2:],
-        )
-        if "+avx2" in context.codegen().magic_tuple()[2]:
+        address = element_pointer(context, builder, array, arguments[0], arguments[1], 8)
+        lanes, mask = arguments[2:]
+        if has_avx2(context):
             table = context.insert_const_bytes(builder.module, _SET_BITS_FIRST)
             orders = builder.bitcast(table, lanes.type.as_pointer())
             order = builder.load(builder.gep(orders, [mask]), align=1)
@@ -187,7 +188,7 @@ def transposed(_: Any, four: Any) -> Any:
         def pick(pair: Any, lanes: range) -> Any:
             return builder.shuffle_vector(*pair, ir.VectorType(INT32, len(lanes))(list(lanes)))
 
-        rows = cgutils.unpack_tuple(builder, arguments[0])
+        rows = members(builder, arguments[0])
         halves = [pick(pair, range(2 * width)) for pair in (rows[:2], rows[2:])]
         columns = [pick(halves, range(lane, 4 * width, width)) for lane in range(width)]
         return context.make_tuple(builder, kind, columns)
@@ -197,6 +198,7 @@ def transposed(_: Any, four: Any) -> Any:
 
 @intrinsic
 def as_signed(_: Any, vector: Any) -> Any:
+    """The same bits, read as signed integers."""
     kind = _VectorType(types.Integer.from_bitwidth(vector.dtype.bitwidth), vector.width)
     return kind(vector), lambda context, builder, signature, arguments: arguments[0]
 
@@ -237,11 +239,11 @@ def lane_bits(_: Any, mask: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to bring `array.flat[index]` into the cache."""
+    """Start to bring `array.flat[index]` into the cache. The index may be out of bounds."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = element_pointer(context, builder, signature, arguments)
-        address = builder.bitcast(address, cgutils.voidptr_t)
+        data = array_fields(context, builder, array, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), BYTE.as_pointer())
         call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT32(0), INT32(3), INT32(1)])
 
     return types.void(array, types.intp), generate

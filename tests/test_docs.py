@@ -8,7 +8,7 @@ import matplotlib as mpl
 import pytest
 
 from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
-from stagewise.cli.options import PARAMETERS
+from stagewise.cli.options import parameter_options
 
 ROOT = Path(__file__).parents[1]
 ESTIMATORS = (AdaBoostClassifier(), GradientBoostingClassifier(), GradientBoostingRegressor())
@@ -41,16 +41,17 @@ def test_the_guide():
     assert Path("report.html").exists()
 
 
-def test_every_parameter_is_documented_and_on_the_command_line():
-    reference = (ROOT / "docs/parameters.md").read_text(encoding="utf-8")
+def test_the_tables_of_parameters_are_up_to_date():
+    page = (ROOT / "docs/parameters.md").read_text(encoding="utf-8")
+    updated = runpy.run_path(ROOT / "docs/update_parameters.py")["updated"]
+    assert page == updated(page), "Run python docs/update_parameters.py"
     parameters = {name for estimator in ESTIMATORS for name in estimator.get_params()}
-    assert {name for name in parameters if f"| `{name}` |" not in reference} == set()
-    others = {
-        "algorithm",
-        "offset_column",
-        "categorical_features",
-        "estimator",
-        "verbose",
-        "warm_start",
-    }
-    assert parameters - set(PARAMETERS) == others
+    assert {name for name in parameters if f"| `{name}` |" not in page} == set()
+
+
+def test_the_command_line_has_an_option_for_each_parameter():
+    parameters = {name for estimator in ESTIMATORS for name in estimator.get_params()}
+    set_otherwise = {"algorithm", "offset_column", "categorical_features", "verbose"}
+    python_only = {"estimator", "warm_start"}
+    options = {option.name for option in parameter_options()}
+    assert options == parameters - set_otherwise - python_only

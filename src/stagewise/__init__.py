@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stagewise import diagnostics
+    from stagewise import plot as plot
+    from stagewise import report as report
     from stagewise.boosting.run import RoundState
     from stagewise.boosting.user_loss import Loss
     from stagewise.estimators.adaboost import AdaBoostClassifier

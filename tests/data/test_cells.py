@@ -311,7 +311,7 @@ def test_the_spelling_is_saved_and_no_row_depends_on_another(tmp_path):
     amounts = [f"{each:,.1f}".translate(str.maketrans(".,", ",.")) for each in range(0, 3000, 10)]
     frame = pd.DataFrame({"amount": amounts, "day": DAYS.strftime("%m/%d/%y")})
     GradientBoostingRegressor(n_estimators=5).fit(frame, np.arange(300)).save(tmp_path / "m")
-    read = load(tmp_path / "m")._server.columns_of
+    read = load(tmp_path / "m")._model.columns_of
     record, other = {"amount": "1.250", "day": "01/02/24"}, {"amount": 1.5, "day": "2024-02-01"}
     for rows in ([record], pd.DataFrame([record]), pd.DataFrame([record, other])):
         assert_array_equal(read(rows).matrix()[0], [1250, at(2024, 1, 2)])

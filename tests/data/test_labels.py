@@ -61,7 +61,7 @@ def test_a_model_of_a_frame_without_labels_is_that_of_an_array(expected):
     model = fit(pd.DataFrame(X))
     assert_array_equal(model.predict(pd.DataFrame(X, columns=["c", "b", "a"])), expected)
     assert not hasattr(model, "feature_names_in_")
-    assert model._server.fitted.schema.array_dtype == "float64"
+    assert model._fitted.schema.array_dtype == "float64"
 
 
 def test_labels_are_found_after_a_trip_through_text(expected):

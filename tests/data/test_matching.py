@@ -158,7 +158,7 @@ def test_the_order_is_saved_and_only_an_ordered_type_has_one(tmp_path):
     sizes = pd.Categorical(SIZES[2::-1] * 9, SIZES)
     frame = pd.DataFrame({"ordered": sizes.as_ordered(), "plain": sizes})
     GradientBoostingRegressor(n_estimators=1).fit(frame, sizes.codes).save(tmp_path / "m")
-    fields = load(tmp_path / "m")._server.fitted.schema.fields
+    fields = load(tmp_path / "m")._fitted.schema.fields
     assert [field.order for field in fields] == [tuple(SIZES), ()]
 
 

@@ -37,7 +37,7 @@ def model():
 
 
 def described(model):
-    return describe_columns(model._server.fitted)
+    return describe_columns(model._fitted)
 
 
 def test_each_column_says_how_it_was_read(model):

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -6,6 +8,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
+from stagewise.tree.rules import MAX_LEAVES
 
 
 @pytest.mark.parametrize(
@@ -14,6 +17,7 @@ from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBo
         (AdaBoostClassifier(n_estimators=0), "n_estimators must be an integer of at least 1"),
         (AdaBoostClassifier(learning_rate=np.nan), "learning_rate must be"),
         (AdaBoostClassifier(max_bins=65_536), "max_bins must be an integer from 2 to 65,535"),
+        (AdaBoostClassifier(max_leaf_nodes=MAX_LEAVES + 1), f"from 2 to {MAX_LEAVES:,} or None"),
         (AdaBoostClassifier(max_features=6), "X has 5 feature"),
         (AdaBoostClassifier(smoothing=0.1), "smoothing=0.1 would be ignored"),
         (AdaBoostClassifier(GaussianNB(), max_depth=3), "max_depth=3 would be ignored"),
@@ -29,6 +33,19 @@ from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBo
 def test_bad_parameters_are_named(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*classification(n_classes=3))
+
+
+def test_a_constructor_takes_only_its_own_parameters_by_name():
+    assert AdaBoostClassifier("weak").estimator == "weak"
+    with pytest.raises(TypeError, match="positional"):
+        GradientBoostingRegressor("huber")
+    with pytest.raises(TypeError, match="class_weight"):
+        GradientBoostingRegressor(class_weight="balanced")
+
+
+def test_an_estimator_is_no_dataclass():
+    """Dask would hash and copy it by its parameters, and so lose what was fitted."""
+    assert not dataclasses.is_dataclass(GradientBoostingRegressor())
 
 
 @pytest.mark.parametrize("kind", [AdaBoostClassifier, GradientBoostingClassifier])

@@ -13,6 +13,8 @@ from sklearn.base import clone
 
 from stagewise import GradientBoostingClassifier, GradientBoostingRegressor
 from stagewise.data.features import N_QUANTILES, Features, Operation, join_recipes, recipe
+from stagewise.estimators.fitted_model import FittedModel
+from stagewise.estimators.internal import adopt
 from stagewise.explain.importances import column_importances
 
 SETTINGS = {"n_estimators": 60, "max_depth": 4, "learning_rate": 0.15}
@@ -25,7 +27,7 @@ def pair(operation, first, second, d=1.0):
 def with_features(model, features, schema=None):
     fitted = model._fitted._replace(features=features, schema=schema or model._fitted.schema)
     changed = clone(model)
-    changed._adopt(fitted, model.get_params())
+    adopt(changed, FittedModel(fitted, type(model).__name__, model.get_params()))
     return changed
 
 

@@ -80,7 +80,7 @@ def test_a_main_effect_is_the_expectation_given_one_column(problem, depth, per_c
         if y.dtype == float
         else GradientBoostingClassifier(multiclass="per_class" if per_class else "shared")
     )
-    forest = model.set_params(n_estimators=2, max_depth=depth).fit(X, y, weights)._server.forest("")
+    forest = model.set_params(n_estimators=2, max_depth=depth).fit(X, y, weights)._model.forest("")
     trees = [tree.to_dicts() for tree in model.dump_trees().partition_by("tree")]
 
     def scores(row):

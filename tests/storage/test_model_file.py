@@ -3,6 +3,7 @@ import hashlib
 import json
 import os
 import pickle
+import pkgutil
 import struct
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from stagewise import (
 )
 from stagewise.diagnostics import error_bounds
 from stagewise.storage import container
+from stagewise.storage.migrations import MOVED_NAMES
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FILES = sorted(FIXTURES.glob("*/*.stagewise"))
@@ -45,6 +47,12 @@ def test_files_of_every_format_version_open(path):
     expected = json.loads((path.parent / "expected.json").read_text())
     model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else load(path)
     assert_allclose(outputs(model, expected["rows"]), expected[path.stem], rtol=1e-12)
+
+
+@pytest.mark.parametrize(("old", "new"), MOVED_NAMES.items())
+def test_a_moved_class_is_found_under_its_old_name(old, new):
+    module, name = old.split(":")
+    assert pickle.loads(f"c{module}\n{name}\n.".encode()) is pkgutil.resolve_name(new)
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def _copy_of_head(rows: Any, count: int) -> Any:
 
 
 def _read(pattern: str, reading: Reading, roles: Roles) -> Lesson:
-    path, (target, *_) = Path(pattern), roles.special
+    path, target = Path(pattern), roles.special[0]
     if reading.na_values:
         raise ValueError("--na-values does not apply with --scheduler; store gaps as nulls.")
     frame, levels = _open(pattern)

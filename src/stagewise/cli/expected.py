@@ -13,6 +13,7 @@ from stagewise.cli.files.streams import is_utf8
 from stagewise.cli.labelled import Labelled, read_labelled, whole_numbers_as_integers
 from stagewise.cli.options import Reading
 from stagewise.cli.terminal import remark
+from stagewise.estimators.internal import fitted_model
 from stagewise.runtime.arrays import Array
 
 
@@ -26,11 +27,11 @@ class Expected(NamedTuple):
     @classmethod
     def by(cls, model: Any, target: str | None, offset: str | None) -> Self:
         """`target` and `offset` name columns, in place of those that the model records."""
-        fitted = model._server.fitted
+        fitted = fitted_model(model).fitted
         columns = list(zip(fitted.schema.names or (), fitted.schema.fields, strict=False))
         kinds = {name: field.kind.value for name, field in columns}
         given = {"target": target, "offset": offset}
-        notes = with_spellings(model._notes, fitted.schema)
+        notes = with_spellings(fitted_model(model).notes, fitted.schema)
         notes |= {role: name for role, name in given.items() if name}
         if fitted.needs_offset and not notes.get("offset"):
             raise ValueError("The model was fitted with an offset: name its column with --offset.")

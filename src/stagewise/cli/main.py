@@ -1,15 +1,14 @@
 """The commands and their options. Each imports what it needs only when it runs."""
 
 import gc
-import inspect
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
 from stagewise.cli import terminal
-from stagewise.cli.options import Reading, parameter_options, spread
+from stagewise.cli.options import Command, Reading, for_typer
 
 app = typer.Typer(
     help="Boosted trees, from a table to a saved model.",
@@ -30,11 +29,16 @@ KnownOffset = Annotated[
     str | None, typer.Option(help="The offset's column, if not the one trained with.")
 ]
 Columns = list[str] | None
+Function = TypeVar("Function", bound=Command)
 
 
-@app.command()
-@spread("reading", inspect.signature(Reading).parameters.values(), Reading)
-@spread("parameters", parameter_options(), dict)
+def command(function: Function) -> Function:
+    """Make the function a command of its name, and leave it as it is for Python."""
+    app.command()(for_typer(function))
+    return function
+
+
+@command
 def train(
     data: Annotated[
         str, typer.Argument(help=f"{_FORMATS} With --scheduler, a Parquet file, folder or glob.")
@@ -71,8 +75,7 @@ def train(
     training.train(data, scheduler, validation, model, reading, roles, choice, json)
 
 
-@app.command()
-@spread("reading", inspect.signature(Reading).parameters.values(), Reading)
+@command
 def predict(
     model: Model,
     data: Data,
@@ -92,8 +95,7 @@ def predict(
     using.predict(model, data, output, keep or [], offset, reading, json)
 
 
-@app.command()
-@spread("reading", inspect.signature(Reading).parameters.values(), Reading)
+@command
 def evaluate(
     model: Model,
     data: Data,
@@ -108,16 +110,15 @@ def evaluate(
     using.evaluate(model, data, target, offset, reading, json)
 
 
-@app.command(name="inspect")
-def describe(model: Model, json: Json = False) -> None:
+@command
+def inspect(model: Model, json: Json = False) -> None:
     """Show a model's columns, parameters and most important features."""
     from stagewise.cli import using
 
     using.describe(model, json)
 
 
-@app.command()
-@spread("reading", inspect.signature(Reading).parameters.values(), Reading)
+@command
 def report(
     model: Model,
     data: Data,
@@ -132,7 +133,7 @@ def report(
     using.report(model, data, output, target, offset, reading)
 
 
-@app.command()
+@command
 def export(
     model: Model, output: Annotated[Path, typer.Option(help="The ONNX file to write.")]
 ) -> None:
@@ -142,7 +143,7 @@ def export(
     using.export(model, output)
 
 
-@app.command()
+@command
 def warmup() -> None:
     """Compile the kernels ahead of use, for example in a container image."""
     from stagewise.cli.warmup import warm_up

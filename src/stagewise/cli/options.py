@@ -2,51 +2,18 @@
 
 import functools
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import typer
 
-Command = Callable[..., None]
+from stagewise.estimators.parameters import GROUPS
+from stagewise.estimators.parameters.declaring import Parameter
+from stagewise.estimators.parameters.domains import Domain, either
 
-PARAMETERS = {
-    "loss": (
-        "log_loss, exponential; squared_error, absolute_error, huber, quantile, poisson, gamma, "
-        "tweedie"
-    ),
-    "n_estimators": "Rounds. A number makes one plain run.",
-    "learning_rate": "The share of each step that is taken.",
-    "max_depth": "A number, or none.",
-    "max_leaf_nodes": "Grow best-first to this many leaves.",
-    "min_samples_leaf": "The fewest rows in a leaf.",
-    "subsample": "The share of rows that chooses each tree's splits.",
-    "max_features": "Features per node: a count, a share, sqrt or log2.",
-    "max_bins": "From 2 to 65535.",
-    "criterion": "newton, squared_error; for AdaBoost error, gini, exponential",
-    "init": "prior or zero",
-    "multiclass": "shared or per_class",
-    "l2_regularization": "λ, added to each leaf's Hessian.",
-    "min_child_weight": "The least Hessian in a leaf.",
-    "max_delta_step": "The largest step in a leaf, or none.",
-    "quantile": "One, or several such as 0.1,0.5,0.9",
-    "huber_delta": "In the target's units.",
-    "tweedie_power": "From 1 to 2.",
-    "smoothing": "For real AdaBoost.",
-    "class_weight": 'balanced, or JSON such as {"yes": 5}',
-    "monotonic_cst": 'JSON such as {"age": 1, "price": -1}',
-    "interaction_cst": 'pairwise, no_interactions, or JSON such as [["a", "b"]]',
-    "feature_pairs": "auto, or false for no features made from two columns.",
-    "early_stopping": "true or false",
-    "validation_fraction": "The share of rows held out. With 0, every row is trained on.",
-    "validation_split": "auto, or last for rows in time order.",
-    "scoring": "loss, or a scorer such as roc_auc.",
-    "n_iter_no_change": "Stop after this many rounds without progress.",
-    "tol": "The least improvement that counts.",
-    "max_time": "In seconds.",
-    "n_jobs": "Threads.",
-    "random_state": "The seed.",
-}
+Command = Callable[..., None]
 
 
 @dataclass(frozen=True)
@@ -81,32 +48,68 @@ class Reading:
 
 
 def parameter_options() -> list[inspect.Parameter]:
+    """An option for each of the estimators' parameters, whose value stays as text."""
+    by_name: dict[str, dict[str, Parameter]] = defaultdict(dict)
+    for group in GROUPS:
+        for name, declared in group.parameters.items():
+            if declared.option and not declared.inherited:
+                by_name[name][group.title] = declared
     return [
         inspect.Parameter(
             name,
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
-            annotation=Annotated[str | None, typer.Option(help=meaning, metavar="VALUE")],
+            annotation=Annotated[str | None, typer.Option(help=_help(groups), metavar="VALUE")],
         )
-        for name, meaning in PARAMETERS.items()
+        for name, groups in by_name.items()
     ]
 
 
-def spread(
-    name: str, options: Iterable[inspect.Parameter], gather: Callable[..., Any]
-) -> Callable[[Command], Command]:
+def _help(groups: dict[str, Parameter]) -> str:
+    """From a parameter's declarations, by their group's title. Their values may differ."""
+    summaries = [each.description.split(". ")[0].rstrip(".") + "." for each in groups.values()]
+    notes = [each.option_note for each in groups.values() if each.option_note]
+    if len(groups) == 1:
+        values = [_values(each) for each in groups.values()]
+    else:
+        values = [f"{title}: {_values(each)}" for title, each in groups.items()]
+    sentences = dict.fromkeys([*summaries, *notes])
+    return f"{' '.join(sentences)} [{'; '.join(values)}]".replace("`", "")
+
+
+def _values(declared: Parameter) -> str:
+    words = []
+    for choice in declared.allowed:
+        if not isinstance(choice, Domain):
+            words.append(str(choice))
+        elif not choice.python_only:
+            words.append(choice.type_name)
+    return either(words).lower()
+
+
+def for_typer(command: Command) -> Command:
+    """The command, with an option for each part of its arguments `parameters` and `reading`."""
+    arguments = inspect.signature(command).parameters
+    if "parameters" in arguments:
+        command = _spread(command, "parameters", parameter_options(), dict)
+    if "reading" in arguments:
+        options = inspect.signature(Reading).parameters.values()
+        command = _spread(command, "reading", options, Reading)
+    return command
+
+
+def _spread(
+    command: Command, name: str, options: Iterable[inspect.Parameter], gather: Callable[..., Any]
+) -> Command:
     """Show the argument `name` to Typer as `options`, whose values are gathered into it."""
     added = [option.replace(kind=inspect.Parameter.KEYWORD_ONLY) for option in options]
 
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def wrapper(**values: Any) -> None:
-            gathered = gather(**{option.name: values.pop(option.name) for option in added})
-            command(**values, **{name: gathered})
+    @functools.wraps(command)
+    def wrapper(**values: Any) -> None:
+        gathered = gather(**{option.name: values.pop(option.name) for option in added})
+        command(**values, **{name: gathered})
 
-        own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
-        wrapper.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
-        return wrapper
-
-    return decorate
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
+    wrapper.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+    return wrapper

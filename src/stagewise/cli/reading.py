@@ -72,7 +72,7 @@ class Lesson(NamedTuple):
 def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
     if is_libsvm(path, reading):
         return _libsvm_lesson(path, reading, roles)
-    target, *_ = roles.special
+    target = roles.special[0]
     file = open_table(path, reading, roles.special)
     declared = dict.fromkeys(file.categorical, CATEGORY)
     marks = roles.features(file.names, path, file.unnamed_index)

@@ -11,6 +11,7 @@ from stagewise.cli.columns import NUMBER
 from stagewise.cli.expected import Expected
 from stagewise.cli.labelled import listed, to_array
 from stagewise.cli.options import Reading
+from stagewise.estimators.internal import fitted_model
 from stagewise.runtime.arrays import Array
 
 
@@ -42,10 +43,10 @@ def scored_batches(
 
 
 def _output_names(model: Any) -> list[str]:
-    quantile = model._server.settings.quantile
+    quantile = fitted_model(model).settings.quantile
     if isinstance(quantile, tuple):
         return [f"quantile_{each}" for each in quantile]
-    return ["prediction", *(f"probability_{label}" for label in model._server.fitted.classes)]
+    return ["prediction", *(f"probability_{label}" for label in fitted_model(model).fitted.classes)]
 
 
 def _score(model: Any, X: Any, offset: Array | None) -> pl.DataFrame:

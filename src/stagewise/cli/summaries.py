@@ -7,6 +7,7 @@ import numpy as np
 from stagewise.cli.reading import Lesson
 from stagewise.cli.terminal import print_table, remark
 from stagewise.diagnostics.metrics import Metric
+from stagewise.estimators.internal import fitted_model
 from stagewise.explain.columns import Column, columns
 
 
@@ -22,15 +23,16 @@ def announce(source: str, lesson: Lesson, task: str) -> None:
 
 
 def facts(estimator: Any) -> dict[str, Any]:
-    fitted = estimator._server.fitted
+    model = fitted_model(estimator)
+    fitted = model.fitted
     described = zip(columns(fitted), estimator.feature_importances_.tolist(), strict=True)
     return {
         "estimator": type(estimator).__name__,
         "task": "classification" if len(fitted.classes) else "regression",
-        "target": estimator._notes.get("target"),
+        "target": model.notes.get("target"),
         "classes": fitted.classes.tolist(),
         "rounds": estimator.n_estimators_,
-        "trees": fitted.result.model.n_trees,
+        "trees": model.forest("inspect").n_trees,
         "stop_reason": estimator.stop_reason_,
         "parameters": estimator.params_,
         "columns": [
@@ -55,7 +57,7 @@ def print_metrics(metrics: list[Metric], heading: str) -> None:
 
 def print_columns(estimator: Any, top: int | None = None) -> None:
     """Every column, by importance. Columns without names may be millions, so `top` limits those."""
-    fitted, shares = estimator._server.fitted, estimator.feature_importances_
+    fitted, shares = fitted_model(estimator).fitted, estimator.feature_importances_
     described = list(columns(fitted))
     shown = np.argsort(-shares, kind="stable")[: None if fitted.schema.names else top]
     print_table(
@@ -67,9 +69,9 @@ def print_columns(estimator: Any, top: int | None = None) -> None:
 
 
 def _row(column: Column, share: float) -> tuple[str, ...]:
-    reading = [column.kind + " from text" * bool(column.text)]
+    reading = [f"{column.kind} from text" if column.text else column.kind]
     reading += [each for each in (column.text, column.zone) if each and each != "plain"]
     if column.levels is not None:
-        reading.append(f"{column.levels:,} level{'s' * (column.levels != 1)}")
+        reading.append("1 level" if column.levels == 1 else f"{column.levels:,} levels")
     made = ", ".join(column.features)
     return column.name, ", ".join(reading), made, f"{share:.1%}", column.note or ""

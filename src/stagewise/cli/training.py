@@ -5,6 +5,7 @@ import contextlib
 import json
 import signal
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,8 +25,11 @@ from stagewise.cli.terminal import print_json, remark
 from stagewise.data.notation import DECIMALS, parse_number
 from stagewise.defaults.auto import FEWEST_ROWS
 from stagewise.diagnostics.metrics import Metric, measure
+from stagewise.estimators.internal import adopt, fitted_model, hold_out_for_metrics
 from stagewise.estimators.live import LiveFit
-from stagewise.estimators.parameters import check_parameters
+from stagewise.estimators.parameters.declaring import allowed_values
+from stagewise.estimators.parameters.domains import check_values
+from stagewise.estimators.parameters.gradient import CLASSIFICATION_LOSSES
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.extras import require_extra
 
@@ -73,7 +77,7 @@ def _fit(
     choice: Choice,
     as_json: bool,
 ) -> None:
-    data, n_rows, labels, kinds, categorical, notes, _ = lesson
+    data, labels = lesson.data, lesson.labels
     parameters = {
         name: _parse(text) for name, text in choice.parameters.items() if text is not None
     }
@@ -83,19 +87,20 @@ def _fit(
     holds_out = parameters.get("validation_fraction") != 0
     if not holds_out:
         parameters |= {"validation_fraction": "auto", "early_stopping": validation_path is not None}
-    parameters["categorical_features"] = categorical
+    parameters["categorical_features"] = lesson.categorical
     estimator = _estimator(task, choice.algorithm, parameters, labels)
     summaries.announce(source, lesson, task)
 
     validation = None
     if validation_path:
-        expected = Expected(kinds, data.X.shape[1], labels, notes)
+        expected = Expected(lesson.kinds, data.X.shape[1], labels, lesson.notes)
         validation = expected.labelled(validation_path, reading)
     is_plain = estimator.n_estimators != "auto"
     fewest_rows = _FEWEST_ROWS_TO_SPARE if is_plain else FEWEST_ROWS
-    estimator._reports = bool(validation) or (holds_out and n_rows >= fewest_rows)
-    if is_plain and estimator._reports and not (validation or _stops_early(estimator)):
-        remark("Holding out some rows for the metrics; --validation-fraction 0 trains on all.")
+    if validation or (holds_out and lesson.n_rows >= fewest_rows):
+        hold_out_for_metrics(estimator)
+        if is_plain and not (validation or _stops_early(estimator)):
+            remark("Holding out some rows for the metrics; --validation-fraction 0 trains on all.")
     follower, arguments = _Follower(), data._asdict()
     if validation:
         arguments |= {
@@ -103,16 +108,17 @@ def _fit(
         }
     with follower.catching_interrupts():
         estimator.fit(**arguments, callbacks=[follower])
-    _note_reading(estimator, notes)
+    _note_reading(estimator, lesson.notes)
     estimator.save(output)
-    remark(
-        f"Saved {output}" + ", with the best round before the interruption." * follower.interrupted
-    )
+    if follower.interrupted:
+        remark(f"Saved {output}, with the best round before the interruption.")
+    else:
+        remark(f"Saved {output}")
 
     metrics = follower.metrics(estimator)
     if as_json:
         print_json(
-            {"model": str(output), "rows": n_rows, "metrics": summaries.by_name(metrics)}
+            {"model": str(output), "rows": lesson.n_rows, "metrics": summaries.by_name(metrics)}
             | summaries.facts(estimator)
         )
     else:
@@ -124,10 +130,9 @@ def _fit(
 
 def _note_reading(estimator: Any, notes: dict[str, Any]) -> None:
     """Record how the file was read: for later files, and for its text when scored in Python."""
-    fitted = estimator._server.fitted
-    spelt = fitted._replace(schema=spelt_as(fitted.schema, notes))
-    estimator._adopt(spelt, estimator._fitted_parameters)
-    estimator._notes = notes
+    model = fitted_model(estimator)
+    spelt = model.fitted._replace(schema=spelt_as(model.fitted.schema, notes))
+    adopt(estimator, replace(model, fitted=spelt, notes=notes))
 
 
 def _parse(text: str) -> Any:
@@ -146,9 +151,7 @@ def _task(choice: Choice, parameters: dict[str, Any], lesson: Lesson) -> str:
     if choice.task != "auto":
         return choice.task
     if "loss" in parameters:
-        return (
-            "classification" if parameters["loss"] in ("log_loss", "exponential") else "regression"
-        )
+        return "classification" if parameters["loss"] in CLASSIFICATION_LOSSES else "regression"
     values = lesson.labels
     few = len(values) <= max(min(_MOST_NUMBERED_CLASSES, lesson.n_rows**0.5), 2)
     if values.dtype.kind in "Mm" and not few:
@@ -194,15 +197,15 @@ def _estimator(task: str, algorithm: str, parameters: dict[str, Any], y: Array) 
         raise ValueError(f"--algorithm {algorithm} is AdaBoost, which needs a classification task.")
     else:
         estimator = stagewise.AdaBoostClassifier(algorithm=algorithm)
-    for name in parameters.keys() - estimator.get_params():
+    if foreign := sorted(parameters.keys() - estimator.get_params()):
         raise ValueError(
-            f"--{name.replace('_', '-')} does not apply to {type(estimator).__name__}."
+            f"--{foreign[0].replace('_', '-')} does not apply to {type(estimator).__name__}."
         )
     if isinstance(parameters.get("class_weight"), dict) and y.dtype.kind in "biuf":
         parameters["class_weight"] = {
             _parse(str(label)): factor for label, factor in parameters["class_weight"].items()
         }
-    check_parameters(parameters, estimator._allowed)
+    check_values(parameters, allowed_values(type(estimator)))
     return estimator.set_params(verbose=True, **parameters)
 
 
@@ -243,4 +246,4 @@ class _Follower:
         target = np.concatenate([data.target for data, _ in parts])
         counts = [np.ones(data.n_rows) if data.counts is None else data.counts for data, _ in parts]
         scores = np.concatenate([scores for _, scores in parts])
-        return measure(target, scores, np.concatenate(counts), estimator._server.settings)
+        return measure(target, scores, np.concatenate(counts), fitted_model(estimator).settings)

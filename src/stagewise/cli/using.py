@@ -10,6 +10,7 @@ from stagewise.cli.output import protect_inputs, write_batches
 from stagewise.cli.scoring import scored_batches
 from stagewise.cli.terminal import print_json, print_table, remark
 from stagewise.diagnostics import metrics
+from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.persistence import load
 from stagewise.storage.replacing import replacing
 
@@ -103,8 +104,8 @@ def export(model_path: Path, output: Path) -> None:
 
 def _expected(model: Any, target: str | None, offset: str | None) -> Expected:
     """With the model's levels, so that a row of the level `Total` is not taken for totals."""
-    expected, schema = Expected.by(model, target, offset), model._server.fitted.schema
+    expected, schema = Expected.by(model, target, offset), fitted_model(model).fitted.schema
     fields = zip(schema.names or (), schema.fields, strict=False)
-    levels = {name: field.levels for name, field in fields}
+    levels: dict[str | None, Any] = {name: field.levels for name, field in fields}
     levels[expected.notes.get("target")] = expected.labels
     return expected._replace(notes=expected.notes | {"levels": levels})

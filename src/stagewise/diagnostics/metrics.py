@@ -6,6 +6,7 @@ import numpy as np
 
 from stagewise.boosting.settings import Settings
 from stagewise.estimators import inputs
+from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.scoring import regression_values
 from stagewise.model.softmax import probabilities
 from stagewise.runtime.arrays import Array
@@ -32,9 +33,9 @@ class Metric(NamedTuple):
 def evaluate(
     model: Any, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
 ) -> list[Metric]:
-    server = model._server
-    scores = server.predict(X, offset, model.n_jobs)
-    if server.settings.n_classes:
+    trained = fitted_model(model)
+    scores = trained.predict(X, offset, model.n_jobs)
+    if trained.settings.n_classes:
         target = inputs.number_classes(inputs.read_labels(y, "y", len(scores)), model.classes_, "y")
     else:
         target = inputs.read_values(y, "y", len(scores))
@@ -43,7 +44,7 @@ def evaluate(
         if sample_weight is None
         else inputs.read_numbers(sample_weight, "sample_weight", len(scores))
     )
-    return measure(target, scores, weights, server.settings)
+    return measure(target, scores, weights, trained.settings)
 
 
 def measure(

@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from stagewise.boosting.training import predictor_for
 from stagewise.estimators import inputs
+from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.scoring import regression_values
 from stagewise.model.softmax import probabilities
 from stagewise.runtime.arrays import Array
@@ -19,23 +20,88 @@ _STAGES = 16
 
 @dataclass(frozen=True)
 class MarginDistribution:
+    """The margins of some rows, after each of a few rounds.
+
+    Attributes
+    ----------
+    rounds : ndarray of shape (rounds,)
+        Those rounds, ascending.
+    margins : ndarray of shape (rounds, rows)
+        Sorted within each round: plot them against the share of rows.
+
+    Examples
+    --------
+    >>> from stagewise import AdaBoostClassifier, diagnostics
+    >>> X, y = [[0], [1], [2], [3], [4]], [0, 0, 1, 1, 0]
+    >>> model = AdaBoostClassifier(n_estimators=3).fit(X, y)
+    >>> diagnostics.margin_distribution(model, X, y, rounds=[1, 3]).margins.shape
+    (2, 5)
+    """
+
     rounds: Array
-    margins: Array  # (rounds, rows), each row of it sorted: plot it against the share of rows
+    margins: Array
 
 
 def margins(model: Any, X: Any, y: Any, *, offset: Any = None) -> Array:
     """Each row's margin, from -1 to 1: its class's share of the vote less the largest other share.
 
     Where trees do not vote for a class, the shares are the predicted probabilities.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    X : table of shape (rows, columns)
+        Of any kind that `fit` takes, but in memory.
+    y : array-like of shape (rows,)
+        The true labels.
+    offset : float or array-like, optional
+        As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+    Returns
+    -------
+    ndarray of shape (rows,)
+
+    Examples
+    --------
+    >>> from stagewise import AdaBoostClassifier, diagnostics
+    >>> X, y = [[0], [1], [2], [3], [4]], [0, 0, 1, 1, 0]
+    >>> model = AdaBoostClassifier(n_estimators=3).fit(X, y)
+    >>> bool((diagnostics.margins(model, X, y) > 0).all())
+    True
     """
-    return next(_margins(model, X, y, offset, [model._server.fitted.result.model.n_rounds]))
+    return next(_margins(model, X, y, offset, [fitted_model(model).fitted.result.model.n_rounds]))
 
 
 def margin_distribution(
     model: Any, X: Any, y: Any, rounds: Sequence[int] | None = None, *, offset: Any = None
 ) -> MarginDistribution:
-    """The sorted margins after each of `rounds`; by default a few, up to the last."""
-    n_rounds = model._server.fitted.result.model.n_rounds
+    """The sorted margins after each of a few rounds.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    X : table of shape (rows, columns)
+        Of any kind that `fit` takes, but in memory.
+    y : array-like of shape (rows,)
+        The true labels.
+    rounds : sequence of int, optional
+        Counted from 1. By default a few, up to the last.
+    offset : float or array-like, optional
+        As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+    Returns
+    -------
+    MarginDistribution
+
+    Examples
+    --------
+    >>> from stagewise import AdaBoostClassifier, diagnostics
+    >>> X, y = [[0], [1], [2], [3], [4]], [0, 0, 1, 1, 0]
+    >>> model = AdaBoostClassifier(n_estimators=3).fit(X, y)
+    >>> diagnostics.margin_distribution(model, X, y, rounds=[1]).margins.round(2)
+    array([[-1.,  1.,  1.,  1.,  1.]])
+    """
+    n_rounds = fitted_model(model).fitted.result.model.n_rounds
     chosen = _spread(n_rounds, 5) if rounds is None else sorted(set(rounds))
     if rounds is not None and not (chosen and 1 <= chosen[0] <= chosen[-1] <= n_rounds):
         raise ValueError(f"rounds must lie between 1 and {n_rounds}.")
@@ -49,8 +115,32 @@ def hardest_rows(model: Any, X: Any, y: Any, n: int | None = None, *, offset: An
 
     A row's weight is its share of the exponential loss, or of the residuals' magnitude, averaged
     over the course of the fit. The last round alone would miss rows that were learnt by heart.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X : table of shape (rows, columns)
+        Of any kind that `fit` takes, but in memory.
+    y : array-like of shape (rows,)
+        The true targets.
+    n : int, optional
+        How many to give. By default, all.
+    offset : float or array-like, optional
+        As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+    Returns
+    -------
+    ndarray of int, of shape (n,)
+
+    Examples
+    --------
+    >>> from stagewise import GradientBoostingRegressor, diagnostics
+    >>> X, y = [[0], [1], [2], [3]], [1, 1, 5, 5]
+    >>> model = GradientBoostingRegressor(n_estimators=100).fit(X, y)
+    >>> diagnostics.hardest_rows(model, X, [1, 1, 50, 5], n=1)
+    array([2])
     """
-    settings, totals = model._server.settings, np.zeros(())
+    settings, totals = fitted_model(model).settings, np.zeros(())
     for scores in _scores_after(model, X, offset, _spread(model.n_estimators_, _STAGES)):
         if not settings.n_classes:
             predicted = regression_values(scores, settings).reshape(len(scores), -1)
@@ -68,7 +158,7 @@ def hardest_rows(model: Any, X: Any, y: Any, n: int | None = None, *, offset: An
 
 
 def _margins(model: Any, X: Any, y: Any, offset: Any, rounds: Sequence[int]) -> Iterator[Array]:
-    settings = model._server.settings
+    settings = fitted_model(model).settings
     if not settings.n_classes:
         raise ValueError("Margins need a classifier.")
     for number, scores in zip(rounds, _scores_after(model, X, offset, rounds), strict=True):
@@ -91,9 +181,9 @@ def _spread(n_rounds: int, count: int) -> list[int]:
 
 
 def _scores_after(model: Any, X: Any, offset: Any, rounds: Sequence[int]) -> Iterator[Array]:
-    server = model._server
-    table, trees = server.features_of(X, model.n_jobs), server.fitted.result.model
-    scores = server.offset(offset, table)
+    trained = fitted_model(model)
+    table, trees = trained.features_of(X, model.n_jobs), trained.fitted.result.model
+    scores = trained.offset(offset, table)
     for start, stop in itertools.pairwise([0, *rounds]):
         part = trees.rounds(start, stop)
         scores = scores + predictor_for(part).predict(table, model.n_jobs)

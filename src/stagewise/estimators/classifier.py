@@ -9,47 +9,205 @@ from sklearn.base import ClassifierMixin
 from stagewise.boosting.run import Fitted
 from stagewise.data.dataset import Dataset
 from stagewise.estimators import inputs, weights
-from stagewise.estimators.base import Booster
+from stagewise.estimators.base import BaseBoosting
+from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.lazy import by_partition, in_memory
+from stagewise.estimators.parameters.common import ClassParameters
 from stagewise.estimators.scoring import decision_scores, likeliest
 from stagewise.model.softmax import probabilities
 from stagewise.runtime.arrays import Array
 
 
-class Classifier(ClassifierMixin, Booster):
+class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
+    """An estimator whose targets are labels.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+        The labels, sorted.
+    n_classes_ : int
+        How many there are.
+    """
+
     @by_partition
     def predict(self, X: Any, *, offset: Any = None) -> Array:
-        """The likeliest class of each row."""
-        return likeliest(self._server.predict(X, offset, self.n_jobs), self.classes_)
+        """The likeliest class of each row.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            Of any kind that `fit` takes. A Dask collection gives a lazy Dask array.
+        offset : float or array-like, optional
+            As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+
+        Examples
+        --------
+        >>> from stagewise import GradientBoostingClassifier
+        >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+        >>> model = GradientBoostingClassifier(n_estimators=10).fit(X, y)
+        >>> model.predict([[0], [3]]).tolist()
+        ['no', 'yes']
+        """
+        return likeliest(self._model.predict(X, offset, self.n_jobs), self.classes_)
 
     @by_partition
     def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
-        """The probability of each of `classes_`, for each row."""
-        server = self._server
-        return server.predict(X, offset, self.n_jobs, server.softmax_scale)
+        """The probability of each of `classes_`, for each row.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            Of any kind that `fit` takes. A Dask collection gives a lazy Dask array.
+        offset : float or array-like, optional
+            As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+
+        Examples
+        --------
+        >>> from stagewise import GradientBoostingClassifier
+        >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+        >>> model = GradientBoostingClassifier(n_estimators=10).fit(X, y)
+        >>> model.predict_proba([[3]]).round(2)
+        array([[0.36, 0.64]])
+        """
+        model = self._model
+        return model.predict(X, offset, self.n_jobs, model.softmax_scale)
 
     @by_partition
     def decision_function(self, X: Any, *, offset: Any = None) -> Array:
-        """The scores f: one per row for two classes, otherwise one per class, summing to zero."""
-        return decision_scores(self._server.predict(X, offset, self.n_jobs), self._server.settings)
+        """The scores of each row.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            Of any kind that `fit` takes. A Dask collection gives a lazy Dask array.
+        offset : float or array-like, optional
+            As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, classes)
+            For two classes one score, which is positive for the second. Otherwise one for each
+            class, summing to zero.
+
+        Examples
+        --------
+        >>> from stagewise import GradientBoostingClassifier
+        >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+        >>> model = GradientBoostingClassifier(n_estimators=10).fit(X, y)
+        >>> model.decision_function([[0], [3]]).round(1)
+        array([-0.6,  0.6])
+        """
+        return decision_scores(self._model.predict(X, offset, self.n_jobs), self._model.settings)
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
-        """`predict` after each round."""
-        stages = self._server.staged_scores(X, offset, self.n_jobs)
+        """`predict` after each round.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            Of any kind that `fit` takes, but in memory.
+        offset : float or array-like, optional
+            As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+        Yields
+        ------
+        ndarray of shape (rows,)
+
+        Examples
+        --------
+        >>> from stagewise import AdaBoostClassifier
+        >>> X, y = [[0], [1], [2], [3], [4]], [0, 0, 1, 1, 0]
+        >>> model = AdaBoostClassifier(n_estimators=3).fit(X, y)
+        >>> [float((labels == y).mean()) for labels in model.staged_predict(X)]
+        [0.8, 0.8, 1.0]
+        """
+        stages = self._model.staged_scores(X, offset, self.n_jobs)
         return (likeliest(scores, self.classes_) for scores in stages)
 
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
-        """`predict_proba` after each round."""
-        stages = self._server.staged_scores(X, offset, self.n_jobs)
-        return (probabilities(scores, self._server.softmax_scale) for scores in stages)
+        """`predict_proba` after each round.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            Of any kind that `fit` takes, but in memory.
+        offset : float or array-like, optional
+            As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+        Yields
+        ------
+        ndarray of shape (rows, classes)
+
+        Examples
+        --------
+        >>> from stagewise import GradientBoostingClassifier
+        >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+        >>> model = GradientBoostingClassifier(n_estimators=10).fit(X, y)
+        >>> next(model.staged_predict_proba([[3]])).round(2)
+        array([[0.48, 0.52]])
+        """
+        stages = self._model.staged_scores(X, offset, self.n_jobs)
+        return (probabilities(scores, self._model.softmax_scale) for scores in stages)
 
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
-        """`decision_function` after each round."""
-        stages = self._server.staged_scores(X, offset, self.n_jobs)
-        return (decision_scores(scores, self._server.settings) for scores in stages)
+        """`decision_function` after each round.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            Of any kind that `fit` takes, but in memory.
+        offset : float or array-like, optional
+            As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+        Yields
+        ------
+        ndarray of shape (rows,) or (rows, classes)
+
+        Examples
+        --------
+        >>> from stagewise import GradientBoostingClassifier
+        >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+        >>> model = GradientBoostingClassifier(n_estimators=10).fit(X, y)
+        >>> next(model.staged_decision_function([[0], [3]])).round(2)
+        array([-0.07,  0.07])
+        """
+        stages = self._model.staged_scores(X, offset, self.n_jobs)
+        return (decision_scores(scores, self._model.settings) for scores in stages)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """The accuracy."""
+        """The accuracy.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            Of any kind that `fit` takes, with the same columns.
+        y : array-like of shape (rows,)
+            The true labels.
+        sample_weight : array-like of shape (rows,), optional
+            Each row's weight.
+        offset : float or array-like, optional
+            As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> from stagewise import GradientBoostingClassifier
+        >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+        >>> model = GradientBoostingClassifier(n_estimators=10).fit(X, y)
+        >>> model.score(X, ["no", "yes", "yes", "yes"])
+        0.75
+        """
         from sklearn.metrics import accuracy_score
 
         predicted, y, sample_weight = in_memory(self.predict(X, offset=offset), y, sample_weight)
@@ -71,6 +229,7 @@ class Classifier(ClassifierMixin, Booster):
             validation = weights.weigh_classes(replace(validation, target=labels), factors)
         return weights.weigh_classes(data, factors), validation, classes
 
-    def _adopt(self, fitted: Fitted, parameters: dict[str, Any]) -> None:
-        super()._adopt(fitted, parameters)
-        self.classes_, self.n_classes_ = fitted.classes, len(fitted.classes)
+    def _adopt(self, model: FittedModel) -> None:
+        super()._adopt(model)
+        self.classes_ = model.fitted.classes
+        self.n_classes_ = len(self.classes_)

@@ -1,6 +1,8 @@
 """From an estimator's parameters and the arguments of `fit` to a model in training."""
 
+import math
 import numbers
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -10,29 +12,28 @@ from sklearn.utils import check_random_state
 from stagewise.boosting.run import Fitted
 from stagewise.boosting.settings import Settings
 from stagewise.data.cells import Kind
-from stagewise.data.dataset import Dataset
 from stagewise.data.schema import Schema
 from stagewise.defaults.auto import FEWEST_ROWS
-from stagewise.estimators.parameters import feature_count
+from stagewise.estimators.datasets import Datasets
 
 _SETTINGS = {each.name for each in fields(Settings)}
 _IN_UNITS_OF_WEIGHT = ("l2_regularization", "min_child_weight")
+_CELLS_PER_THREAD = 8000
+_LEADERS_ROWS = 64  # it has none, but searching a histogram is about as much work
+_RUNS_SIDE_BY_SIDE = 8  # in a default fit
 
 
 def given_settings(
-    parameters: dict[str, Any],
-    schema: Schema,
-    data: Dataset,
-    n_classes: int,
-    has_validation: bool,
-    earlier: Fitted | None,
+    parameters: dict[str, Any], datasets: Datasets, earlier: Fitted | None
 ) -> dict[str, Any]:
     """The parameters as fields of `Settings`, with "auto" left in place."""
+    schema, data = datasets.schema, datasets.training
     stops, patience = parameters["early_stopping"], parameters["n_iter_no_change"]
     automatic = parameters["n_estimators"] == "auto"
     if isinstance(stops, str):
         spare_rows = automatic and data.n_distinct >= FEWEST_ROWS
-        stops = has_validation or patience is not None or spare_rows
+        stops = datasets.validation is not None or patience is not None or spare_rows
+    patience = "auto" if patience is None else int(patience)
     seed = parameters["random_state"]
     if not isinstance(seed, numbers.Integral):
         seed = (
@@ -53,13 +54,39 @@ def given_settings(
     return given | {
         "needs_offset": data.offset is not None,
         "unitless_weights": unitless and in_any_unit,
-        "n_classes": n_classes,
-        "max_features": feature_count(parameters["max_features"], len(schema.fields)),
-        "n_iter_no_change": int(patience) if stops and patience else "auto" if stops else None,
+        "n_classes": len(datasets.classes),
+        "max_features": _feature_count(parameters["max_features"], len(schema.fields)),
+        "n_iter_no_change": patience if stops else None,
         "random_state": int(seed),
         "monotonic_cst": _directions(parameters.get("monotonic_cst"), schema),
         "interaction_cst": _groups(parameters.get("interaction_cst"), schema),
     }
+
+
+def refuse_ignored(parameters: Mapping[str, Any], reason: str, **harmless: tuple[Any, ...]) -> None:
+    """Raise for a parameter that would have no effect, unless it has one of its harmless values."""
+    for name, values in harmless.items():
+        if not any(np.ndim(parameters[name]) == 0 and parameters[name] == each for each in values):
+            raise ValueError(f"{name}={parameters[name]!r} would be ignored {reason}.")
+
+
+def useful_threads(datasets: Datasets, is_default_fit: bool) -> int:
+    """The most threads that a fit of these rows can keep busy."""
+    data, n_scores = datasets.training, max(len(datasets.classes) - 1, 1)
+    cells = (data.n_rows or _LEADERS_ROWS) * data.table.n_features * n_scores
+    for_one_run = 1 + cells // _CELLS_PER_THREAD
+    return for_one_run * _RUNS_SIDE_BY_SIDE if is_default_fit else for_one_run
+
+
+def _feature_count(max_features: Any, n_columns: int) -> float | str:
+    """`max_features` as scikit-learn reads it: a count, a share or "auto"."""
+    if isinstance(max_features, numbers.Integral):
+        if int(max_features) > n_columns:
+            raise ValueError(f"max_features={max_features}, but X has {n_columns} feature(s).")
+        return 1.0 if max_features == n_columns else int(max_features)
+    if max_features in ("sqrt", "log2"):
+        return max(int(getattr(math, max_features)(n_columns)), 1)
+    return "auto" if max_features == "auto" else float(max_features or 1)
 
 
 def _directions(constraint: Any, schema: Schema) -> tuple[int, ...] | None:
@@ -112,9 +139,12 @@ def chosen_parameters(parameters: dict[str, Any], fitted: Fitted) -> dict[str, A
     automatic = {
         name for name, value in parameters.items() if isinstance(value, str) and value == "auto"
     }
-    automatic -= {"feature_pairs"} if len(fitted.features.paired_columns) else set()
-    automatic -= {"huber_delta"} if settings.huber_delta is None else set()
-    automatic -= {"smoothing"} if isinstance(settings.smoothing, str) else set()
+    if len(fitted.features.paired_columns):
+        automatic.discard("feature_pairs")
+    if settings.huber_delta is None:
+        automatic.discard("huber_delta")
+    if isinstance(settings.smoothing, str):
+        automatic.discard("smoothing")
     return parameters | {
         name: chosen[name] for name in automatic | {"n_iter_no_change"} if name in chosen
     }

@@ -3,16 +3,19 @@
 import copy
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from stagewise.data.cells import Kind
 from stagewise.data.sources import is_dask
+from stagewise.estimators.internal import fitted_model
 from stagewise.runtime.arrays import Array
 
+Method = TypeVar("Method", bound=Callable[..., Array])
 
-def by_partition(method: Callable[..., Array]) -> Callable[..., Any]:
+
+def by_partition(method: Method) -> Method:
     """Decorates `method(estimator, X, offset=...)`, whose result has a row for each of `X`."""
 
     @functools.wraps(method)
@@ -21,14 +24,14 @@ def by_partition(method: Callable[..., Array]) -> Callable[..., Any]:
             return method(estimator, X, **options)
         from stagewise.distributed.predicting import map_rows
 
-        fields = estimator._server.fitted.schema.fields
+        fields = fitted_model(estimator).fitted.schema.fields
         any_row = np.array([[0.0 if field.kind == Kind.NUMBER else np.nan for field in fields]])
         zeros = {name: None if value is None else 0 for name, value in options.items()}
         empty = method(estimator, any_row, **zeros)[:0]
         frozen = copy.copy(estimator)  # a later fit must not change what is computed
         return map_rows(dispatch, frozen, X, options.get("offset"), empty)
 
-    return dispatch
+    return cast(Method, dispatch)
 
 
 def in_memory(*values: Any) -> list[Any]:

@@ -7,6 +7,8 @@ from sklearn.base import clone
 from stagewise.boosting.run import Fitted, Stop
 from stagewise.data.dataset import Dataset
 from stagewise.defaults.request import Plan
+from stagewise.estimators.fitted_model import FittedModel
+from stagewise.estimators.internal import adopt
 from stagewise.runtime.arrays import Array
 
 
@@ -22,7 +24,8 @@ class LiveFit(NamedTuple):
             warm_start=True, random_state=stepper.settings.random_state
         )
         result = stepper.result(len(stepper.history), Stop.CHECKPOINT)
-        copy._adopt(Fitted(schema, features, self.classes, result), copy.get_params(deep=False))
+        fitted = Fitted(schema, features, self.classes, result)
+        adopt(copy, FittedModel(fitted, type(copy).__name__, copy.get_params(deep=False)))
         return copy
 
     def held_out(self, n_rounds: int) -> list[tuple[Dataset, Array]]:

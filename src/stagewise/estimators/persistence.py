@@ -7,10 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import is_classifier
+
 import stagewise
 from stagewise.boosting.run import Fitted, RoundState
-from stagewise.boosting.settings import Settings
-from stagewise.estimators import parameters as allowed
+from stagewise.estimators.fitted_model import FittedModel
+from stagewise.estimators.internal import adopt, fitted_model
+from stagewise.estimators.live import LiveFit
+from stagewise.estimators.parameters.declaring import allowed_values
+from stagewise.estimators.parameters.domains import check_values, integers
+from stagewise.estimators.saved_settings import check_settings
 from stagewise.storage import codec, container
 from stagewise.storage.checks import check_fitted
 from stagewise.storage.replacing import replacing
@@ -19,11 +25,11 @@ _ESTIMATORS = ("AdaBoostClassifier", "GradientBoostingClassifier", "GradientBoos
 
 
 def to_bytes(estimator: Any, quietly: bool = False) -> bytes:
-    fitted: Fitted = estimator._server.fitted
-    _check_savable(fitted)
-    header, arrays = codec.encode(fitted)
+    model = fitted_model(estimator)
+    _check_savable(model.fitted)
+    header, arrays = codec.encode(model.fitted)
     plain, objects = {}, []
-    for name, value in estimator._fitted_parameters.items():
+    for name, value in model.parameters.items():
         try:
             plain[name] = codec.to_json(value)
         except TypeError:
@@ -39,8 +45,8 @@ def to_bytes(estimator: Any, quietly: bool = False) -> bytes:
         for each in type(estimator).__mro__
         if each.__name__ in _ESTIMATORS and each.__module__.startswith("stagewise.")
     )
-    about = {"estimator": kind, "parameters": plain, "notes": estimator._notes}
-    about["unsaved"] = sorted({*objects, *estimator._unsaved})
+    about = {"estimator": kind, "parameters": plain, "notes": model.notes}
+    about["unsaved"] = sorted({*objects, *model.unsaved})
     return container.pack(about | header | {"written_by": stagewise.__version__}, arrays)
 
 
@@ -59,25 +65,15 @@ def from_bytes(data: bytes) -> Any:
     )
     parameters = {name: codec.from_json(value) for name, value in header["parameters"].items()}
     estimator = getattr(stagewise, header["estimator"])(**parameters)
-    allowed.check_parameters(parameters, estimator._allowed)
+    check_values(parameters, allowed_values(type(estimator)))
+    parameters = estimator.get_params(deep=False)
     fitted = codec.decode(header, arrays)
-    _check_settings(fitted.result.settings, header["estimator"])
+    check_settings(fitted.result.settings, is_classifier(estimator))
     check_fitted(fitted)
-    estimator._adopt(fitted, estimator.get_params(deep=False))
-    estimator._notes, estimator._unsaved = header["notes"], list(header.get("unsaved", ()))
-    container.require(set(estimator._unsaved) <= estimator.get_params().keys(), "a parameter")
+    unsaved = list(header.get("unsaved", ()))
+    container.require(set(unsaved) <= parameters.keys(), "a parameter")
+    adopt(estimator, FittedModel(fitted, header["estimator"], parameters, header["notes"], unsaved))
     return estimator
-
-
-def _check_settings(settings: Settings, kind: str) -> None:
-    allowed.check_parameters(vars(settings), allowed.SETTINGS)
-    losses = allowed.REGRESSOR if kind.endswith("Regressor") else allowed.CLASSIFIER
-    consistent = settings.loss in losses["loss"] and (settings.n_classes > 0) == (
-        losses is allowed.CLASSIFIER
-    )
-    container.require(
-        consistent and (settings.quantile is None or settings.loss == "quantile"), "the loss"
-    )
 
 
 def save(estimator: Any, path: str | os.PathLike[str], quietly: bool = False) -> None:
@@ -87,7 +83,32 @@ def save(estimator: Any, path: str | os.PathLike[str], quietly: bool = False) ->
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model that `save` wrote. A damaged, edited or newer file raises a ValueError."""
+    """Open a model that `save` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file to read.
+
+    Returns
+    -------
+    estimator
+        Fitted, and of the class that was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, edited or of a newer format.
+
+    Examples
+    --------
+    >>> from stagewise import GradientBoostingRegressor, load
+    >>> X, y = [[0], [1], [2], [3]], [1, 1, 5, 5]
+    >>> model = GradientBoostingRegressor(n_estimators=100).fit(X, y)
+    >>> model.save("model.stagewise")
+    >>> load("model.stagewise").predict(X).round(1)
+    array([1., 1., 5., 5.])
+    """
     try:
         return from_bytes(container.read_file(Path(path)))
     except container.MALFORMED as error:
@@ -96,17 +117,36 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 class Checkpoint:
-    """A callback that saves the fit so far to `path` every `every` rounds.
+    """A callback that saves the fit so far.
 
     `stagewise.load(path).fit(X, y)`, on the same data, ends in the model of an unbroken fit.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file, which each checkpoint replaces.
+    every : int >= 1, default=100
+        The rounds from one checkpoint to the next.
+
+    Examples
+    --------
+    >>> from stagewise import Checkpoint, GradientBoostingRegressor, load
+    >>> X, y = [[0], [1], [2], [3]], [1, 1, 5, 5]
+    >>> checkpoint = Checkpoint("fit.stagewise", every=4)
+    >>> model = GradientBoostingRegressor(n_estimators=10).fit(X, y, callbacks=[checkpoint])
+    >>> load("fit.stagewise").n_estimators_
+    8
+    >>> load("fit.stagewise").fit(X, y).n_estimators_
+    10
     """
 
     def __init__(self, path: str | os.PathLike[str], every: int = 100) -> None:
-        allowed.check_parameters({"every": every}, {"every": allowed.ADABOOST["n_estimators"]})
+        check_values({"every": every}, {"every": (integers(1),)})
         self.path, self.every = path, every
         self._snapshot: Callable[[], Any] | None = None
 
-    def attach(self, fit: Any) -> None:
+    def attach(self, fit: LiveFit) -> None:
+        """Follow a fit that is about to start. `fit` calls this; users need not."""
         if Path(self.path).is_dir():
             raise IsADirectoryError(f"The checkpoint's path, {self.path}, is a folder.")
         try:

@@ -6,6 +6,7 @@ from typing import Any
 from stagewise.boosting.loop import Stepper
 from stagewise.boosting.run import Fitted, Stop
 from stagewise.defaults.members import other_fit
+from stagewise.estimators.fitted_model import FittedModel
 
 
 def check_settings(earlier: Fitted, given: dict[str, Any], offset_column: int | None) -> None:
@@ -27,12 +28,12 @@ def check_settings(earlier: Fitted, given: dict[str, Any], offset_column: int | 
             raise ValueError(f"{name} cannot change between fits when warm_start is on.")
 
 
-def check_unsaved(
-    earlier: Fitted, unsaved: list[str], now: dict[str, Any], usual: dict[str, Any]
-) -> None:
+def check_unsaved(earlier: FittedModel, now: dict[str, Any], defaults: dict[str, Any]) -> None:
     """Refuse a checkpoint whose file left out a parameter that has not been set again."""
-    for name in unsaved if earlier.result.stop == Stop.CHECKPOINT else ():
-        if now[name] == usual[name]:
+    if earlier.fitted.result.stop != Stop.CHECKPOINT:
+        return
+    for name in earlier.unsaved:
+        if now[name] == defaults[name]:
             raise ValueError(
                 f"The checkpoint's file could not hold {name}. Pass it to set_params before fit."
             )

@@ -13,8 +13,9 @@ def column_importances(fitted: Fitted) -> Array:
     features, model = fitted.features, fitted.result.model
     gains = model.importances(len(features.sources))
     to_first = gains / 2
-    for pair in measured_pairs(features, model) if isinstance(model, Forest) else ():
-        to_first[pair.feature] = gains[pair.feature] * pair.first_part
+    if isinstance(model, Forest):
+        for pair in measured_pairs(features, model):
+            to_first[pair.feature] = gains[pair.feature] * pair.first_part
     amounts = np.c_[to_first, gains - to_first]
     totals = np.bincount(features.sources.ravel(), amounts.ravel(), features.n_columns)
     return totals / totals.sum() if totals.any() else totals

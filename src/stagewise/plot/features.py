@@ -9,6 +9,7 @@ from scipy import sparse
 from stagewise.data.cells import Kind
 from stagewise.data.features import DAY
 from stagewise.data.table import DenseTable, Piece, SparseTable
+from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.offsets import read_offset
 from stagewise.estimators.scoring import regression_values
 from stagewise.explain.conditions import time_in_words
@@ -22,8 +23,29 @@ _ORDINARY_SECONDS, _TIME_TICKS = 250 * 365 * DAY, 6  # the first, on either side
 
 
 def importances(model: Any, top: int = 20, *, ax: Axes | None = None) -> Axes:
-    """The columns with the largest share of the gain."""
-    shares, names = model.feature_importances_, model._server.fitted.schema.labels
+    """The columns with the largest share of the gain.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    top : int, default=20
+        The most columns to show.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from stagewise import GradientBoostingRegressor, plot
+    >>> X, y = [[0], [1], [2], [3]], [1, 1, 5, 5]
+    >>> model = GradientBoostingRegressor(n_estimators=100).fit(X, y)
+    >>> plot.importances(model).get_xlabel()
+    'share of the gain'
+    """
+    shares, names = model.feature_importances_, fitted_model(model).fitted.schema.labels
     order = np.argsort(-shares, kind="stable")[:top][::-1]
     ax = axes(ax)
     ax.barh(range(len(order)), shares[order], tick_label=[literal(names[at]) for at in order])
@@ -32,9 +54,34 @@ def importances(model: Any, top: int = 20, *, ax: Axes | None = None) -> Axes:
 
 
 def effect(model: Any, X: Any, feature: Any, *, offset: Any = None, ax: Axes | None = None) -> Axes:
-    """The mean prediction over a sample of `X`, with one column set to each value in turn."""
-    server = model._server
-    schema, table = server.fitted.schema, server.columns_of(X)
+    """The mean prediction over a sample of `X`, with one column set to each value in turn.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X : table of shape (rows, columns)
+        Of any kind that `fit` takes, but in memory.
+    feature : str or int
+        The column's name or position.
+    offset : float or array-like, optional
+        As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from stagewise import GradientBoostingRegressor, plot
+    >>> X, y = [[0], [1], [2], [3]], [1, 1, 5, 5]
+    >>> model = GradientBoostingRegressor(n_estimators=100).fit(X, y)
+    >>> plot.effect(model, X, 0).get_ylabel()
+    'mean prediction'
+    """
+    trained = fitted_model(model)
+    schema, table = trained.fitted.schema, trained.columns_of(X)
     (column,) = schema.positions([feature], "feature")
     sample = np.random.default_rng(0).permutation(table.n_rows)[:_SAMPLE_ROWS]
     if offset is not None:
@@ -47,19 +94,22 @@ def effect(model: Any, X: Any, feature: Any, *, offset: Any = None, ax: Axes | N
     names = _curve_names(model)
     shown = (
         np.sort(np.argsort(-np.ptp(curves, axis=0), kind="stable")[:_CURVES])
-        if len(names) > 2 or not server.settings.n_classes
+        if len(names) > 2 or not trained.settings.n_classes
         else [1]
     )
 
     ax, name = axes(ax), literal(schema.labels[column], 48)
-    meaning = "mean probability" if server.settings.n_classes else "mean prediction"
-    if server.settings.n_classes == 2:
+    meaning = "mean probability" if trained.settings.n_classes else "mean prediction"
+    if trained.settings.n_classes == 2:
         meaning += f" of {literal(names.pop(), 20)}"
     if field.kind == Kind.CATEGORY:
         lines = [ax.plot(curves[:, at], range(len(grid)), "o")[0] for at in shown]
         ax.set_yticks(
             range(len(grid)),
-            [literal(field.levels[int(code)]) if code == code else "missing" for code in grid],
+            [
+                literal(field.levels[int(code)]) if not np.isnan(code) else "missing"
+                for code in grid
+            ],
         )
         ax.set(xlabel=meaning, title=name, ylim=(len(grid) - 0.5, -0.5))
         ax.grid(axis="y", alpha=0.3)
@@ -107,16 +157,18 @@ def _with_value(table: Piece, column: int, value: float) -> Piece:
 
 
 def _mean_prediction(model: Any, columns: Piece, offset: Array | None) -> Array:
-    server = model._server
-    table = server.fitted.features.extend(columns, Team(1))
-    scores = server.offset(offset, table) + server.predictor.predict(table, model.n_jobs)
-    if server.settings.n_classes:
-        return probabilities(scores, server.softmax_scale).mean(axis=0)
-    return np.atleast_1d(regression_values(scores, server.settings).mean(axis=0))
+    trained = fitted_model(model)
+    table = trained.fitted.features.extend(columns, Team(1)).gathered()
+    scores = trained.offset(offset, table) + trained.predictor.predict(table, model.n_jobs)
+    if trained.settings.n_classes:
+        return probabilities(scores, trained.softmax_scale).mean(axis=0)
+    return np.atleast_1d(regression_values(scores, trained.settings).mean(axis=0))
 
 
 def _curve_names(model: Any) -> list[Any]:
-    settings = model._server.settings
+    settings = fitted_model(model).settings
     if settings.n_classes:
         return list(model.classes_)
-    return [f"quantile {each}" for each in np.atleast_1d(settings.quantile)]
+    if isinstance(settings.quantile, tuple):
+        return [f"quantile {each}" for each in settings.quantile]
+    return ["prediction"]

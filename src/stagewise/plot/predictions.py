@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
 from stagewise.estimators import inputs
+from stagewise.estimators.internal import fitted_model
 from stagewise.plot.canvas import axes, literal
 from stagewise.runtime.arrays import Array
 
@@ -19,6 +20,32 @@ def calibration(
     """How often predictions come true, against their probability, in bins of equal size.
 
     With two classes the prediction is the second class; with more, the likeliest one.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    X : table of shape (rows, columns)
+        Of any kind that `fit` takes, but in memory.
+    y : array-like of shape (rows,)
+        The true labels.
+    n_bins : int, default=10
+        The most points on the curve.
+    offset : float or array-like, optional
+        As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from stagewise import GradientBoostingClassifier, plot
+    >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+    >>> model = GradientBoostingClassifier(n_estimators=10).fit(X, y)
+    >>> plot.calibration(model, X, y).get_xlabel()
+    'predicted probability of yes'
     """
     probabilities, labels = _probabilities_and_labels(model, X, y, offset)
     binary = probabilities.shape[1] == 2
@@ -38,7 +65,32 @@ def calibration(
 
 
 def confusion(model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None = None) -> Axes:
-    """Rows by actual and predicted class, for at most the 40 commonest classes."""
+    """Rows by actual and predicted class, for at most the 40 commonest classes.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    X : table of shape (rows, columns)
+        Of any kind that `fit` takes, but in memory.
+    y : array-like of shape (rows,)
+        The true labels.
+    offset : float or array-like, optional
+        As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from stagewise import GradientBoostingClassifier, plot
+    >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+    >>> model = GradientBoostingClassifier(n_estimators=10).fit(X, y)
+    >>> plot.confusion(model, X, y).get_ylabel()
+    'actual'
+    """
     probabilities, labels = _probabilities_and_labels(model, X, y, offset)
     sizes = np.bincount(labels, minlength=len(model.classes_))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
@@ -60,7 +112,9 @@ def confusion(model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None
     ax.set_xticks(range(len(shown)), names, fontsize=size, **slanted)
     ax.set_yticks(range(len(shown)), names, fontsize=size)
     ax.set(xlabel="predicted", ylabel="actual")
-    for row, column in np.argwhere(counts) if len(shown) <= _MOST_ANNOTATED else ():
+    if len(shown) > _MOST_ANNOTATED:
+        return ax
+    for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.3 else "black"
         ax.text(
             column,
@@ -77,7 +131,32 @@ def confusion(model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None
 def predicted_against_actual(
     model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None = None
 ) -> Axes:
-    """A regressor's predictions, for a sample of the rows. Of several quantiles, the middle one."""
+    """A regressor's predictions, for a sample of the rows. Of several quantiles, the middle one.
+
+    Parameters
+    ----------
+    model : fitted regressor
+    X : table of shape (rows, columns)
+        Of any kind that `fit` takes, but in memory.
+    y : array-like of shape (rows,)
+        The true targets.
+    offset : float or array-like, optional
+        As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from stagewise import GradientBoostingRegressor, plot
+    >>> X, y = [[0], [1], [2], [3]], [1, 1, 5, 5]
+    >>> model = GradientBoostingRegressor(n_estimators=100).fit(X, y)
+    >>> plot.predicted_against_actual(model, X, y).get_xlabel()
+    'predicted'
+    """
     predicted = model.predict(X, offset=offset)
     predicted = predicted if predicted.ndim == 1 else predicted[:, predicted.shape[1] // 2]
     actual = inputs.read_values(y, "y", len(predicted))
@@ -90,7 +169,7 @@ def predicted_against_actual(
 
 
 def _probabilities_and_labels(model: Any, X: Any, y: Any, offset: Any) -> tuple[Array, Array]:
-    if not model._server.settings.n_classes:
+    if not fitted_model(model).settings.n_classes:
         raise ValueError("This plot needs a classifier.")
     probabilities = model.predict_proba(X, offset=offset)
     labels = inputs.read_labels(y, "y", len(probabilities))

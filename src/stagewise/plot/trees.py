@@ -6,18 +6,42 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from stagewise.estimators.internal import fitted_model
 from stagewise.explain.conditions import Describer
 from stagewise.explain.dump import Node, tree_nodes
 from stagewise.plot.canvas import axes, literal
 
 
 def tree(model: Any, index: int = 0, max_depth: int = 3, *, ax: Axes | None = None) -> Axes:
-    """The top levels of a tree. Rows that meet a condition take the upper branch."""
-    server = model._server
-    forest = server.forest("plot.tree")
+    """The top levels of a tree. Rows that meet a condition take the upper branch.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    index : int, default=0
+        Which tree, counted from 0 as in `dump_trees`.
+    max_depth : int, default=3
+        The most levels of splits to show.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from stagewise import GradientBoostingRegressor, plot
+    >>> X, y = [[0], [1], [2], [3]], [1, 1, 5, 5]
+    >>> model = GradientBoostingRegressor(n_estimators=100).fit(X, y)
+    >>> plot.tree(model).texts[-1].get_text()
+    'x0 ≤ 1.5'
+    """
+    trained = fitted_model(model)
+    forest = trained.forest("plot.tree")
     if not 0 <= index < forest.n_trees:
         raise ValueError(f"index must be below the model's {forest.n_trees} tree(s); got {index}.")
-    nodes = list(tree_nodes(forest, index, Describer(server.fitted)))
+    nodes = list(tree_nodes(forest, index, Describer(trained.fitted)))
     tips = [
         node
         for node in nodes
@@ -43,7 +67,7 @@ def tree(model: Any, index: int = 0, max_depth: int = 3, *, ax: Axes | None = No
                 ax.text(
                     node.depth + 0.03,
                     heights[child],
-                    answer + ", missing" * bool(missing),
+                    f"{answer}, missing" if missing else answer,
                     fontsize=7,
                     va="bottom" if answer == "yes" else "top",
                     color="dimgray",
@@ -56,7 +80,7 @@ def tree(model: Any, index: int = 0, max_depth: int = 3, *, ax: Axes | None = No
         ax.text(
             node.depth,
             heights[node.node],
-            _caption(node, server.fitted.classes, inner),
+            _caption(node, trained.fitted.classes, inner),
             ha="center",
             va="center",
             fontsize=8,
@@ -69,7 +93,8 @@ def tree(model: Any, index: int = 0, max_depth: int = 3, *, ax: Axes | None = No
 
 def _caption(node: Node, classes: Any, inner: bool) -> str:
     if node.value is None:
-        return textwrap.fill(literal(node.condition, 78), 26) + " …" * (not inner)
+        condition = textwrap.fill(literal(node.condition, 78), 26)
+        return condition if inner else f"{condition} …"
     if len(node.value) == 1 or not len(classes):
         return f"{', '.join(f'{each:+.3g}' for each in node.value[:4])}\nweight {node.cover:,.0f}"
     best = int(np.argmax(node.value))

@@ -18,6 +18,7 @@ from stagewise.data.cells import Kind
 from stagewise.data.schema import Field
 from stagewise.diagnostics import hardest_rows
 from stagewise.diagnostics.metrics import evaluate
+from stagewise.estimators.internal import fitted_model
 from stagewise.explain.conditions import time_in_words
 from stagewise.model.forest import Forest
 from stagewise.runtime.arrays import Array
@@ -51,9 +52,34 @@ def write_report(
 ) -> None:
     """Write an HTML page of metrics, plots and the hardest rows. Use rows not trained on.
 
-    `sample_weight` counts in the metrics.
+    Parameters
+    ----------
+    model : fitted estimator
+    X : table of shape (rows, columns)
+        Of any kind that `fit` takes, but in memory.
+    y : array-like of shape (rows,)
+        The true targets.
+    path : str or path-like
+        The file to write. It has no scripts and no outside links.
+    title : str, default="Model report"
+        The page's heading.
+    sample_weight : array-like of shape (rows,), optional
+        Each row's weight in the metrics.
+    offset : float or array-like, optional
+        As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from stagewise.report import write_report
+    >>> from stagewise import GradientBoostingRegressor
+    >>> X, y = [[0], [1], [2], [3]], [1, 1, 5, 5]
+    >>> model = GradientBoostingRegressor(n_estimators=100).fit(X, y)
+    >>> write_report(model, X, y, "report.html", title="Prices")
+    >>> "Prices" in Path("report.html").read_text(encoding="utf-8")
+    True
     """
-    metrics, fitted = evaluate(model, X, y, sample_weight, offset), model._server.fitted
+    metrics, fitted = evaluate(model, X, y, sample_weight, offset), fitted_model(model).fitted
 
     shares = getattr(model, "feature_importances_", np.zeros(model.n_features_in_))
     ranked = np.argsort(-shares, kind="stable")
@@ -81,7 +107,7 @@ def write_report(
 
 
 def _pictures(model: Any, X: Any, y: Any, offset: Any, strongest: Array) -> Iterator[_Picture]:
-    result = model._server.fitted.result
+    result = fitted_model(model).fitted.result
     if result.settings.n_classes:
         yield _draw(
             "What is mistaken for what",
@@ -155,7 +181,7 @@ def _pictures(model: Any, X: Any, y: Any, offset: Any, strongest: Array) -> Iter
             plot.effect,
             model,
             X,
-            model._server.fitted.schema.reference(column),
+            fitted_model(model).fitted.schema.reference(column),
             offset=offset,
         )
     if isinstance(result.model, Forest) and result.model.n_trees:
@@ -184,13 +210,13 @@ def _draw(
 
 
 def _hardest(model: Any, X: Any, y: Array, offset: Any, columns: Array) -> Iterator[list[str]]:
-    server, rows = model._server, hardest_rows(model, X, y, _HARDEST, offset=offset)
-    chosen = server.columns_of(X).take(rows).block(columns, slice(None)).T
-    predicted, fields = model.predict(X, offset=offset)[rows], server.fitted.schema.fields
+    trained, rows = fitted_model(model), hardest_rows(model, X, y, _HARDEST, offset=offset)
+    chosen = trained.columns_of(X).take(rows).block(columns, slice(None)).T
+    predicted, fields = model.predict(X, offset=offset)[rows], trained.fitted.schema.fields
     for row, cells, prediction in zip(rows, chosen, predicted, strict=True):
         outcomes = (
             (y[row], prediction)
-            if server.settings.n_classes
+            if trained.settings.n_classes
             else map(_number, (y[row], prediction))
         )
         yield [

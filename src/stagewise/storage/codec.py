@@ -63,7 +63,8 @@ def encode(fitted: Fitted) -> tuple[dict[str, Any], dict[str, Array]]:
     arrays = {"starts": forest.starts.astype(np.int64), "lookups": features.lookups}
     arrays |= {"level_sets": forest.level_sets, "quantiles": features.quantiles}
     arrays |= {name: getattr(forest, name) for name in _FOREST_FLOATS}
-    arrays |= {} if classes.dtype == object else {"classes": classes}
+    if classes.dtype != object:
+        arrays["classes"] = classes
     for prefix, columns in (("split", forest.splits), ("recipe", features.recipes)):
         arrays |= {f"{prefix}.{name}": columns[name] for name in columns.dtype.names or ()}
     for prefix, named in (("history", result.history), ("record", result.records)):
@@ -101,7 +102,9 @@ def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
         arrays["classes"] if labels is None else np.array(distinct_texts(labels), dtype=object)
     )
 
-    floats = {name: array(name, np.float64, 1 + (name == "values")) for name in _FOREST_FLOATS}
+    floats = {
+        name: array(name, np.float64, 2 if name == "values" else 1) for name in _FOREST_FLOATS
+    }
     forest = Forest(
         trees_per_round=header["trees_per_round"],
         starts=array("starts", np.int64),

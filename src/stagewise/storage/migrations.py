@@ -1,5 +1,10 @@
-"""Bring the models of earlier formats up to date."""
+"""Bring the files and pickles of earlier releases up to date."""
 
+import functools
+import importlib
+import pkgutil
+import sys
+import types
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +14,13 @@ from stagewise.boosting.run import Fitted
 from stagewise.data.features import N_QUANTILES, RECIPE, Features
 from stagewise.model.forest import NO_SETS, SPLIT, Forest
 from stagewise.runtime.arrays import Array
+
+# A model that holds code is pickled as its objects, each under its class's name at the time.
+# Here is where each such class was, and where it is. No other class may take an old name.
+MOVED_NAMES = {
+    "stagewise.boosting.custom:Loss": "stagewise.boosting.user_loss:Loss",
+    "stagewise.estimators.serving:Server": "stagewise.estimators.fitted_model:FittedModel",
+}
 
 
 def fill_in(
@@ -43,3 +55,23 @@ def _widened(records: Array, dtype: np.dtype[np.void]) -> Array:
     for name in records.dtype.names or ():
         widened[name] = records[name]
     return widened
+
+
+def _forward_moved_names() -> None:
+    """Make each old module answer for its moved classes, with a stand-in if it is gone."""
+    for name in {old.partition(":")[0] for old in MOVED_NAMES}:
+        try:
+            module = importlib.import_module(name)
+        except ModuleNotFoundError:
+            module = sys.modules[name] = types.ModuleType(name)
+        vars(module)["__getattr__"] = functools.partial(_moved_class, name)
+
+
+def _moved_class(module: str, name: str) -> Any:
+    if f"{module}:{name}" not in MOVED_NAMES:
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    return pkgutil.resolve_name(MOVED_NAMES[f"{module}:{name}"])
+
+
+# A pickle names its estimator first, whose module imports this one.
+_forward_moved_names()

@@ -84,7 +84,8 @@ def _stated_base(path: Path, reading: Reading) -> int | None:
 
 def _evident_base(path: Path, reading: Reading, n_features: int) -> int:
     any_feature = False
-    for X, *_ in _parse(path, reading):
+    for batch in _parse(path, reading):
+        X = batch.X
         if 0 in X.indices:
             return 0
         if X.shape[1] > n_features:

@@ -1,6 +1,7 @@
 """From whatever the user passes to a fitted model's scores."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -22,9 +23,19 @@ _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _DERIVED_VALUES_PER_THREAD = 2**18
 
 
-class Server:
-    def __init__(self, fitted: Fitted, name: str) -> None:
-        self.fitted, self.settings, self._name = fitted, fitted.result.settings, name
+@dataclass(eq=False, repr=False)
+class FittedModel:
+    """What an estimator has learnt, ready to score any table."""
+
+    fitted: Fitted
+    name: str  # of the estimator's class, for messages
+    parameters: dict[str, Any] = field(default_factory=dict)  # as they were when it was fitted
+    notes: dict[str, Any] = field(default_factory=dict)  # how the command line read its file
+    unsaved: list[str] = field(default_factory=list)  # the parameters that its file left out
+
+    def __post_init__(self) -> None:
+        fitted = self.fitted
+        self.settings = fitted.result.settings
         self.softmax_scale = self.settings.softmax_scale
         self._has_offset = fitted.needs_offset or fitted.features.offset_column is not None
         direct = fitted.schema.all_numbers and isinstance(fitted.result.model, Forest)
@@ -73,7 +84,7 @@ class Server:
     def columns_of(self, X: Any) -> Piece:
         if is_records(X):
             return self.fitted.schema.read_records(X)
-        return self.fitted.schema.read(open_source(X, "X"), "X", self._name)
+        return self.fitted.schema.read(open_source(X, "X"), "X", self.name)
 
     def features_of(self, X: Any, n_jobs: int | None) -> Piece:
         table, features = self.columns_of(X), self.fitted.features
@@ -89,7 +100,7 @@ class Server:
         """What adds to the trees' scores, from the argument and from the table."""
         if offset is None and self.fitted.needs_offset:
             raise ValueError(
-                f"This {self._name} was fitted with an offset, so it needs offset= here too; "
+                f"This {self.name} was fitted with an offset, so it needs offset= here too; "
                 "offset=0 leaves it out. In a search or a pipeline, use offset_column instead."
             )
         given = read_offset(offset, "offset", table.n_rows)
@@ -106,6 +117,3 @@ class Server:
     def trees(self) -> Predictor:
         assert isinstance(self.predictor, Predictor)
         return self.predictor
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.fitted, self._name)

@@ -1,0 +1,59 @@
+"""Read the arguments of `fit` into the training and validation rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from stagewise.data.dataset import Dataset
+from stagewise.data.holdout import ask_splitter
+from stagewise.data.partitions import continue_table, infer_table, read_table
+from stagewise.data.schema import Schema
+from stagewise.data.sources import Arguments
+from stagewise.data.table import Table
+from stagewise.estimators import inputs
+from stagewise.estimators.offsets import read_offset
+from stagewise.estimators.weights import weigh_rows
+from stagewise.runtime.arrays import Array
+
+
+class Datasets(NamedTuple):
+    schema: Schema
+    training: Dataset
+    validation: Dataset | None
+    classes: Array  # (classes,); empty in regression
+
+
+@dataclass(frozen=True)
+class DatasetReader:
+    name: str  # the estimator's, for messages
+    read_target: Callable[[Any, str, int], Array]  # from y, its argument's name and the row count
+
+    def training(
+        self, given: Arguments, earlier: Schema | None, categorical_features: Any, splitter: Any
+    ) -> tuple[Schema, Dataset]:
+        """`earlier` is the schema that a warm start continues. `splitter` may be None."""
+        if earlier is None:
+            schema, table = infer_table(given.X, categorical_features)
+        else:
+            schema, table = continue_table(given.X, earlier, self.name)
+        return schema, self._rows(table, given, "", splitter)
+
+    def validation(self, given: Arguments, schema: Schema) -> Dataset | None:
+        if all(each is None for each in given):
+            return None
+        if given.X is None or given.y is None:
+            raise ValueError("X_val and y_val must be given together.")
+        return self._rows(read_table(given.X, schema, "X_val", self.name), given, "_val")
+
+    def _rows(self, table: Table, given: Arguments, suffix: str, splitter: Any = None) -> Dataset:
+        if given.y is None:
+            raise ValueError(f"{self.name} requires y to be passed, but the target y is None.")
+        data = Dataset(
+            table,
+            self.read_target(given.y, f"y{suffix}", table.n_rows),
+            groups=inputs.read_groups(given.groups, table.n_rows),
+            offset=read_offset(given.offset, f"offset{suffix}", table.n_rows),
+        )
+        if splitter is not None:
+            data = replace(data, sides=ask_splitter(data, splitter))
+        return weigh_rows(data, given.sample_weight, f"sample_weight{suffix}")

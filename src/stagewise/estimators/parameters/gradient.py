@@ -1,0 +1,145 @@
+"""The parameters of the gradient boosters."""
+
+from typing import Any
+
+from stagewise.estimators.parameters.common import ClassParameters, CommonParameters
+from stagewise.estimators.parameters.declaring import parameter, parameter_group
+from stagewise.estimators.parameters.domains import (
+    ASCENDING_SHARES,
+    COLUMN,
+    FALSE,
+    LIST,
+    MAPPING,
+    NON_NEGATIVE,
+    POSITIVE,
+    PROPER_SHARE,
+    USER_LOSS,
+    integers,
+    reals,
+)
+
+CLASSIFICATION_LOSSES = ("log_loss", "exponential")
+REGRESSION_LOSSES = (
+    "squared_error",
+    "absolute_error",
+    "huber",
+    "quantile",
+    "poisson",
+    "gamma",
+    "tweedie",
+)
+
+
+@parameter_group("Gradient boosters")
+class GradientParameters(CommonParameters):
+    n_estimators: int | str = parameter(
+        'The most rounds. A number makes the fit one plain run; `"auto"` makes it a default fit, '
+        'which chooses every `"auto"` from the data.',
+        default="auto",
+        allowed=(integers(1), "auto"),
+        option_note="A number makes one plain run.",
+    )
+    learning_rate: float | str = parameter(
+        "The share of each step that is taken.",
+        default="auto",
+        allowed=(POSITIVE, "auto"),
+        plain=0.1,
+    )
+    init: str = parameter(
+        "Whether the scores start from the best constant, or from zero.",
+        default="prior",
+        allowed=("prior", "zero"),
+    )
+    criterion: str = parameter(
+        'How a split is scored. `"squared_error"` puts weights in place of the Hessians.',
+        default="newton",
+        allowed=("newton", "squared_error"),
+    )
+    l2_regularization: float | str = parameter(
+        '`λ`, added to the Hessian of each leaf. In a plain run, `"auto"` is 1; under Poisson and '
+        "Tweedie loss it is the Hessian of a typical positive target.",
+        default="auto",
+        allowed=(NON_NEGATIVE, "auto"),
+    )
+    min_child_weight: float | str = parameter(
+        "The least Hessian in a leaf.",
+        default="auto",
+        allowed=(NON_NEGATIVE, "auto"),
+        plain=0.0,
+    )
+    max_delta_step: float | str | None = parameter(
+        'The largest step in a leaf, before the learning rate. `"auto"` is 3 for classes and '
+        "under a log link, and otherwise `None`, for no limit.",
+        default="auto",
+        allowed=(POSITIVE, None, "auto"),
+    )
+    monotonic_cst: Any = parameter(
+        "Whether the score must fall (-1) or rise (1) with a column, or is free (0). Give a value "
+        "for each column, or a dict by column. Not for unordered categories, exponential loss, "
+        "more than two classes or a list of quantiles.",
+        default=None,
+        allowed=(LIST, MAPPING, None),
+        option_note='A dict is JSON, such as {"age": 1, "price": -1}.',
+    )
+    interaction_cst: Any = parameter(
+        "Lists of columns that may share a branch. The unlisted ones form one more.",
+        default=None,
+        allowed=(LIST, "pairwise", "no_interactions", None),
+        option_note='A list is JSON, such as [["a", "b"]].',
+    )
+    feature_pairs: bool | str = parameter(
+        "Whether a default fit may try features made from two columns.",
+        default="auto",
+        allowed=("auto", FALSE),
+    )
+    offset_column: Any = parameter(
+        "A column of `X` that is added to the scores, and is no feature. Not for more than two "
+        "classes.",
+        default=None,
+        allowed=(COLUMN, None),
+        option=False,
+    )
+
+
+@parameter_group("Gradient classifier")
+class GradientClassifierParameters(GradientParameters, ClassParameters):
+    loss: Any = parameter(
+        "The loss to minimise. Exponential loss is real AdaBoost, with its exact leaves and "
+        "splits.",
+        default="log_loss",
+        allowed=(*CLASSIFICATION_LOSSES, USER_LOSS),
+    )
+    multiclass: str = parameter(
+        "Whether a round has one tree for all classes, or one for each.",
+        default="auto",
+        allowed=("auto", "shared", "per_class"),
+        plain="shared",
+    )
+
+
+@parameter_group("Gradient regressor")
+class GradientRegressorParameters(GradientParameters):
+    loss: Any = parameter(
+        "The loss to minimise. Poisson, gamma and Tweedie loss have a log link.",
+        default="squared_error",
+        allowed=(*REGRESSION_LOSSES, USER_LOSS),
+    )
+    quantile: Any = parameter(
+        "The quantile to predict, under quantile loss. `None` is 0.5. With an ascending list, "
+        "predictions have a column for each, and never cross.",
+        default=None,
+        allowed=(PROPER_SHARE, ASCENDING_SHARES, None),
+        option_note="Give several as 0.1,0.5,0.9.",
+    )
+    huber_delta: float | str = parameter(
+        "The error, in the target's units, from which Huber's loss is linear. "
+        '`"auto"` is 1.345 robust standard deviations of the target, in up to 50,000 rows.',
+        default="auto",
+        allowed=(POSITIVE, "auto"),
+    )
+    tweedie_power: float | None = parameter(
+        "The power of the mean to which the variance is proportional, under Tweedie loss. `None` "
+        "is 1.5.",
+        default=None,
+        allowed=(reals("float in [1, 2]", "a number from 1 to 2", lambda v: 1 <= v <= 2), None),
+    )

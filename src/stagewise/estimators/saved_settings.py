@@ -1,0 +1,43 @@
+"""Check the settings that a model file holds."""
+
+from stagewise.boosting.settings import Settings
+from stagewise.estimators.parameters import GROUPS
+from stagewise.estimators.parameters.domains import (
+    BIN_COUNT,
+    BOOLEAN,
+    POSITIVE,
+    SHARE,
+    Choices,
+    Domain,
+    check_values,
+    integers,
+)
+from stagewise.estimators.parameters.gradient import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
+from stagewise.storage.container import require
+
+_TUPLE = Domain("tuple", "a tuple", lambda v: isinstance(v, tuple))
+_AS_PARAMETERS = {name: each.allowed for group in GROUPS for name, each in group.parameters.items()}
+# The fields of `Settings` that are no parameter, or that take other values than theirs.
+_OTHERS: dict[str, Choices] = {
+    "loss": (Domain("str", "a name", lambda v: isinstance(v, str)),),
+    "n_classes": (integers(0),),
+    "criterion": ("newton", "squared_error", "error", "gini", "exponential"),
+    "multiclass": ("shared", "per_class"),
+    "huber_delta": (POSITIVE, None),
+    "monotonic_cst": (_TUPLE, None),
+    "estimator": (None,),
+    "stop_when_perfect": (BOOLEAN,),
+    "favoured": (_TUPLE,),
+    "favoured_share": (SHARE, None),
+    "favoured_bins": (BIN_COUNT, None),
+    "needs_offset": (BOOLEAN,),
+    "unitless_weights": (BOOLEAN,),
+    "cuts": ("lowest", "centred", "random"),
+}
+
+
+def check_settings(settings: Settings, is_classifier: bool) -> None:
+    check_values(vars(settings), _AS_PARAMETERS | _OTHERS)
+    losses = CLASSIFICATION_LOSSES if is_classifier else REGRESSION_LOSSES
+    consistent = settings.loss in losses and (settings.n_classes > 0) == is_classifier
+    require(consistent and (settings.quantile is None or settings.loss == "quantile"), "the loss")

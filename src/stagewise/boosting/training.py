@@ -53,18 +53,17 @@ class Training:
         team: Team,
         earlier: Result | None = None,
     ) -> None:
+        """The problem has just this run's bins: it is from `binned` or `for_run`."""
         self.settings, self._problem, self.history = settings, problem, list[RoundState]()
-        binning = problem.choose_binning(settings, team)
-        datasets = [data for data in (problem.training, problem.validation) if data is not None]
-        rows = [
-            Rows(data, binning.apply(data.table, team), settings.n_scores, team)
-            for data in datasets
-        ]
+        rows = []
+        for data in filter(None, (problem.training, problem.validation)):
+            assert data.bins is not None
+            rows.append(Rows(data, data.bins.read(team), settings.n_scores, team))
         self._validation = rows[1] if problem.validation else None
         self._score, self._shown = _scoring(problem), problem.validation
-        if self._shown and not self._shown.network.is_local:
+        if self._shown and not self._shown.table.in_memory:
             self._shown = self._shown.sample(_MOST_SHOWN_ROWS) if problem.reports else None
-        self._method = self._choose_method(rows[0], binning)
+        self._method = self._choose_method(rows[0], problem.binning)
         if earlier and earlier.model.n_rounds:
             self.run, predictor = Run.resume(earlier), predictor_for(earlier.model)
             for each in rows:
@@ -149,7 +148,7 @@ class Training:
         if settings.loss != "exponential":
             return GradientBoosting(training, validation, binning, constraints, settings)
 
-        if settings.estimator is not None and not training.network.is_local:
+        if settings.estimator is not None and not training.data.table.in_memory:
             raise ValueError("estimator= needs every row in one process, and so takes no cluster.")
 
         def learner(weights: Array) -> Learner:

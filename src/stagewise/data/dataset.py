@@ -6,10 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from stagewise.data.bins import BinnedRows
 from stagewise.data.global_rows import GlobalRows
 from stagewise.data.table import Table
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.network import Network
+from stagewise.runtime.team import Team
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Dataset:
     # These two are None unless some rows are copies of each other.
     originals: Array | None = None  # a number that a row shares only with its copies
     evidence: Array | None = None  # one over the number of such rows
+    bins: BinnedRows | None = None  # of the table's features, once they are binned
 
     @property
     def n_rows(self) -> int:
@@ -74,26 +77,30 @@ class Dataset:
         return self.global_rows.sums(self.target, values, n_classes)
 
     def take(self, rows: Array) -> Self:
-        by_row = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
-        taken = {name: values[rows] for name, values in by_row.items() if values is not None}
-        if self.weights is not None and self.weights is self.counts:
-            taken["weights"] = taken["counts"]
-        return type(self)(self.table.take(rows), **taken)
+        taken = {name: values[rows] for name, values in self._by_row().items()}
+        bins = self.bins and self.bins.take(rows)
+        return self._of(self.table.take(rows), bins, taken)
 
     def sample(self, most_rows: int) -> Self:
         """Up to that many rows, without their groups, in the leader's memory."""
         data = (
             self.take(self.global_rows.sample(most_rows)) if self.total_rows > most_rows else self
         )
-        by_row = (
-            data.target,
-            data.counts,
-            data.weights,
-            data.offset,
-            data.originals,
-            data.evidence,
-        )
-        target, counts, weights, offset, *copies = map(data.global_rows.collect, by_row)
-        weights = counts if data.weights is data.counts else weights
-        table = data.table.gathered()
-        return type(self)(table, target, counts, weights, None, offset, None, *copies)
+        collected = {
+            name: data.global_rows.collect(values)
+            for name, values in data._by_row().items()
+            if name not in ("groups", "sides")
+        }
+        bins = data.bins and BinnedRows(data.bins.read(Team(1)).gathered(data.global_rows))
+        return self._of(data.table.gathered(), bins, collected)
+
+    def _by_row(self) -> dict[str, Array]:
+        """The fields that hold an array."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: each for name, each in values.items() if isinstance(each, np.ndarray)}
+
+    def _of(self, table: Table, bins: BinnedRows | None, by_row: dict[str, Array]) -> Self:
+        """Other rows, whose weights are their counts if ours are."""
+        if self.weights is not None and self.weights is self.counts:
+            by_row["weights"] = by_row["counts"]
+        return type(self)(table, bins=bins, **by_row)

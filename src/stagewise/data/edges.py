@@ -2,14 +2,17 @@
 
 A feature with no more values than `max_bins` gets a bin for each. Otherwise bins hold about equal
 weight, in a sample of the rows, and a value that outweighs a bin gets one to itself. An edge lies
-halfway between two values, and a feature's last edge is +∞.
+halfway between two values, and a feature's last edge is +∞. Coarser bins are made of finer
+ones by keeping some of their edges.
 """
 
 import functools
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
+from stagewise.data.bins import FEWEST_SHARED_ROWS
 from stagewise.data.global_rows import GlobalRows
 from stagewise.data.table import Column, Piece, Table
 from stagewise.runtime.arrays import Array
@@ -18,7 +21,6 @@ from stagewise.runtime.team import Team
 
 _SAMPLE_ROWS_PER_BIN = 256
 _FEWEST_SAMPLE_ROWS = 65_536
-_FEWEST_SHARED_ROWS = 8192  # on shorter columns, threads only queue for the GIL
 # Where one value holds nearly all the weight, bins for the rest are no finer than this share of
 # an ordinary bin: they would cost as much to search, and hold a row or two.
 _LIGHTEST_BIN = 1 / 64
@@ -26,12 +28,40 @@ _LIGHTEST_BIN = 1 / 64
 _Tallies = dict[int, tuple[Array, Array]]  # by feature: its distinct values, and their weights
 
 
+class FeatureEdges(NamedTuple):
+    """Where one feature's bins end."""
+
+    values: Array  # (bins,), ascending
+    weights: Array | None = None  # (bins,): what each bin holds. Without them, none is merged
+
+    def coarsened(self, max_bins: int, phase: float) -> tuple["FeatureEdges", Array]:
+        """Up to `max_bins` of these edges, and the new bin of each old one, missing values first.
+
+        Each edge has a chance in proportion to the weight on its two sides, and one is kept
+        wherever the running sum of chances, from `phase` in [0, 1), passes a whole number. So bins
+        hold about equal weight, and evenly spaced phases interleave their edges.
+        """
+        assert self.weights is not None
+        sides = (self.weights[:-1] + self.weights[1:]) / 2
+        # The heaviest edges are kept for certain, and the others share the places that are left.
+        heaviest_first = np.sort(sides)[::-1]
+        weight_left = np.cumsum(heaviest_first[::-1])[::-1][: max_bins - 1]
+        bin_weight = (weight_left / np.arange(max_bins - 1, 0, -1)).min()
+        bin_weight = max(bin_weight, weight_left[0] / max_bins * _LIGHTEST_BIN)
+        passed = np.floor(phase + np.cumsum(np.minimum(sides / bin_weight, 1)))
+        kept = np.diff(passed, prepend=0, append=np.inf) > 0
+        return FeatureEdges(self.values[kept]), np.concatenate([[0], 1 + np.cumsum(kept) - kept])
+
+
 def choose_edges(
-    table: Table, features: Array, counts: Array | None, max_bins: int, team: Team
-) -> list[Array]:
-    """The edges of the given features. `counts` says how many rows each row stands for."""
+    table: Table, features: Array, counts: Array | None, max_bins: int, fewest_bins: int, team: Team
+) -> list[FeatureEdges]:
+    """The edges of the given features, which may later be coarsened down to `fewest_bins`.
+
+    `counts` says how many rows each row stands for.
+    """
     global_rows, weights = table.global_rows, _as_whole_numbers(counts, table.global_rows)
-    team = team if global_rows.n_rows >= _FEWEST_SHARED_ROWS else Team(1)
+    team = team if global_rows.n_rows >= FEWEST_SHARED_ROWS else Team(1)
     sample, sample_weights = table, weights
     sample_size = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_BIN * max_bins)
     if sampled := global_rows.n_rows > sample_size:
@@ -39,34 +69,38 @@ def choose_edges(
         sample, sample_weights = table.take(rows), None if weights is None else weights[rows]
     gathered, sample_weights = sample.gathered(), sample.global_rows.collect(sample_weights)
 
-    def from_sample() -> dict[int, Array]:
+    def from_sample() -> dict[int, FeatureEdges]:
         """Features of few values are left out, since the sample may miss one of them."""
-        tally = _Tally(gathered, sample_weights, max_bins)
+        tally = _Tally(gathered, sample_weights, fewest_bins)
 
-        def strip_edges(strip: Array) -> list[tuple[int, Array]]:
+        def strip_edges(strip: Array) -> list[tuple[int, FeatureEdges]]:
             columns = zip(strip.tolist(), gathered.columns(strip), strict=True)
             tallies = ((at, *tally(column)) for at, column in columns)
             return [
-                (at, _edges(values, masses, max_bins))
+                (at, _edges(values, masses, max_bins, fewest_bins))
                 for at, values, masses in tallies
                 if len(values) > max_bins or not sampled
             ]
 
         return dict(itertools.chain(*team.map(strip_edges, gathered.strips(features, team.size))))
 
-    def from_tallies(tallies: _Tallies) -> dict[int, Array]:
-        return {feature: _edges(*tally, max_bins) for feature, tally in tallies.items()}
+    def from_tallies(tallies: _Tallies) -> dict[int, FeatureEdges]:
+        return {at: _edges(*tally, max_bins, fewest_bins) for at, tally in tallies.items()}
 
     edges = global_rows.network.broadcast(from_sample)
     if rest := set(features.tolist()) - edges.keys():
-        tallies = _tally_every_row(table, np.array(sorted(rest)), weights, max_bins, team)
+        tallies = _tally_every_row(table, np.array(sorted(rest)), weights, fewest_bins, team)
         edges |= global_rows.network.allreduce(tallies, _add_tallies, from_tallies)
     return [edges[feature] for feature in features.tolist()]
 
 
-def _edges(values: Array, masses: Array, max_bins: int) -> Array:
-    found = np.empty(min(len(values), max_bins) + 1)
-    return found[: _place_edges(values, masses, max_bins, found)]
+def _edges(values: Array, masses: Array, max_bins: int, fewest_bins: int) -> FeatureEdges:
+    room = np.empty(min(len(values), max_bins) + 1)
+    edges = room[: _place_edges(values, masses, max_bins, room)]
+    if len(edges) <= fewest_bins:
+        return FeatureEdges(edges)
+    firsts = np.concatenate([[0], np.searchsorted(values, edges[:-1], side="right")])
+    return FeatureEdges(edges, np.add.reduceat(masses, firsts))
 
 
 def _as_whole_numbers(counts: Array | None, global_rows: GlobalRows) -> Array | None:
@@ -77,12 +111,11 @@ def _as_whole_numbers(counts: Array | None, global_rows: GlobalRows) -> Array | 
 
 
 def _tally_every_row(
-    table: Table, features: Array, weights: Array | None, max_bins: int, team: Team
+    table: Table, features: Array, weights: Array | None, fewest_bins: int, team: Team
 ) -> _Tallies:
+    few = fewest_bins if table.in_memory else 0  # other pieces may have more values
+
     def of_piece(rows: slice, piece: Piece) -> _Tallies:
-        few = (
-            max_bins if table.global_rows.network.is_local else 0
-        )  # other pieces may have more values
         tally = _Tally(piece, None if weights is None else weights[rows], few)
 
         def of_strip(strip: Array) -> list[tuple[int, tuple[Array, Array]]]:

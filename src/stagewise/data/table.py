@@ -35,6 +35,8 @@ Change: TypeAlias = "Callable[[Piece, slice], Piece]"
 class _InMemory:
     """A table that is its own only piece."""
 
+    in_memory = True  # every row is at hand, and any thread may read it
+
     @cached_property
     def global_rows(self: Any) -> GlobalRows:
         return GlobalRows.whole(self.n_rows)
@@ -181,6 +183,8 @@ class StreamedTable:
     global_rows: GlobalRows
     n_features: int
     pieces: Callable[[], Iterator[tuple[slice, Piece]]]
+
+    in_memory = False
 
     @property
     def n_rows(self) -> int:

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from stagewise.boosting.loop import Watch, boost
-from stagewise.boosting.problem import Edges, Problem
+from stagewise.boosting.problem import Problem
 from stagewise.boosting.settings import Settings
+from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import TooFewRows, hold_out
+from stagewise.defaults.contest import sampled
 from stagewise.defaults.findings import Findings, investigate
 from stagewise.defaults.many_levels import are_worth_it, with_more_levels
 from stagewise.defaults.members import Recruit, average
@@ -18,6 +20,7 @@ from stagewise.defaults.outliers import without_outliers
 from stagewise.defaults.pairs import pair_quantiles, with_pairs
 from stagewise.defaults.plain import plan_plain
 from stagewise.defaults.request import Plan, Request
+from stagewise.defaults.shared_bins import finely_binned, phase_of_run
 from stagewise.defaults.sizes import (
     affordable_rounds,
     count_members,
@@ -26,12 +29,12 @@ from stagewise.defaults.sizes import (
     minority,
 )
 from stagewise.defaults.trials import TRIAL_ROWS, Trial
+from stagewise.runtime.arrays import Array
 
 FEWEST_ROWS = 16  # with fewer, nothing is sampled or held out
 _TRIAL_FRACTION = 0.2
 _ROUNDS_UNTRIED, _ROUNDS_FOR_A_LONE_ROW, _RATE_UNTRIED = 200, 20, 0.05
 _SEPARABLE, _L2_WHEN_SEPARABLE = 0.003, 0.05
-_FEW_VALUES = 500_000  # whose bin edges each member can afford to choose for itself
 _QUIET, _MANY_LEVELS = 0.1, 16  # of the first loss; in a feature that is split into sets
 _LEAST_PROGRESS = 1e-5  # as a share of the first loss
 
@@ -68,26 +71,34 @@ def _plan_untried(request: Request, n_rounds: int) -> Plan:
 
 
 class _Recipe:
-    """What the trials found, from which the runs are made."""
+    """What the trials found, and the table's bins, from which the runs are made."""
 
     def __init__(self, request: Request) -> None:
         choices = first_choices(request)
-        settings = request.settings(**choices)
-        self.schema, self._plain = request.problem(request.data, request.validation, settings)
-        tried = _validated(request, self._plain, settings, _TRIAL_FRACTION)
+        self._first_settings = settings = request.settings(**choices)
+        self.schema, whole = request.problem(request.data, request.validation, settings)
+        whole = finely_binned(request, whole, settings)
+        tried = sampled(_validated(request, whole, settings, _TRIAL_FRACTION))
         if wider := with_more_levels(request):
-            whole = wider.problem(request.data, request.validation, settings)[1]
-            rival = _validated(wider, whole, settings, _TRIAL_FRACTION)
+            other = wider.problem(request.data, request.validation, settings)[1]
+            other = finely_binned(wider, other, settings, like=whole)
+            rival = sampled(_validated(wider, other, settings, _TRIAL_FRACTION))
             if are_worth_it(request, rival, tried, choices):
-                request, self._plain, tried = wider, whole, rival
+                request, whole, tried = wider, other, rival
         self._request = request
         self._findings: Findings = investigate(request, tried, choices)
         self._choices = choices | _pace(request, self._findings.best, settings)
-        self._paired = with_pairs(self._plain, self._findings.pairs, request.team)
-        self.features = pair_quantiles(self._paired.features, self._plain.training)
+        self._unpaired = whole.offered
+        self._whole = with_pairs(request, whole, self._findings.pairs, settings)
+        self.features = pair_quantiles(self._whole.features, whole.training)
+
+    def validate_on(self, rows: Dataset | None) -> None:
+        """Give these validation rows to the members that are made from now on."""
+        self._whole = self._request.validating(self._whole, self.schema, rows)
 
     def on_all_rows(self) -> list[Recruit]:
-        return self._members(count_members(self._request))
+        count = count_members(self._request)
+        return self._with_own_bins([self._member(number, count) for number in range(count)])
 
     def holding_out(self) -> list[Recruit]:
         """Each member holds out different rows."""
@@ -96,33 +107,38 @@ class _Recipe:
         while count * fraction > 1:
             count //= 2
         recruits = []
-        for number, (problem, settings, _) in enumerate(self._members(count)):
+        for number in range(count):
+            problem, settings, _ = self._member(number, count)
             own = _validated(request, problem, settings, fraction, number)
-            if own.training.total_rows * len(own.offered) < _FEW_VALUES:
-                own = replace(own, edges=Edges(own.training))  # coarse steps then average out
             recruits.append(Recruit(own, settings))
-        return recruits
+        return self._with_own_bins(recruits)
 
     def probe(self) -> Recruit:
         """A run on the user's own split."""
-        request, ((problem, settings, _),) = self._request, self._members(1)
-        split = _validated(request, self._plain, settings, settings.validation_fraction)
-        if problem is not self._plain:
-            split = with_pairs(split, self._findings.pairs, request.team)
+        request, first = self._request, self._first_settings
+        problem, settings, _ = self._member(0, 1)
+        split = _validated(request, problem, first, settings.validation_fraction)
+        if len(problem.offered) > len(self._unpaired):
+            split = with_pairs(request, split, self._findings.pairs, first)
         favoured = split.features.find_like(problem.features, settings.favoured)
-        return Recruit(split, replace(settings, favoured=favoured))
+        settings = replace(settings, favoured=favoured)
+        return Recruit(split.for_run(settings, request.team), settings)
 
-    def _members(self, count: int) -> list[Recruit]:
-        recruits = []
-        for number in range(count):
-            changes, takes_pairs = self._findings.traits(number, count)
-            settings = self._request.settings(**self._with_little_noise(self._choices | changes))
-            problem = self._paired if takes_pairs else self._plain
-            if self._request.in_order:  # the trials learnt their own features
-                favoured = problem.features.find_like(self._findings.features, settings.favoured)
-                settings = replace(settings, favoured=favoured)
-            recruits.append(Recruit(problem, settings))
-        return recruits
+    def _member(self, number: int, count: int) -> Recruit:
+        changes, takes_pairs = self._findings.traits(number, count)
+        settings = self._request.settings(**self._with_little_noise(self._choices | changes))
+        problem = self._whole if takes_pairs else replace(self._whole, offered=self._unpaired)
+        if self._request.in_order:  # the trials learnt their own features
+            favoured = problem.features.find_like(self._findings.features, settings.favoured)
+            settings = replace(settings, favoured=favoured)
+        return Recruit(problem, settings)
+
+    def _with_own_bins(self, recruits: list[Recruit]) -> list[Recruit]:
+        request, binned = self._request, []
+        for number, (problem, settings, _) in enumerate(recruits):
+            phase = phase_of_run(request, number, len(recruits))
+            binned.append(Recruit(problem.for_run(settings, request.team, phase), settings))
+        return binned
 
     def _with_little_noise(self, choices: dict[str, Any]) -> dict[str, Any]:
         """Drop the guards against noise that, where there is little, only do harm."""
@@ -147,7 +163,9 @@ def _plan_runs(request: Request) -> Plan:
         recruits = [*recipe.on_all_rows(), recipe.probe()._replace(in_model=False)]
     else:
         recruits = recipe.holding_out()
-    return Plan(recipe.schema, recipe.features, average(request, recipe.features, recruits))
+    schema, features = recipe.schema, recipe.features
+    del recipe  # frees the shared bins before the runs lay out their own
+    return Plan(schema, features, average(request, features, recruits))
 
 
 def _plan_final_fit(request: Request) -> Plan:
@@ -155,33 +173,40 @@ def _plan_final_fit(request: Request) -> Plan:
     given = request.given | {"n_iter_no_change": "auto"}
     rehearsal = replace(request, given=given, validation=None, earlier=None)
     recipe = _Recipe(rehearsal)
+    n_rounds, rehearsed = _rehearse(rehearsal, recipe)
+    recipe.validate_on(request.validation)
+    final = [
+        Recruit(problem, replace(settings, n_estimators=n_rounds, n_iter_no_change=None))
+        for problem, settings, _ in recipe.on_all_rows()
+    ]
+    schema, features = recipe.schema, recipe.features
+    del recipe  # frees the shared bins before the runs lay out their own
+    stepper = average(request, features, final)
+    if not request.validation:
+        stepper.rehearsed = rehearsed
+    return Plan(schema, features, stepper)
+
+
+def _rehearse(request: Request, recipe: _Recipe) -> tuple[int, list[tuple[Dataset, Array]]]:
+    """The rounds that early stopping keeps; and, for a report, held-out rows with their scores."""
     recruits = [recipe.probe()] if request.in_order else recipe.holding_out()
-    runs = average(rehearsal, recipe.features, recruits)
+    runs = average(request, recipe.features, recruits)
     halfway = (time.monotonic() + request.deadline) / 2
     watch = Watch([lambda _: request.data.network.broadcast(lambda: time.monotonic() > halfway)])
     n_rounds = max(boost(runs, watch).model.n_rounds, 1)
-    final = [
-        Recruit(
-            request.validating(problem, recipe.schema, request.validation),
-            replace(settings, n_estimators=n_rounds, n_iter_no_change=None),
-        )
-        for problem, settings, _ in recipe.on_all_rows()
-    ]
-    stepper = average(request, recipe.features, final)
-    if request.reports and not request.validation:
-        stepper.rehearsed = runs.held_out(n_rounds)
-    return Plan(recipe.schema, recipe.features, stepper)
+    return n_rounds, runs.held_out(n_rounds) if request.reports else []
 
 
 def _validated(
     request: Request, whole: Problem, settings: Settings, fraction: float, fold: int = 0
 ) -> Problem:
-    """`whole` with validation rows. Under the user's own split, they teach no feature either."""
+    """`whole` with validation rows. Under the user's own split, they teach no feature or edge."""
     if whole.validation:
         return whole
     rows = hold_out(whole.training, request.validation_split, fraction, settings.random_state, fold)
     if request.in_order:
-        return request.problem(request.data.take(rows[0]), request.data.take(rows[1]), settings)[1]
+        split = request.problem(request.data.take(rows[0]), request.data.take(rows[1]), settings)[1]
+        return finely_binned(request, split, settings)
     training, validation = map(whole.training.take, rows)
     return replace(whole, training=training, validation=validation)
 

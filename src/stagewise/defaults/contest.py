@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from stagewise.boosting.problem import Edges, Problem
+from stagewise.boosting.problem import Problem
 from stagewise.defaults.request import Request
 from stagewise.defaults.sizes import crowding
 from stagewise.defaults.trials import MOST_ROUNDS, TRIAL_ROWS, Entry, Trial, try_out
@@ -31,7 +31,7 @@ def sampled(problem: Problem) -> Problem:
     assert problem.validation is not None
     training = problem.training.sample(TRIAL_ROWS)
     validation = problem.validation.sample(TRIAL_ROWS // 2)
-    return replace(problem, training=training, validation=validation, edges=Edges(training))
+    return replace(problem, training=training, validation=validation)
 
 
 class Contest:

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from stagewise.defaults.contest import Changes, Contest
+from stagewise.defaults.shared_bins import finest_bins
 from stagewise.defaults.trials import Trial, strongest
 from stagewise.defaults.waves import find_waves
 
 _MOST_FAVOURED, _FAVOURED_SHARE = 48, 0.8
-_FINE_BINS, _FINEST_BINS, _ROWS_PER_FINEST_BIN = 255, 1000, 32
 _DRAWS_THAT_MISS = 0.2  # with a smaller share, a trial may never meet a strong feature at the root
 _SCREENING, _SCREENING_ROUNDS = {"max_features": 1.0, "max_depth": 4, "subsample": 1.0}, 6
 
@@ -22,7 +22,7 @@ class Favourites:
             self.learn_from(*contest.run(contest.entry(_SCREENING, n_rounds=_SCREENING_ROUNDS)))
         offered = contest.problem.offered
         unproven = replace(contest.problem, offered=offered[self.evidence[offered] == 0])
-        self.waves = find_waves(unproven, contest.entry({}).settings, contest.request.team)
+        self.waves = find_waves(unproven, contest.entry({}).settings)
 
     def learn_from(self, *trials: Trial) -> None:
         for trial in trials:
@@ -34,8 +34,7 @@ class Favourites:
         favoured = np.union1d(strongest(self.evidence, _MOST_FAVOURED), self.waves)
         if not len(favoured) or 3 * self.evidence[favoured].sum() < 2 * self.evidence.sum():
             return {}  # no feature matters, or many do a little
-        long = request.data.n_distinct >= _ROWS_PER_FINEST_BIN * _FINEST_BINS
-        n_bins = _FINEST_BINS if long else _FINE_BINS
+        n_bins = finest_bins(request)
         finer = request.is_free("max_bins") and choices["max_bins"] < n_bins
         few = 2 * len(favoured) <= len(self._contest.problem.offered)  # else every draw has some
         oftener = request.is_free("max_features") and few

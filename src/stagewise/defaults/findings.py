@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from stagewise.boosting.problem import Problem
 from stagewise.data.features import Features
-from stagewise.defaults.contest import WORTH_ITS_TIME, Answer, Changes, Contest, sampled
+from stagewise.defaults.contest import WORTH_ITS_TIME, Answer, Changes, Contest
 from stagewise.defaults.favourites import Favourites
 from stagewise.defaults.pairs import choose_pairs, with_pairs
 from stagewise.defaults.request import Request
@@ -60,8 +60,8 @@ class Findings(NamedTuple):
         return changes, place(3, 1) < self.with_pairs
 
 
-def investigate(request: Request, problem: Problem, choices: Changes) -> Findings:
-    sample = sampled(problem)
+def investigate(request: Request, sample: Problem, choices: Changes) -> Findings:
+    """The `sample` is in the leader's memory."""
     return request.data.network.broadcast(
         lambda: _Inquiry(Contest(request, sample, choices)).findings()
     )
@@ -93,8 +93,9 @@ class _Inquiry:
     def findings(self) -> Findings:
         contest, focus = self._contest, self._ask_focus()
         evidence = self._favourites.evidence + self._holder.evidence
-        pairs = choose_pairs(contest.request, contest.problem, contest.entry({}).settings, evidence)
-        widened = with_pairs(contest.problem, pairs, contest.request.team)
+        settings = contest.entry({}).settings
+        pairs = choose_pairs(contest.request, contest.problem, settings, evidence)
+        widened = with_pairs(contest.request, contest.problem, pairs, settings)
         if focus.changes:
             added = widened.offered[len(contest.problem.offered) :].tolist()
             favoured = (*focus.changes["favoured"], *added)

@@ -11,7 +11,7 @@ from stagewise.data.binning import MOST_LEVELS
 from stagewise.data.encoding import USUAL_LEVELS, CommonLevels
 from stagewise.data.level_means import MOST_CLASS_MEANS
 from stagewise.data.levels import count_levels, read_slots
-from stagewise.defaults.contest import WORTH_ITS_TIME, Changes, Contest, sampled
+from stagewise.defaults.contest import WORTH_ITS_TIME, Changes, Contest
 from stagewise.defaults.request import Request
 
 _LEAST_ROWS = 5
@@ -41,9 +41,11 @@ def with_more_levels(request: Request) -> Request | None:
 
 
 def are_worth_it(request: Request, rival: Problem, problem: Problem, choices: Changes) -> bool:
-    """Whether the `rival`, which has more levels in sets, beats the usual features."""
+    """Whether the `rival`, which has more levels in sets, beats the usual features.
+
+    Both are samples, in the leader's memory.
+    """
     changes = {"max_features": max(choices["max_features"], 0.5), "max_depth": _TRIAL_DEPTH}
-    rival, problem = sampled(rival), sampled(problem)
 
     def compare() -> bool:
         contest = Contest(request, problem, choices)

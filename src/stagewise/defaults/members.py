@@ -42,8 +42,9 @@ def average(request: Request, features: Features, recruits: list[Recruit]) -> Av
     if request.earlier and not (resumes and features.same_as(request.earlier.features)):
         raise other_fit(request.earlier)
     # On a cluster the members take turns, so that every process meets the others in one order.
+    # So do any that read streamed rows, whose features are derived by the request's one team.
     network = request.data.network
-    side_by_side = request.team if network.is_local else Team(1)
+    side_by_side = request.team if network.is_local and request.data.table.in_memory else Team(1)
     size = max(request.team.size // len(recruits), 1) if network.is_leader else request.team.size
     teams = [request.resources.enter_context(Team(size)) for _ in recruits]
 

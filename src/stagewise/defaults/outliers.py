@@ -11,12 +11,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from stagewise.boosting.problem import Edges
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import random_places
 from stagewise.defaults.request import Request
-from stagewise.defaults.trials import TRIAL_ROWS, Entry, try_out
+from stagewise.defaults.trials import TRIAL_ROWS, Entry, Trial, try_out
 from stagewise.runtime.arrays import Array
 
 _GAP = 5  # times as far from the median as the farthest other target
@@ -124,11 +123,15 @@ def _are_foretold(far: Array, request: Request, settings: Settings) -> bool:
     def rows(chosen: Array) -> Dataset:
         return whole.training.take(np.flatnonzero(chosen & wanted)).sample(data.total_rows)
 
-    def entry(training: Dataset, validation: Dataset) -> Entry:
-        problem = replace(whole, training=training, validation=validation, edges=Edges(training))
-        return Entry(problem, replace(settings, **_PROBE))
+    validation, probe = rows(held), replace(settings, **_PROBE)
+    problems = [
+        replace(whole, training=rows(chosen), validation=validation)
+        for chosen in (~held, ~held & ~far)
+    ]
 
-    validation = rows(held)
-    entries = [entry(rows(chosen), validation) for chosen in (~held, ~held & ~far)]
-    seeing, blind = data.network.broadcast(lambda: try_out(entries, request))
+    def try_both() -> list[Trial]:
+        entries = [Entry(each.binned(probe, request.team), probe) for each in problems]
+        return try_out(entries, request)
+
+    seeing, blind = data.network.broadcast(try_both)
     return seeing.loss < _FORETOLD * blind.loss

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from stagewise.boosting.problem import Edges, Problem
+from stagewise.boosting.problem import Problem
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
 from stagewise.data.features import N_QUANTILES, RECIPE, Features, Operation, join_recipes, widen
 from stagewise.defaults.request import Request
+from stagewise.defaults.shared_bins import FEWEST_BINS, finely_binned
 from stagewise.defaults.trials import Entry, strongest, try_out
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
@@ -37,17 +38,16 @@ def choose_pairs(request: Request, problem: Problem, settings: Settings, evidenc
         settings,
         max_depth=5,
         max_leaf_nodes=None,
-        max_bins=32,
+        max_bins=FEWEST_BINS,
         max_features=min(2.5 / math.sqrt(len(candidates)), 1.0),
         favoured=tuple(columns.tolist()),
         favoured_share=1.0,
         favoured_bins=None,
     )
     offered = np.union1d(columns, strongest(evidence, _RIVALS))
-    sample = replace(problem, training=rows, validation=None, offered=offered, edges=Edges(rows))
-    (trial,) = try_out(
-        [Entry(with_pairs(sample, candidates, request.team), quick, _ROUNDS)], request
-    )
+    sample = replace(problem, training=rows, validation=None, offered=offered)
+    widened = _widened(sample.for_run(quick, request.team), candidates, request.team)
+    (trial,) = try_out([Entry(widened.binned(quick, request.team), quick, _ROUNDS)], request)
     count = min(_MOST_PAIRS, 3 * len(columns), _MOST_VALUES // request.data.total_rows)
     return candidates[strongest(trial.importances[-len(candidates) :], count)]
 
@@ -90,10 +90,14 @@ def pair_quantiles(features: Features, data: Dataset) -> Features:
     return replace(features, quantiles=data.network.broadcast(measure))
 
 
-def with_pairs(problem: Problem, pairs: Array, team: Team) -> Problem:
+def with_pairs(request: Request, problem: Problem, pairs: Array, settings: Settings) -> Problem:
+    """The problem with these pairs as further features, binned like the rest."""
     if not len(pairs):
         return problem
+    return finely_binned(request, _widened(problem, pairs, request.team), settings)
 
+
+def _widened(problem: Problem, pairs: Array, team: Team) -> Problem:
     def widened(data: Dataset) -> Dataset:
         return replace(data, table=widen(data.table, pairs, problem.features.lookups, team))
 
@@ -104,7 +108,6 @@ def with_pairs(problem: Problem, pairs: Array, team: Team) -> Problem:
         problem,
         offered=np.r_[problem.offered, n_before + np.arange(len(pairs))],
         training=training,
-        edges=Edges(training, problem.edges),
         validation=validation,
         features=replace(features, recipes=join_recipes([features.recipes, pairs])),
     )

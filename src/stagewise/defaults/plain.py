@@ -56,11 +56,9 @@ def plan_plain(request: Request, **changes: Any) -> Plan:
             data.take, hold_out(data, request.validation_split, fraction, settings.random_state)
         )
     schema, problem = request.problem(data, validation, settings, earlier)
-    return Plan(
-        schema,
-        problem.features,
-        Training(problem, settings, request.team, earlier and earlier.result),
-    )
+    binned = problem.binned(settings, request.team)
+    training = Training(binned, settings, request.team, earlier and earlier.result)
+    return Plan(schema, problem.features, training)
 
 
 def _one_rows_hessian(request: Request) -> float:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stagewise.boosting.loop import Stepper
-from stagewise.boosting.problem import Edges, Problem, Scorer
+from stagewise.boosting.problem import Problem, Scorer
 from stagewise.boosting.run import Fitted
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
@@ -87,9 +87,7 @@ class Request:
             made = offered[offered >= features.n_columns]
             offered = np.r_[np.intersect1d(offered, self.data.filled_columns), made]
         scorer = self.make_scorer(settings)
-        problem = Problem(
-            training, None, features, offered, Edges(training), self.classes, scorer, self.reports
-        )
+        problem = Problem(training, None, features, offered, self.classes, scorer, self.reports)
         return schema, self.validating(problem, schema, validation)
 
     def validating(self, problem: Problem, schema: Schema, rows: Dataset | None) -> Problem:
@@ -97,4 +95,4 @@ class Request:
         if rows is None:
             return problem
         table = problem.features.extend(recoded(rows.table, self.schema, schema), self.team)
-        return replace(problem, validation=replace(rows, table=table))
+        return problem.validated_on(replace(rows, table=table), self.team)

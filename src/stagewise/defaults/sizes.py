@@ -6,6 +6,7 @@ from typing import Any
 from stagewise.data.dataset import Dataset
 from stagewise.defaults.plain import usual_choices
 from stagewise.defaults.request import Request
+from stagewise.defaults.shared_bins import FEWEST_BINS
 
 # Averaging gains less as rows grow.
 _MEMBERS_BY_ROWS = ((2500, 8), (200_000, 4), (800_000, 2), (math.inf, 1))
@@ -20,14 +21,14 @@ _MINORITY_TO_STOP_BY = 100  # rows outside the commonest class, in all the hold-
 def first_choices(request: Request) -> dict[str, Any]:
     """Where the trials start from."""
     data, n_columns = request.data, _count_columns(request)
-    most_bins = 255 if n_columns * max(len(request.classes) - 1, 1) < 1000 else 32
+    most_bins = 255 if n_columns * max(len(request.classes) - 1, 1) < 1000 else FEWEST_BINS
     usual = usual_choices(request)
     return usual | {
         "cuts": "centred",
         "subsample": 0.7,
         "l2_regularization": usual["l2_regularization"] * data.total_weight / data.n_distinct,
         "max_features": min(3 / n_columns**0.65, 0.7) if n_columns > 2 else 1.0,
-        "max_bins": int(min(max(data.n_distinct / 32, 32), most_bins)),
+        "max_bins": int(min(max(data.n_distinct / 32, FEWEST_BINS), most_bins)),
         "validation_fraction": _held_out_share(request),
     }
 

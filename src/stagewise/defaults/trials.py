@@ -59,7 +59,7 @@ def try_out(entries: Sequence[Entry], request: Request) -> list[Trial]:
             settings, n_estimators=n_rounds, learning_rate=RATE, n_iter_no_change=_PATIENCE, tol=0.0
         )
         with Team(max(team.size // len(entries), 1)) as own:
-            training = Training(replace(problem, scorer=None), settings, own)
+            training = Training(replace(problem, scorer=None).for_run(settings, own), settings, own)
             dispersions = [training.dispersion()]
 
             def follow(_: RoundState) -> bool:

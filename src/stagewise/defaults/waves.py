@@ -9,7 +9,6 @@ from stagewise.boosting.settings import Settings
 from stagewise.data.level_means import outcomes
 from stagewise.defaults.trials import strongest
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.team import Team
 
 _SAMPLE_ROWS, _FEATURES_AT_ONCE = 4096, 256
 _RUNS = (8, 32)  # of neighbouring rows
@@ -17,15 +16,15 @@ _STRETCHES = 4
 _FEWEST_BINS, _MOST_FOUND = 16, 8
 
 
-def find_waves(problem: Problem, settings: Settings, team: Team) -> Array:
+def find_waves(problem: Problem, settings: Settings) -> Array:
     """The features in whose order neighbouring rows have targets alike, beyond any chance."""
     data = problem.training
     if data.originals is not None:  # copies are neighbours in every order
         data = data.take(np.sort(np.unique(data.originals, return_index=True)[1]))
     data = data.sample(_SAMPLE_ROWS)
     ordered = problem.offered[~problem.features.by_levels[problem.offered]]
-    edges = problem.edges.of(ordered, settings.max_bins, team)
-    features = np.array([at for at in ordered.tolist() if len(edges[at]) >= _FEWEST_BINS], int)
+    n_bins = np.array([len(problem.edges[at].values) for at in ordered.tolist()])
+    features = ordered[np.minimum(n_bins, settings.max_bins) >= _FEWEST_BINS]
     n_rows = data.n_rows // max(_RUNS) * max(_RUNS)
     if not (n_rows and len(features)):
         return features[:0]

@@ -97,15 +97,24 @@ PLAIN = {
     "tweedie": (Regressor(**SHORT, loss="tweedie"), 0, {}),
     "custom": (Regressor(**SHORT, loss=Cauchy()), 0, {}),
 }
+QUICK = {"learning_rate": 0.4}  # so that the runs soon stop
+DEFAULT = {
+    "default_binary": (Classifier(**QUICK), 2, {}),
+    "default_levels": (Classifier(**QUICK, **LEVELS), 3, {}),
+    "default_pairs": (Regressor(**QUICK), 0, {}),
+    "default_offset": (Regressor(**QUICK, loss="poisson"), 0, {"weights": True, "offset": True}),
+    "default_last": (Classifier(**QUICK, **LEVELS, validation_split="last"), 2, {}),
+}
 NAMES = [f"{name}/{n_rows}" for name in PLAIN for n_rows in (SMALL, LARGE)]
 NAMES += [f"{name}/{SMALL}/centred" for name in ("binary", "shared", "mostly_zeros")]
 NAMES += [f"binary/{LARGE}/random", f"shared/{SMALL}/random", f"sparse/{SMALL}/random"]
+NAMES += [f"{name}/{SMALL}" for name in DEFAULT]
 
 
 def fit(name, **parameters):
     """Only a default fit chooses other cuts than the lowest, so those are set behind its back."""
     kind, n_rows, *cuts = name.split("/")
-    estimator, n_classes, options = PLAIN[kind]
+    estimator, n_classes, options = (PLAIN | DEFAULT)[kind]
     estimator = clone(estimator).set_params(**parameters)
     choices = plain.usual_choices
     chosen = {"cuts": cuts[0]} if cuts else {}

@@ -77,7 +77,7 @@ class Dataset:
         return self.global_rows.sums(self.target, values, n_classes)
 
     def take(self, rows: Array) -> Self:
-        taken = {name: values[rows] for name, values in self._by_row().items()}
+        taken = {name: values[rows] for name, values in _by_row(self).items()}
         bins = self.bins and self.bins.take(rows)
         return self._of(self.table.take(rows), bins, taken)
 
@@ -88,19 +88,20 @@ class Dataset:
         )
         collected = {
             name: data.global_rows.collect(values)
-            for name, values in data._by_row().items()
+            for name, values in _by_row(data).items()
             if name not in ("groups", "sides")
         }
         bins = data.bins and BinnedRows(data.bins.read(Team(1)).gathered(data.global_rows))
         return self._of(data.table.gathered(), bins, collected)
-
-    def _by_row(self) -> dict[str, Array]:
-        """The fields that hold an array."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {name: each for name, each in values.items() if isinstance(each, np.ndarray)}
 
     def _of(self, table: Table, bins: BinnedRows | None, by_row: dict[str, Array]) -> Self:
         """Other rows, whose weights are their counts if ours are."""
         if self.weights is not None and self.weights is self.counts:
             by_row["weights"] = by_row["counts"]
         return type(self)(table, bins=bins, **by_row)
+
+
+def _by_row(data: Dataset) -> dict[str, Array]:
+    """The fields that hold an array."""
+    values = {each.name: getattr(data, each.name) for each in fields(data)}
+    return {name: each for name, each in values.items() if isinstance(each, np.ndarray)}

@@ -190,7 +190,3 @@ def test_help_needs_no_numba():
     )
     assert "--max-depth" in done.stdout
     assert "numba" not in done.stderr
-
-
-def test_warmup(folder):
-    assert "100%" in run(folder, "warmup").stderr

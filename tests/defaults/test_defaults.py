@@ -1,5 +1,7 @@
 """The default fit: trials, and the mean of several runs."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,6 +11,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold
 
 from stagewise import GradientBoostingClassifier, GradientBoostingRegressor
+from stagewise.runtime.team import Team
 
 
 def test_defaults_beat_a_plain_run():
@@ -28,6 +31,16 @@ def test_one_model_whatever_the_threads():
         for n in (1, 2, 7)
     )
     assert_array_equal(others, [first] * 2)
+
+
+def test_runs_that_each_have_two_threads_give_the_same_model():
+    frame, signal = customers(3000)  # enough rows for a run to share them out
+    alone = GradientBoostingRegressor(n_jobs=1).fit(frame, signal)
+    with mock.patch.object(Team, "__init__", autospec=True, side_effect=Team.__init__) as made:
+        shared = GradientBoostingRegressor(n_jobs=8).fit(frame, signal)
+    sizes = [call.args[0].size for call in made.call_args_list]
+    assert [size for size in sizes if size > 1][-4:] == [2] * 4  # the runs come after the trials
+    assert_array_equal(shared.predict(frame), alone.predict(frame))
 
 
 def test_rounds_are_what_callbacks_history_and_stages_count():

@@ -1,4 +1,4 @@
-import contextlib
+import collections
 import hashlib
 import json
 import os
@@ -30,7 +30,6 @@ from stagewise.storage.migrations import MOVED_NAMES
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FILES = sorted(FIXTURES.glob("*/*.stagewise"))
-ROWS = json.loads((FIXTURES / "format_1/expected.json").read_text())["rows"]
 FRAME, SIGNAL = customers()
 
 
@@ -137,21 +136,28 @@ def test_newer_and_foreign_files_are_named(reload):
         reload(pickle.dumps(list(range(99))))
 
 
-def use_or_refuse(reload, header, arrays):
+def use_or_refuse(reload, path, header, arrays):
     """An edited file with a fresh checksum is refused, or is a model that can be used."""
     try:
         model = reload(container.pack(header, arrays))
     except ValueError:
-        return
-    with np.errstate(all="ignore"), contextlib.suppress(ValueError):  # a column may be renamed
-        assert len(outputs(model, ROWS)) == len(ROWS)
-        assert len(outputs(model, ROWS * 9)) == len(model.shap_values(ROWS * 9))
+        return "refused"
+    rows = json.loads((path.parent / "expected.json").read_text())["rows"]
+    with np.errstate(all="ignore"):
+        try:
+            assert len(outputs(model, rows)) == len(rows)
+        except ValueError:  # a column was renamed, or lost its time zone
+            return "for other columns"
+        assert len(outputs(model, rows * 9)) == len(model.shap_values(rows * 9))
+    return "used"
 
 
-@settings(max_examples=400)
-@given(st.sampled_from(FILES), st.data())
-def test_edited_arrays_never_reach_a_kernel_unchecked(reload, path, data):
-    header, arrays = container.unpack(path.read_bytes())
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_file_that_is_only_repacked_is_used(reload, path):
+    assert use_or_refuse(reload, path, *container.unpack(path.read_bytes())) == "used"
+
+
+def edit_an_array(header, arrays, data):
     name = data.draw(
         st.sampled_from([name for name in arrays if "history" not in name and arrays[name].size])
     )
@@ -163,13 +169,9 @@ def test_edited_arrays_never_reach_a_kernel_unchecked(reload, path, data):
         arrays[name] = data.draw(
             st.sampled_from([array[1:], array[:0], array[::-1], array.reshape(1, -1)])
         )
-    use_or_refuse(reload, header, arrays)
 
 
-@settings(max_examples=400)
-@given(st.sampled_from(FILES), st.data())
-def test_edited_headers_never_reach_a_kernel_unchecked(reload, path, data):
-    header, arrays = container.unpack(path.read_bytes())
+def edit_the_header(header, arrays, data):
     part = data.draw(st.sampled_from([header, header["settings"], header["parameters"]]))
     junk = [
         None,
@@ -188,7 +190,22 @@ def test_edited_headers_never_reach_a_kernel_unchecked(reload, path, data):
         {"tuple": [1]},
     ]
     part[data.draw(st.sampled_from(sorted(part)))] = data.draw(st.sampled_from(junk))
-    use_or_refuse(reload, header, arrays)
+
+
+@pytest.mark.parametrize("edit", [edit_an_array, edit_the_header])
+def test_edits_never_reach_a_kernel_unchecked(reload, edit):
+    """Some edits are harmless and some are not, so neither outcome may be the only one."""
+    outcomes = collections.Counter()
+
+    @settings(max_examples=400)
+    @given(st.sampled_from(FILES), st.data())
+    def try_one(path, data):
+        header, arrays = container.unpack(path.read_bytes())
+        edit(header, arrays, data)
+        outcomes[use_or_refuse(reload, path, header, arrays)] += 1
+
+    try_one()
+    assert min(outcomes["used"], outcomes["refused"]) >= 40 > outcomes["for other columns"]
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from stagewise.boosting.custom import _add_losses
 from stagewise.boosting.rows import BLOCK, padded
+
 from stagewise.runtime.network import LOCAL
 from stagewise.runtime.summation import allocate_places, take_sum
 from stagewise.runtime.team import Team

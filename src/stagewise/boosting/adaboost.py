@@ -1,27 +1,21 @@
 """Boosting on exponential loss: discrete and real AdaBoost, SAMME and SAMME.R."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from stagewise.boosting.exponential import ExponentialLoss
-from stagewise.boosting.losses import centred_log_prior
-from stagewise.boosting.rows import Rows
+from stagewise.backends.interface import Rows
 from stagewise.boosting.run import Run, Stop
 from stagewise.boosting.settings import Settings
 from stagewise.data.binning import Binning
-from stagewise.data.dataset import Dataset
 from stagewise.model.forest import Tree
 from stagewise.model.votes import discrete_votes, real_votes
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.elementary import array_exp, scalar_log
-from stagewise.runtime.team import in_turn
-from stagewise.tree.grower import Grower
+from stagewise.runtime.elementary import scalar_exp, scalar_log
+from stagewise.runtime.jobs import in_turn
 from stagewise.tree.rules import Constraints
-from stagewise.tree.site import Site
-from stagewise.tree.statistics import Statistics
+from stagewise.tree.spec import TreeSpec
 
 _ROUNDING = 1e-12  # weights closer than this share count as equal
 _PERFECT_ERROR = 1e-10  # stands in for zero in the weight of a perfect tree
@@ -35,84 +29,85 @@ class Proposal(NamedTuple):
     commit: Callable[[Array, float], Any]  # adds leaf values, of weight α, to every score
 
 
-class Learner(Protocol):
+class WeakLearner(Protocol):
     def propose(self, n_rounds: int) -> Proposal:
-        """Fit the weights that the learner was given, as they now are."""
-
-
-def prior_scores(data: Dataset, n_classes: int) -> Array:
-    """The constant that minimises exponential loss."""
-    scores = (n_classes - 1) * centred_log_prior(data, n_classes)
-    return scores[1:] if n_classes == 2 else scores
+        """Fit the training rows' weights as they now are."""
 
 
 class TreeLearner:
     def __init__(
         self,
-        weights: Array,
         training: Rows,
         validation: Rows | None,
         binning: Binning,
         constraints: Constraints,
         settings: Settings,
     ) -> None:
-        sums, largest = (weights, weights, weights), np.ones((1, 3, 1))
-        statistics = Statistics(*sums, largest, np.zeros(1), training.counts, training.target)
-        table, rules = (training.bins, training.data.global_rows, binning), settings.tree_rules
-        site = Site(*table, rules, constraints, statistics, settings.n_scores, training.team)
-        self._grower = grower = Grower(site, training.team)
-        self._grow = grower.bind()
-        others = [validation.adder(grower.shape, 0)] if validation else []
-        self._add_tree = in_turn(training.adder(grower.shape, 0, grower.leaves), *others)
-        auto = 0.5 / training.data.total_count
-        self._smoothing = auto if isinstance(settings.smoothing, str) else settings.smoothing
-        self._smoothing *= settings.algorithm == "real"
+        data, width = training.data, settings.width
+        table = (settings.tree_rules, constraints, binning, data, training.find_missing())
+        spec = TreeSpec(*table, n_scores=width, width=width, class_weights=True)
+        self._grower = grower = training.growers(spec).by_score[0]
+        others = [validation.bind_add_tree(grower.tree, 0)] if validation else []
+        self._add_tree = in_turn(training.bind_add_tree(grower.tree, 0, grower.leaves), *others)
+        self._smoothing = 0.0
+        if settings.algorithm == "real":
+            given = settings.smoothing
+            self._smoothing = 0.5 / data.total_count if isinstance(given, str) else given
 
     def propose(self, n_rounds: int) -> Proposal:
-        self._grower.number[0] = n_rounds
-        self._grow()
-        shape = self._grower.shape
-        class_weights = shape.gradients[: shape.n_leaves.item()]
+        self._grower.grow(n_rounds)
+        tree = self._grower.tree
+        class_weights = tree.gradients[: tree.n_leaves.item()]
         class_weights = class_weights / class_weights.sum()
         return Proposal(class_weights, class_weights + self._smoothing, self._commit)
 
     def _commit(self, values: Array, alpha: float) -> Tree:
-        self._grower.shape.values[: len(values)] = values
+        self._grower.tree.values[: len(values)] = values
         self._add_tree()
-        tree = self._grower.shape.copy_tree()
+        tree = self._grower.tree.copy()
         tree.gains[:] = alpha * tree.gains / (tree.gains.sum() or 1)
         return tree
 
 
+class _Loss:
+    """The mean exponential loss, kept as a logarithm since it underflows."""
+
+    log_mean: float
+    error: float  # the weighted share of rows that the scores get wrong
+
+    def __init__(self, rows: Rows) -> None:
+        self._reweigh, self._total_weight = rows.bind_exponential_loss(), rows.data.total_weight
+
+    def refresh(self) -> None:
+        """Also give the rows their weights for the next round."""
+        log_largest, weight, wrong = self._reweigh()
+        self.log_mean = log_largest + scalar_log(weight / self._total_weight)
+        self.error = wrong / self._total_weight
+
+    @property
+    def mean(self) -> float:
+        return scalar_exp(self.log_mean) if self.log_mean > -700 else 0.0
+
+
 class AdaBoost:
+    """A `Method`."""
+
     def __init__(
-        self,
-        make_learner: Callable[[Array], Learner],
-        training: Rows,
-        validation: Rows | None,
-        settings: Settings,
+        self, learner: WeakLearner, training: Rows, validation: Rows | None, settings: Settings
     ) -> None:
-        self._loss, self._settings = ExponentialLoss(training), settings
-        self._learner = make_learner(self._loss.weights)
-        self._validation_loss = ExponentialLoss(validation) if validation else None
-        self._data, everything = training.data, training.data.table.n_features
-        limit = 1 if isinstance(settings.max_features, float) else everything
+        self._learner, self._settings, self._data = learner, settings, training.data
+        self._loss = _Loss(training)
+        self._validation_loss = _Loss(validation) if validation else None
+        limit = 1 if isinstance(settings.max_features, float) else training.data.table.n_features
         self._sampled = settings.subsample < 1 or settings.max_features < limit
 
     def best_constant(self) -> Array:
-        data, n_classes = self._data, self._settings.n_classes
-        if data.offset is not None:  # what is left to fit are the weights exp(-y·offset)
-            margins = np.c_[-data.offset, data.offset] if n_classes == 2 else data.offset
-            logs = -margins[np.arange(data.n_rows), data.target] / (n_classes - 1)
-            top = data.network.allreduce_max(logs.max(initial=-np.inf))
-            weights = array_exp(logs - top) * (1.0 if data.weights is None else data.weights)
-            data = replace(data, weights=weights)
-        return prior_scores(data, n_classes)
+        return self._settings.objective.first_guess(self._data)
 
     def refresh(self) -> None:
         self._loss.refresh()
 
-    def add_stage(self, run: Run) -> Stop | None:
+    def add_round(self, run: Run) -> Stop | None:
         settings, n_classes = self._settings, self._settings.n_classes
         class_weights, beliefs, commit = self._learner.propose(len(run.stages))
         best = beliefs.max(axis=1, keepdims=True)

@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.base import clone
 
+from stagewise.backends.interface import Rows
 from stagewise.boosting.adaboost import Proposal
-from stagewise.boosting.rows import Rows
 from stagewise.boosting.settings import Settings
 from stagewise.model.committee import Member, select_columns
 from stagewise.runtime.arrays import Array
@@ -15,7 +15,6 @@ class ForeignLearner:
 
     def __init__(
         self,
-        weights: Array,
         training: Rows,
         validation: Rows | None,
         classes: Array,
@@ -23,14 +22,10 @@ class ForeignLearner:
         settings: Settings,
     ) -> None:
         self._training, self._validation = training, validation
-        self._weights, self._classes, self._settings = (
-            weights[0, : training.data.n_rows],
-            classes,
-            settings,
-        )
-        self._X = select_columns(training.data.table.gathered(), columns)
-        self._validation_X = validation and select_columns(
-            validation.data.table.gathered(), columns
+        self._classes, self._settings = classes, settings
+        self._X, self._validation_X = (
+            rows and select_columns(rows.data.table.gathered(), columns)
+            for rows in (training, validation)
         )
 
     def propose(self, n_rounds: int) -> Proposal:
@@ -39,16 +34,18 @@ class ForeignLearner:
         random = np.random.default_rng([settings.random_state, n_rounds])
         seeded = [name for name in estimator.get_params() if name.endswith("random_state")]
         estimator.set_params(**{name: int(random.integers(2**31)) for name in seeded})
-        weights = self._weights / self._weights.sum()
+        weights = self._training.read_weights()
+        weights = weights / weights.sum()
         estimator.fit(self._X, self._classes[labels], sample_weight=weights.copy())
         member = Member(estimator, settings.learning_rate, settings.algorithm == "real")
         class_weights = weights[:, None] * (labels[:, None] == np.arange(len(self._classes)))
 
         def commit(values: Array, alpha: float) -> Member:
             weighed = member if member.real else member._replace(weight=alpha)
-            self._training.scores += values
+            self._training.write_scores(self._training.read_scores() + values)
             if self._validation:
-                self._validation.scores += weighed.votes(self._validation_X, self._classes)
+                votes = weighed.votes(self._validation_X, self._classes)
+                self._validation.write_scores(self._validation.read_scores() + votes)
             return weighed
 
         return Proposal(class_weights, member.beliefs(self._X, self._classes), commit)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from stagewise.data.features import Features
+from stagewise.objectives import Objective, objective_for
 from stagewise.runtime.arrays import Array
 from stagewise.tree.rules import Constraints, Criterion, Cuts, TreeRules
 
-LOG_LINK_POWERS = {"poisson": 1.0, "gamma": 2.0, "tweedie": None}
 _CRITERIA = {"error": Criterion.ERROR, "exponential": Criterion.EXPONENTIAL}
 
 
@@ -55,10 +55,12 @@ class Settings:
     unitless_weights: bool = False  # they are scaled to a mean of 1
 
     @property
+    def objective(self) -> Objective:
+        return objective_for(vars(self), self.n_classes)
+
+    @property
     def n_scores(self) -> int:
-        if isinstance(self.quantile, tuple):
-            return len(self.quantile)
-        return self.n_classes if self.n_classes > 2 else 1
+        return self.objective.n_scores
 
     @property
     def width(self) -> int:
@@ -67,19 +69,17 @@ class Settings:
 
     @property
     def log_link(self) -> bool:
-        return isinstance(self.loss, str) and self.loss in LOG_LINK_POWERS
+        return self.objective.log_link
 
     @property
     def softmax_scale(self) -> float:
-        """Probabilities are softmax(scale · f): the minimiser of the loss in the population."""
-        if self.loss != "exponential":
-            return 1.0
-        return 2.0 if self.n_classes == 2 else 1 / (self.n_classes - 1)
+        return getattr(self.objective, "softmax_scale", 1.0)
 
     @property
     def tree_rules(self) -> TreeRules:
         return TreeRules(
             criterion=_CRITERIA.get(self.criterion, Criterion.SQUARES),
+            splits_by_weight=self.criterion == "squared_error",
             max_depth=self.max_depth,
             max_leaves=self.max_leaf_nodes,
             min_samples_leaf=self.min_samples_leaf,

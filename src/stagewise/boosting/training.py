@@ -8,11 +8,12 @@ from typing import Protocol
 
 import numpy as np
 
-from stagewise.boosting.adaboost import AdaBoost, Learner, TreeLearner, prior_scores
+from stagewise.backends.cpu.rows import CpuRows
+from stagewise.backends.interface import Rows
+from stagewise.boosting.adaboost import AdaBoost, TreeLearner
 from stagewise.boosting.foreign import ForeignLearner
 from stagewise.boosting.gradient import GradientBoosting
 from stagewise.boosting.problem import Problem
-from stagewise.boosting.rows import Rows
 from stagewise.boosting.run import Result, RoundState, Run, Stop, history_arrays
 from stagewise.boosting.settings import Settings
 from stagewise.data.binning import Binning
@@ -20,6 +21,7 @@ from stagewise.data.dataset import Dataset
 from stagewise.model.committee import Committee
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import Predictor
+from stagewise.objectives.classification import Exponential
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
@@ -33,7 +35,7 @@ class Method(Protocol):
     def refresh(self) -> None:
         """Take in scores that were set from outside."""
 
-    def add_stage(self, run: Run) -> Stop | None:
+    def add_round(self, run: Run) -> Stop | None:
         """Fit one round, and append it to `run` and to every score unless it is of no use."""
 
     def dispersion(self) -> float:
@@ -58,7 +60,7 @@ class Training:
         rows = []
         for data in filter(None, (problem.training, problem.validation)):
             assert data.bins is not None
-            rows.append(Rows(data, data.bins.read(team), settings.n_scores, team))
+            rows.append(CpuRows(data, data.bins.read(team), settings.n_scores, team))
         self._validation = rows[1] if problem.validation else None
         self._score, self._shown = _scoring(problem), problem.validation
         if self._shown and not self._shown.table.in_memory:
@@ -74,7 +76,7 @@ class Training:
             zero = settings.init == "zero"
             self.run = Run(np.zeros(settings.n_scores) if zero else self._method.best_constant())
             for each in rows:
-                each.start_from(self.run.baseline)
+                each.write_scores(each.data.with_offset(self.run.baseline))
             self._method.refresh()
 
     @property
@@ -85,7 +87,7 @@ class Training:
         return self._method.dispersion()
 
     def step(self) -> Stop | None:
-        stop = self._method.add_stage(self.run)
+        stop = self._method.add_round(self.run)
         if stop != Stop.NO_EDGE:
             self.history.append(self._observe())
         return stop
@@ -93,8 +95,8 @@ class Training:
     def result(self, n_rounds: int, stop: Stop) -> Result:
         settings, problem, run = self.settings, self._problem, self.run
         baseline = run.baseline
-        if not n_rounds:  # only exponential loss gives up
-            baseline = prior_scores(problem.training, settings.n_classes)
+        if not n_rounds and isinstance(objective := settings.objective, Exponential):  # it gave up
+            baseline = objective.prior(problem.training, problem.training.weights)
         model: Forest | Committee
         if settings.estimator is None:
             model = Forest.of(baseline, settings.width, run.stages[:n_rounds])
@@ -117,14 +119,15 @@ class Training:
 
     def validation_scores(self) -> Array:
         assert self._validation is not None
-        return self._validation.scores.copy()
+        return self._validation.read_scores().copy()
 
     def judge(self, scores: Array) -> RoundState:
         """The state that other scores for the validation rows would give."""
         assert self._validation is not None
-        own, self._validation.scores[:] = self.validation_scores(), scores
+        own = self.validation_scores()
+        self._validation.write_scores(scores)
         state = self._observe()
-        self._validation.scores[:] = own
+        self._validation.write_scores(own)
         return state
 
     def _observe(self) -> RoundState:
@@ -132,7 +135,7 @@ class Training:
         train_loss, loss = self._method.losses()
         if self._validation is None or loss is None:
             return RoundState(n_rounds, train_loss, None, None)
-        score = self._score(self._validation.scores) if self._score else -loss
+        score = self._score(self._validation.read_scores()) if self._score else -loss
         return RoundState(n_rounds, train_loss, loss, score)
 
     def _comparable(self, history: list[RoundState]) -> list[RoundState]:
@@ -145,18 +148,14 @@ class Training:
     def _choose_method(self, training: Rows, binning: Binning) -> Method:
         settings, validation, problem = self.settings, self._validation, self._problem
         constraints = settings.constraints(problem.features, problem.offered)
-        if settings.loss != "exponential":
+        if not settings.objective.reweighs:
             return GradientBoosting(training, validation, binning, constraints, settings)
-
-        if settings.estimator is not None and not training.data.table.in_memory:
+        if settings.estimator is None:
+            trees = TreeLearner(training, validation, binning, constraints, settings)
+            return AdaBoost(trees, training, validation, settings)
+        if not training.data.table.in_memory:
             raise ValueError("estimator= needs every row in one process, and so takes no cluster.")
-
-        def learner(weights: Array) -> Learner:
-            if settings.estimator is None:
-                return TreeLearner(weights, training, validation, binning, constraints, settings)
-            seen = (problem.classes, problem.offered)
-            return ForeignLearner(weights, training, validation, *seen, settings)
-
+        learner = ForeignLearner(training, validation, problem.classes, problem.offered, settings)
         return AdaBoost(learner, training, validation, settings)
 
 
@@ -179,12 +178,14 @@ def _scoring(problem: Problem) -> Callable[[Array], float] | None:
 def _replay(predictor: Predictor | Committee, baseline: Array, rows: Rows) -> None:
     """Set the scores with every addition in the order of training, where an offset comes first."""
     offset, n_jobs = rows.data.offset, rows.team.size
+    scores = np.empty((rows.data.n_rows, len(baseline)))
     for own, piece in rows.data.table.pieces():
         if offset is None or isinstance(predictor, Committee):
-            rows.scores[own] = predictor.predict(piece, n_jobs)
+            scores[own] = predictor.predict(piece, n_jobs)
         else:
             stages = predictor.staged_scores(piece, n_jobs, baseline + offset[own])
-            rows.scores[own] = deque(stages, maxlen=1)[0]
+            scores[own] = deque(stages, maxlen=1)[0]
+    rows.write_scores(scores)
 
 
 def predictor_for(model: Forest | Committee) -> Predictor | Committee:

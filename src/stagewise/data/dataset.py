@@ -76,6 +76,9 @@ class Dataset:
         n_classes = n_classes or self.network.allreduce_max(int(self.target.max(initial=0))) + 1
         return self.global_rows.sums(self.target, values, n_classes)
 
+    def with_offset(self, scores: Array) -> Array:
+        return scores if self.offset is None else scores + self.offset
+
     def take(self, rows: Array) -> Self:
         taken = {name: values[rows] for name, values in _by_row(self).items()}
         bins = self.bins and self.bins.take(rows)

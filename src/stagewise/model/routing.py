@@ -15,8 +15,9 @@ from stagewise.model.sieve import (
 from stagewise.model.walk import STEP, lay_steps, walk
 from stagewise.runtime.arrays import CACHE_LINE, Array, Record, record_type
 from stagewise.runtime.jit import helper
+from stagewise.runtime.jobs import Job, Step
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.team import Call, Job, Team
+from stagewise.runtime.team import Team
 from stagewise.runtime.vectors import prefetch
 
 _ROWS_PER_TASK = 4 * ROW_BLOCK
@@ -58,7 +59,7 @@ def lay_tree(routes: Array, gates: Array, steps: Array) -> None:
 
 def router(
     bins: Bins, n_leaves: Array, routes: Array, level_sets: Array, leaves: Array, team: Team
-) -> Call:
+) -> Step:
     """A job that fills `leaves`, which is padded to whole blocks, for the tree then in `routes`.
 
     `n_leaves` is (1,), `routes` is (most splits,) of ROUTE, and `level_sets` is (sets, 32).

@@ -47,10 +47,6 @@ class Network:
             total = self.allreduce_sum(shares.sum(axis=0))
             shares[0], shares[1:] = total, 0
 
-    def if_shared(self, step: Callable[[], None]) -> list[Callable[[], None]]:
-        """The step for `in_turn`; or nothing, so that a lone process's jobs stay in one chain."""
-        return [] if self.is_local else [step]
-
 
 def _itself(value: Value) -> Value:
     return value

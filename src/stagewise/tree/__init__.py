@@ -1,1 +1,1 @@
-"""The one tree grower: histograms, split search and row partition."""
+"""Grow a tree: everything about its nodes. A back end owns the rows, and reports their sums."""

@@ -1,183 +1,137 @@
-"""Grow one tree after another on the same rows.
+"""Grow a tree from histograms: the algorithm, and its steps bound to their arrays."""
 
-Everything is allocated and bound to its job once. A tree then takes a chain of jobs to start, one
-for each step, and one to finish.
-"""
+from typing import NamedTuple, cast
 
-from functools import partial
+from stagewise.runtime.arrays import Record
+from stagewise.runtime.jit import helper
+from stagewise.runtime.jobs import Job, Step, in_turn, jobs_at
+from stagewise.runtime.tasks import Task
+from stagewise.tree import allreduce
+from stagewise.tree.backend import RowSteps, TreeBackend
+from stagewise.tree.feature_sampling import allocate_feature_draws
+from stagewise.tree.frontier import add_root, split_nodes, start_tree
+from stagewise.tree.grown import allocate_grown, flatten, read_leaf_sums, thresholds_of
+from stagewise.tree.nodes import allocate_requests, allocate_tree
+from stagewise.tree.precision import most_imprecise_rows
+from stagewise.tree.requests import request_searches
+from stagewise.tree.spec import TreeSpec
 
-import numpy as np
 
-from stagewise.data.bins import DenseBins, densify, empty_columns
-from stagewise.model.routing import router
-from stagewise.runtime.arrays import Array
-from stagewise.runtime.team import Call, Job, Team, in_turn
-from stagewise.tree.frontier import advance, plant
-from stagewise.tree.histogram import allocate_scratch, build, merge
-from stagewise.tree.leaves import ROWS_PER_TASK, settle, sum_rows
-from stagewise.tree.nodes import MOST_EXPANDED
-from stagewise.tree.partition import sample_rows, split_rows
-from stagewise.tree.planning import plan
-from stagewise.tree.rules import MAX_LEAVES, Cuts
-from stagewise.tree.search import allocate_desk, search
-from stagewise.tree.shape import flatten
-from stagewise.tree.sharing import pool_leaf_sums, search_together
-from stagewise.tree.site import Site
-from stagewise.tree.statistics import (
-    BLOCK_ROWS,
-    Quantised,
-    Statistics,
-    allocate,
-    choose_quanta,
-    quantise,
-)
-from stagewise.tree.ties import pick_winners
-from stagewise.tree.workspace import allocate_workspace
+class NodeSteps(NamedTuple):
+    """The steps of `grow` that touch only nodes. Each is the task of the same name."""
 
-_BLURRED_SHARE = 1 / 16  # of the rows, above which narrow lanes did not do
+    start_tree: Step
+    add_root: Step
+    request_searches: Step
+    split_nodes: Step
+    flatten: Step
+    read_leaf_sums: Step
+
+
+def grow(nodes: NodeSteps, rows: RowSteps, state: Record) -> None:
+    """Grow one tree, splitting several nodes in each turn of the loop."""
+    nodes.start_tree()  # seed it, and choose the quantum of its sums
+    rows.quantise()
+    rows.sample_rows()  # bagging
+    nodes.add_root()
+    while True:
+        nodes.request_searches()  # of the new nodes, and draw their features
+        rows.build_histograms()  # of the smaller siblings; the larger come by subtraction
+        rows.find_splits()
+        nodes.split_nodes()  # all that gain; or, with a limit on leaves, the best first
+        if state["n_splitting"] == 0:
+            break
+        rows.partition_rows()
+    nodes.flatten()  # as the model stores it
+    rows.sum_leaves()  # over every row, sampled or not
+    nodes.read_leaf_sums()
+
+
+_compiled_grow = helper(grow)
+
+
+@Task
+def _grow_without_python(
+    _: int, worker: int, nodes: tuple[int, ...], rows: tuple[int, ...], state: Record
+) -> None:
+    """For a small tree, whose steps take less time than Python does to call them."""
+    _compiled_grow(NodeSteps(*jobs_at(nodes)), RowSteps(*jobs_at(rows)), state)
 
 
 class Grower:
-    """Leaves a tree in `shape` and each row's leaf in `leaves`. `number` seeds the tree."""
+    """Grows one tree after another into `tree`, and leaves each row's leaf in `leaves`.
 
-    def __init__(self, site: Site, team: Team, n_growers: int = 1) -> None:
-        self._site, self._team, self._network = site, team, site.global_rows.network
-        self._space = space = allocate_workspace(site, team, n_growers)
-        self.shape, self.leaves = space.shape, space.sets.spare
-        rules, n_rows, state = site.rules, site.global_rows.n_rows, space.tree.state
-        # Wide lanes cost little on a small table, and make its splits exact where that is asked.
-        self._may_be_narrow = n_rows > (BLOCK_ROWS if rules.cuts == Cuts.LOWEST else 256)
-        self._blur_limit = _BLURRED_SHARE * rules.subsample * n_rows
-        self.number, self._blurred_rows = state["number"], state["blurred_rows"]
+    A tree is for the scores from `first_score` on. Everything is allocated and bound once.
+    """
 
-        edges = (site.binning.features, site.binning.edges, site.binning.first_edges)
-        gaps = site.has_missing & (rules.subsample < 1)
-        self._flatten = team.bind(flatten, 1, space.tree, space.terms, *edges, gaps, self.shape)
-        grown = (self.shape.n_leaves, self.shape.routes, self.shape.level_sets)
-        self._route = router(site.bins, *grown, self.leaves, team)
-        self._split_rows = self._bind_partition()
-        self._lanes: dict[bool, tuple[Quantised, Call]] = {}
+    def __init__(self, spec: TreeSpec, backend: TreeBackend) -> None:
+        self.tree, self.leaves = allocate_grown(spec), backend.leaves
+        self._spec, self.backend = spec, backend
+        self.growing = allocate_tree(spec, backend.tuning)
+        self.requests = allocate_requests(spec, backend.tuning)
+        self._state, self._most_imprecise = self.growing.state, most_imprecise_rows(spec)
+        self._draws = allocate_feature_draws(spec, backend.features)
+        self._thresholds = thresholds_of(spec)
+        self._steps: dict[tuple[int, bool], tuple[NodeSteps, RowSteps]] = {}
+        self._jobs: dict[tuple[int, bool], Job] = {}
+
+    def grow(
+        self, number: int, first_score: int = 0, narrow: bool = False, dispersion: float = 0.0
+    ) -> None:
+        """`number`, the tree's place in its run, seeds its random choices."""
+        if self.backend.is_brief:
+            self.as_job(number, first_score, narrow, dispersion)()
+        else:
+            self._state["number"], self._state["dispersion"] = number, dispersion
+            grow(*self.steps(first_score, narrow), self._state)
+
+    def as_job(self, number: int, first_score: int, narrow: bool, dispersion: float) -> Job:
+        """The job that grows this tree next, on a back end that `is_brief`."""
+        self._state["number"], self._state["dispersion"] = number, dispersion
+        if (first_score, narrow) not in self._jobs:
+            nodes, rows = map(_addresses, self.steps(first_score, narrow))
+            job = self.backend.team.bind(_grow_without_python, 1, nodes, rows, self._state)
+            self._jobs[first_score, narrow] = job
+        return self._jobs[first_score, narrow]
+
+    def grow_single_leaf(self, first_score: int, narrow: bool) -> None:
+        """A tree without a split. Its sums are the same in either precision."""
+        nodes, rows = self.steps(first_score, narrow)
+        nodes.start_tree()
+        self.tree.n_leaves[0] = 1
+        rows.sum_leaves()
+        nodes.read_leaf_sums()
 
     @property
-    def blurred(self) -> bool:
-        """Whether narrow lanes, if the last tree was asked to use them, may have hidden splits."""
-        return self._may_be_narrow and self._blurred_rows.item() > self._blur_limit
+    def lost_precision(self) -> bool:
+        """Whether rounding hid the gain from so many rows that wide lanes might find more."""
+        return self._state["imprecise_rows"] > self._most_imprecise
 
-    def bind(self, first_score: int = 0, narrow: bool = False) -> Call:
-        """A call that grows a tree for the scores from `first_score` on."""
-        _, terms, sets, totals, _, tree, *_ = self._space
-        bind, own, n_shards = self._team.bind, self._own_statistics(first_score), len(totals)
-        narrow = narrow and self._may_be_narrow
-        lanes, find_splits = self._lanes.get(narrow) or self._bind_lanes(narrow)
-        return in_turn(
-            *self._bind_quanta(own, narrow),
-            bind(quantise, n_shards, sets.shard_starts, own, terms, lanes),
-            bind(sample_rows, n_shards, sets, terms, lanes, totals),
-            *self._network.if_shared(partial(self._network.allreduce_shares, totals)),
-            bind(plant, 1, tree, totals, terms),
-            find_splits,
-            self._while_growing(in_turn(*self._split_rows, find_splits)),
-            self._flatten,
-            self._bind_sums(own),
+    def steps(self, first_score: int, narrow: bool) -> tuple[NodeSteps, RowSteps]:
+        """The arguments of `grow`. Each step can be called alone, and its arrays inspected."""
+        if (first_score, narrow) not in self._steps:
+            scores = slice(first_score, first_score + self._spec.width)
+            self._steps[first_score, narrow] = self._bind(scores, narrow)
+        return self._steps[first_score, narrow]
+
+    def _bind(self, scores: slice, narrow: bool) -> tuple[NodeSteps, RowSteps]:
+        bind, sums, network = self.backend.team.bind, self.backend.sums, self._spec.network
+        growing, requests, largest = self.growing, self.requests, sums.largest[scores]
+        rows, before_start = self.backend.bind(growing, requests, self.tree, scores, narrow), []
+        if not network.is_local:
+            rows = allreduce.with_sums(rows, growing, requests, self.tree, sums, network)
+            largest, agree = allreduce.agreed_bounds(largest, network)
+            before_start.append(agree)
+        nodes = NodeSteps(
+            start_tree=in_turn(*before_start, bind(start_tree, 1, growing, largest, narrow)),
+            add_root=bind(add_root, 1, growing, sums.root, sums.root_rows),
+            request_searches=bind(request_searches, 1, growing, requests, self._draws),
+            split_nodes=bind(split_nodes, 1, growing, requests),
+            flatten=bind(flatten, 1, growing, self._thresholds, self.tree),
+            read_leaf_sums=bind(read_leaf_sums, 1, growing.scales, sums.leaves, self.tree),
         )
+        return nodes, rows
 
-    def sum_root(self, first_score: int) -> None:
-        """Leave a tree of a single leaf."""
-        own = self._own_statistics(first_score)
-        in_turn(*self._bind_quanta(own, False))()
-        self.shape.n_leaves[0] = 1
-        self._bind_sums(own)()
 
-    def _own_statistics(self, first_score: int) -> Statistics:
-        return self._site.statistics.of_scores(slice(first_score, first_score + self._site.width))
-
-    def _while_growing(self, step: Call) -> Call:
-        state = self._space.tree.state
-        split_tasks, overflowed = state["split_tasks"], state["overflowed"]
-        if self._site.brief and self._team.size == 1:
-            return self._team.repeat(step, split_tasks)
-
-        def take_steps() -> None:
-            while split_tasks.item():
-                step()
-            if overflowed.item():
-                raise ValueError(
-                    f"A tree passed the limit of {MAX_LEAVES:,} leaves: set max_depth, "
-                    "max_leaf_nodes or min_samples_leaf."
-                )
-
-        return take_steps
-
-    def _bind_quanta(self, statistics: Statistics, narrow: bool) -> list[Call]:
-        network, own, space = self._network, statistics.largest, self._space
-        largest = own if network.is_local else np.zeros((*own.shape[:2], 1))
-
-        def pool_largest() -> None:
-            largest[..., 0] = network.allreduce_max(own.max(axis=2, initial=0))
-
-        scales = (largest, statistics.dispersion, narrow)
-        choose = self._team.bind(choose_quanta, 1, *scales, space.tree.state, space.terms)
-        return [*network.if_shared(pool_largest), choose]
-
-    def _bind_lanes(self, narrow: bool) -> tuple[Quantised, Call]:
-        """The statistics in one precision, and the job that finds the new nodes' splits in them."""
-        table, terms, sets, _, histograms, tree, work, *_ = self._space
-        site, bind, n_threads, state = self._site, self._team.bind, self._team.size, tree.state
-        first_gradient, n_lanes = int(terms[0]["first_gradient"]), int(terms[0]["n_lanes"])
-        dtype = np.int32 if narrow else np.float64
-        lanes = allocate(site.bins.n_rows, first_gradient, n_lanes, site.statistics.labels, dtype)
-        scratch = allocate_scratch(table, n_lanes, lanes, n_threads)
-        desk = allocate_desk(table, n_lanes, n_threads)
-        rows = (table, sets, lanes, tree)
-        indices = table.features["index"]
-        favoured_first = np.lexsort((indices, ~site.constraints.favoured[indices]))
-        features = (favoured_first, table.features, site.constraints)
-        search_and_pick = bind(
-            search, state["search_tasks"], *rows, work, terms, scratch, desk, histograms
-        ) + bind(pick_winners, 1, tree, work)
-        steps = (
-            bind(build, state["build_tasks"], *rows, work.slices, scratch, histograms)
-            + bind(merge, state["merge_tasks"], n_threads, tree, work, histograms),
-            search_and_pick + search_and_pick,
-            bind(advance, 1, tree, work, terms),
-        )
-        find_splits = in_turn(
-            bind(plan, 1, tree, work, sets.bounds, *features, terms),
-            *(
-                steps
-                if self._network.is_local
-                else [search_together(self._space, self._network, *steps)]
-            ),
-        )
-        return self._lanes.setdefault(narrow, (lanes, find_splits))
-
-    def _bind_sums(self, statistics: Statistics) -> Call:
-        space, bind, leaves = self._space, self._team.bind, self.leaves[: self._site.bins.n_rows]
-        n_tasks = -(-len(leaves) // ROWS_PER_TASK)
-        return in_turn(
-            self._route,
-            bind(sum_rows, n_tasks, leaves, statistics, space.terms, space.shares),
-            *self._network.if_shared(partial(pool_leaf_sums, space, self._network)),
-            bind(settle, 1, space.terms, space.shares, self.shape),
-        )
-
-    def _bind_partition(self) -> list[Call]:
-        bins, tree, team = self._site.bins, self._space.tree, self._team
-
-        def divide(columns: Array, column_of: Array) -> Job:
-            nodes = (self._space.sets, tree.nodes, tree.state, tree.expanded)
-            return team.bind(split_rows, tree.state["split_tasks"], *nodes, columns, column_of)
-
-        if isinstance(bins, DenseBins):
-            return [divide(bins.columns, np.arange(len(bins.columns), dtype=np.uint32))]
-        columns = empty_columns(MOST_EXPANDED, bins.n_rows, bins.bins.dtype)
-        column_of = np.zeros(len(bins.zero_bins), np.uint32)
-
-        def load_columns() -> None:
-            features = np.unique(
-                tree.nodes["feature"][tree.expanded[: tree.state[0]["n_expanded"]]]
-            )
-            column_of[features] = np.arange(len(features))
-            team.run(densify, len(features), bins, features.astype(np.uint32), 0, columns)
-
-        return [load_columns, divide(columns, column_of)]
+def _addresses(steps: tuple[Step, ...]) -> tuple[int, ...]:
+    return tuple(cast(Job, step).address for step in steps)

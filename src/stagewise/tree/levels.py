@@ -1,8 +1,8 @@
 """Split a category into two sets of levels.
 
-The levels in a node are sorted by their mean gradient, and then cut like the bins of any feature.
-For one score that finds the best of all sets (Fisher, 1958). For several, they are sorted along the
-direction in which their means differ most.
+The levels in a node are sorted by descending mean gradient, and then cut like the bins of any
+feature. For one score that finds the best of all sets (Fisher, 1958). For several, they are sorted
+along the direction in which their means differ most.
 """
 
 from typing import NamedTuple
@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.data.binning import MOST_LEVELS
-from stagewise.runtime.arrays import Array, Record, aligned_zeros
+from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.runtime.bit_sets import SET_BYTES, contains, flip
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import mix
 from stagewise.tree.nodes import MISSING_LEFT, MISSING_RIGHT
+from stagewise.tree.spec import HESSIAN
+from stagewise.tree.splitting import SPLITS_AT_ONCE, NodeSearch
 
-_ROOM = MOST_LEVELS + 1 + 24  # every bin, and vectors that are read past the last
+_ROOM = MOST_LEVELS + 1 + 3 * SPLITS_AT_ONCE  # every bin, a vector past it, and a gap between rows
 _POWER_ITERATIONS = 2
 
 
@@ -37,7 +39,7 @@ def allocate_ranking(n_lanes: int, n_threads: int) -> Ranking:
         sums=aligned_zeros((n_threads, n_lanes, _ROOM), np.float64),
         keys=aligned_zeros((n_threads, _ROOM), np.float64),
         order=aligned_zeros((n_threads, _ROOM), np.uint32),
-        direction=aligned_zeros((n_threads, n_lanes + 8), np.float64),
+        direction=aligned_zeros((n_threads, round_up(n_lanes, 16)), np.float64),
         left=aligned_zeros((n_threads, n_lanes, _ROOM), np.float64),
     )
 
@@ -48,7 +50,7 @@ def _take_apart(left: Array, start: int, bins: Array, held: Array, sums: Array) 
     count = 0
     for position in range(len(bins)):
         at = start + position
-        if left[0, at] > (left[0, at - 1] if position else 0.0):
+        if left[HESSIAN, at] > (left[HESSIAN, at - 1] if position else 0.0):
             held[count] = bins[position]
             for lane in range(len(sums)):
                 sums[lane, count] = left[lane, at] - (left[lane, at - 1] if position else 0.0)
@@ -57,28 +59,29 @@ def _take_apart(left: Array, start: int, bins: Array, held: Array, sums: Array) 
 
 
 @helper
-def _project(sums: Array, totals: Array, direction: Array, terms: Record, keys: Array) -> None:
+def _project(search: NodeSearch, sums: Array, direction: Array, keys: Array) -> None:
     """key = direction · (G - H · the node's mean) / (H + λ), for each level."""
+    rules, totals = search.rules, search.totals
     for level in range(len(keys)):
         keys[level] = 0.0
-    for lane in range(terms.first_gradient, terms.n_lanes):
-        mean, weight = totals[lane] / totals[0], direction[lane]
+    for lane in range(rules.first_gradient, rules.n_lanes):
+        mean, weight = totals[lane] / totals[HESSIAN], direction[lane]
         for level in range(len(keys)):
-            keys[level] += weight * (sums[lane, level] - mean * sums[0, level])
+            keys[level] += weight * (sums[lane, level] - mean * sums[HESSIAN, level])
     for level in range(len(keys)):
-        keys[level] /= sums[0, level] + terms.l2
+        keys[level] /= sums[HESSIAN, level] + search.scales.l2
 
 
 @helper
-def _turn(sums: Array, totals: Array, keys: Array, terms: Record, direction: Array) -> None:
+def _turn(search: NodeSearch, sums: Array, keys: Array, direction: Array) -> None:
     """One step of the power method, towards the first principal axis of the levels' means."""
-    longest = 1e-300
-    for lane in range(terms.first_gradient, terms.n_lanes):
-        mean, total = totals[lane] / totals[0], 0.0
+    rules, totals, longest = search.rules, search.totals, 1e-300
+    for lane in range(rules.first_gradient, rules.n_lanes):
+        mean, total = totals[lane] / totals[HESSIAN], 0.0
         for level in range(len(keys)):
-            total += keys[level] * (sums[lane, level] - mean * sums[0, level])
+            total += keys[level] * (sums[lane, level] - mean * sums[HESSIAN, level])
         direction[lane], longest = total, max(longest, abs(total))
-    for lane in range(terms.first_gradient, terms.n_lanes):
+    for lane in range(rules.first_gradient, rules.n_lanes):
         direction[lane] /= longest
 
 
@@ -96,29 +99,28 @@ def _sort(keys: Array, order: Array) -> None:
 
 @helper
 def rank_levels(
+    search: NodeSearch,
     left: Array,
     start: int,
     bins: Array,
-    totals: Array,
     seed: int,
-    terms: Record,
     ranking: Ranking,
     worker: int,
 ) -> int:
     """Fill the ranking from a feature's cumulative sums. Return how many levels hold a row."""
-    sums, direction = ranking.sums[worker], ranking.direction[worker]
+    rules, sums, direction = search.rules, ranking.sums[worker], ranking.direction[worker]
     count = _take_apart(left, start, bins, ranking.bins[worker], sums)
     keys, order, ranked = ranking.keys[worker, :count], ranking.order[worker], ranking.left[worker]
-    several = terms.n_lanes > terms.first_gradient + 1
-    for lane in range(terms.first_gradient, terms.n_lanes):
+    several = rules.n_lanes > rules.first_gradient + 1
+    for lane in range(rules.first_gradient, rules.n_lanes):
         # Where every direction is as good, a random one halves the levels instead of peeling one.
         direction[lane] = 1 - mix(seed, lane) / 2.0**62 if several else -1.0
     for iteration in range(1 + _POWER_ITERATIONS if several else 1):
         if iteration:
-            _turn(sums, totals, keys, terms, direction)
-        _project(sums, totals, direction, terms, keys)
+            _turn(search, sums, keys, direction)
+        _project(search, sums, direction, keys)
     _sort(keys, order)
-    for lane in range(terms.n_lanes):
+    for lane in range(rules.n_lanes):
         running = 0.0
         for rank in range(count):
             running += sums[lane, order[rank]]
@@ -132,7 +134,11 @@ def name_levels(ranking: Ranking, worker: int, count: int, best: Record) -> None
 
     Levels that the node lacks go to the side of the larger Hessian.
     """
-    hessians, bins, order = ranking.left[worker, 0], ranking.bins[worker], ranking.order[worker]
+    hessians, bins, order = (
+        ranking.left[worker, HESSIAN],
+        ranking.bins[worker],
+        ranking.order[worker],
+    )
     left_is_larger = 2 * hessians[best.bin] >= hessians[count]
     for byte in range(SET_BYTES):
         best.left_levels[byte] = 255 if left_is_larger else 0

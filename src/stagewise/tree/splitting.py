@@ -1,6 +1,7 @@
 """Score every split of one feature, eight at a time, from its cumulative sums.
 
-Position 0 of the sums is the bin of missing values. Ties go to the lowest feature and bin.
+`left[lane, start + i]` holds the sums on the left of a split at position `i`. Position 0 is the bin
+of missing values, which is tried on both sides.
 """
 
 from typing import NamedTuple
@@ -21,11 +22,27 @@ from stagewise.runtime.vectors import (
     store,
     where,
 )
-from stagewise.tree.nodes import MISSING_LEFT, MISSING_UNSEEN
+from stagewise.tree.nodes import MISSING_LEFT, MISSING_RIGHT, MISSING_UNSEEN
 from stagewise.tree.rules import Criterion, Cuts
+from stagewise.tree.spec import COUNT, HESSIAN
 from stagewise.tree.ties import least_tied, takes_lead
 
-_RAMP = np.arange(8.0)
+SPLITS_AT_ONCE = 8  # so a feature's sums must be followed by this many cells that can be read
+_RAMP = np.arange(float(SPLITS_AT_ONCE))
+
+
+class NodeSearch(NamedTuple):
+    """The search of one node within one panel."""
+
+    rules: Record
+    scales: Record
+    node: Record
+    totals: Array  # (lane): the node's sums
+    means: Array  # (lane): G / (H + 2λ)
+    whole: float  # the score of leaving the node whole
+    scores: Array  # (position): room for one feature's
+    best: Record  # CANDIDATE
+    best_sums: Array  # (lane): the sums on its left
 
 
 class _Scoring(NamedTuple):
@@ -35,35 +52,35 @@ class _Scoring(NamedTuple):
     first_gradient: int
     n_lanes: int
     direction: int
-    skip: int  # 1 takes the missing values out of the left side
+    missing_right: bool  # the missing values are taken out of the left side
 
 
 @helper
-def start_search(totals: Array, n_rows: int, terms: Record, means: Array, best: Record) -> float:
-    """Reset `best`, fill `means`, and return the score of leaving the node whole.
+def score_node(
+    totals: Array, n_rows: int, rules: Record, l2: float, means: Array
+) -> tuple[float, float]:
+    """The score of leaving a node whole, and the gain that rounding could produce from nothing.
 
-    `best.noise` becomes the gain that rounding to quanta could produce from nothing.
+    This also fills `means`.
     """
-    hessian, first = totals[0], terms.first_gradient
-    best.score = best.peak = best.floor = best.passed_over = -np.inf
-    best.noise = n_rows
-    if terms.criterion == Criterion.EXPONENTIAL:
-        return -np.sqrt((hessian - totals[first]) * (hessian + totals[first]))
-    heaviest, squares, both = -totals[first], 0.0, hessian + 2 * terms.l2
-    for lane in range(first, terms.n_lanes):
+    hessian, first = totals[HESSIAN], rules.first_gradient
+    if rules.criterion == Criterion.EXPONENTIAL:
+        return -np.sqrt((hessian - totals[first]) * (hessian + totals[first])), float(n_rows)
+    heaviest, squares, both = -totals[first], 0.0, hessian + 2 * l2
+    for lane in range(first, rules.n_lanes):
         heaviest = max(heaviest, totals[lane])
         squares += totals[lane] * totals[lane]
         means[lane] = totals[lane] / both
-    if terms.criterion == Criterion.ERROR:
-        return heaviest
-    best.noise = (n_rows * (terms.n_lanes + squares / (both * both)) + 1e-28 * squares) / both
-    return squares / both * terms.l2 / (hessian + terms.l2)
+    if rules.criterion == Criterion.ERROR:
+        return heaviest, float(n_rows)
+    noise = (n_rows * (rules.n_lanes + squares / (both * both)) + 1e-28 * squares) / both
+    return squares / both * l2 / (hessian + l2), noise
 
 
 @helper
 def _on_left(left: Array, lane: int, at: int, start: int, how: _Scoring) -> Vector:
     sums = load(left, lane * left.shape[1] + at, 8)
-    return sums - left[lane, start] if how.skip else sums
+    return sums - left[lane, start] if how.missing_right else sums
 
 
 @helper
@@ -75,7 +92,7 @@ def _squares(
     Measuring G from the node's mean cancels that constant before anything is squared. What is
     left has the sign of the right child's step less the left's.
     """
-    hessians = _on_left(left, 0, at, start, how)
+    hessians = _on_left(left, HESSIAN, at, start, how)
     on_left, both = hessians + l2, total + 2 * l2
     excess = _on_left(left, how.first_gradient, at, start, how)
     excess = excess - means[np.uint64(how.first_gradient)] * on_left
@@ -104,9 +121,11 @@ def _exponential_loss(weights: Vector, signed: Vector) -> Vector:
 
 
 @helper
-def _allowed_range(sums: Array, skip: int, least: float, first: int, stop: int) -> tuple[int, int]:
+def _allowed_range(
+    sums: Array, missing_right: bool, least: float, first: int, stop: int
+) -> tuple[int, int]:
     """The positions that leave `least` on each side. They are a range, because `sums` ascend."""
-    total, skipped = sums[-1], sums[0] * skip
+    total, skipped = sums[-1], sums[0] if missing_right else 0.0
     for step in (16, 1):
         while first + step <= stop and sums[np.uint64(first + step - 1)] - skipped < least:
             first += step
@@ -117,27 +136,21 @@ def _allowed_range(sums: Array, skip: int, least: float, first: int, stop: int) 
 
 @helper
 def _score_splits(
-    left: Array,
-    start: int,
-    positions: tuple[int, int],
-    how: _Scoring,
-    totals: Array,
-    means: Array,
-    l2: float,
-    scores: Array,
+    search: NodeSearch, left: Array, start: int, positions: tuple[int, int], how: _Scoring
 ) -> Vector:
-    """Fill that range of `scores`, and return the lanes' maxima."""
+    """Fill that range of `search.scores`, and return the lanes' maxima."""
+    totals, means, l2, scores = search.totals, search.means, search.scales.l2, search.scores
     top = score = splat(-np.inf, 8)
     for position in range(positions[0], positions[1], 8):
         at, top = start + position, larger(score, top)
         if how.criterion == Criterion.SQUARES:
-            score = _squares(left, at, start, how, totals[0], means, l2)
+            score = _squares(left, at, start, how, totals[HESSIAN], means, l2)
         elif how.criterion == Criterion.ERROR:
             score = _correct_weight(left, at, start, how, totals)
         else:
-            weights = _on_left(left, 0, at, start, how)
+            weights = _on_left(left, HESSIAN, at, start, how)
             signed = _on_left(left, how.first_gradient, at, start, how)
-            loss = _exponential_loss(totals[0] - weights, totals[how.first_gradient] - signed)
+            loss = _exponential_loss(totals[HESSIAN] - weights, totals[how.first_gradient] - signed)
             score = 0.0 - loss - _exponential_loss(weights, signed)
         store(scores, position, score)
     past_the_range = load(_RAMP, 0, 8) > (positions[1] - positions[0] - 1) % 8
@@ -166,63 +179,69 @@ def _on_new_rows(score: float, n_levels: int, n_rows: int, dispersion: float) ->
 
 
 @helper
+def _first_reaching(scores: Array, position: int, floor: float) -> int:
+    while not lane_bits(load(scores, position, 8) >= floor):
+        position += 8
+    while scores[position] < floor:
+        position += 1
+    return position
+
+
+@helper
+def _place_cut(
+    search: NodeSearch, feature: Record, hessians: Array, bins: Array, position: int
+) -> int:
+    """The last bin that goes left, for a split at `position`."""
+    if hessians[position] == search.totals[HESSIAN]:
+        return feature.n_bins - 1  # missing against present, whatever the value
+    if search.rules.cuts == Cuts.LOWEST:
+        return int(bins[position])
+    next_filled = bins[first_at_least(hessians, hessians[position] + 1)]
+    return (int(bins[position]) + next_filled - 1) // 2
+
+
+@helper
 def consider_feature(
-    feature: Record,
-    left: Array,
-    start: int,
-    bins: Array,
-    totals: Array,
-    means: Array,
-    node: Record,
-    terms: Record,
-    scores: Array,
-    best: Record,
-    best_sums: Array,
+    search: NodeSearch, feature: Record, left: Array, start: int, bins: Array
 ) -> bool:
-    """Improve `best` if this feature can. `left[:, start + i]` sums the bins up to `bins[i]`."""
-    improved = False
-    hessians = left[0, start : start + len(bins)]
+    """Make the feature's best split the candidate if it should be, and return whether it was."""
+    rules, best, improved = search.rules, search.best, False
+    hessians = left[HESSIAN, start : start + len(bins)]
     any_missing, first, stop = hessians[0] > 0, 1, len(bins)
-    if terms.cuts == Cuts.RANDOM:
-        first = _random_position(hessians, mix(~node.key, feature.index))
+    if rules.cuts == Cuts.RANDOM:
+        first = _random_position(hessians, mix(~search.node.key, feature.index))
         stop = min(first + 1, stop)
     while first < stop and hessians[np.uint64(first)] == hessians[0]:
         first += 1  # some value that is present must go left
-    for missing in range(MISSING_LEFT, MISSING_LEFT - 1 - any_missing, -1):
-        missing_left, positions = missing == MISSING_LEFT, (first, stop)
-        lanes = (terms.criterion, terms.first_gradient, terms.n_lanes)
-        how = _Scoring(*lanes, feature.direction, int(not missing_left))
-        for lane in range(terms.first_gradient):
-            least = terms.min_count if lane else terms.min_hessian
-            positions = _allowed_range(
-                left[lane, start : start + len(bins)], how.skip, least, *positions
-            )
-        if how.criterion == how.direction == how.skip == 0 and how.n_lanes == 2:
-            usual = _Scoring(0, 1, 2, 0, 0)  # as constants, which compile the branches away
-            tops = _score_splits(left, start, positions, usual, totals, means, terms.l2, scores)
+    for side in range(2 if any_missing else 1):
+        missing_right = side == 1
+        positions = _allowed_range(hessians, missing_right, search.scales.min_hessian, first, stop)
+        if rules.has_count:
+            counts = left[COUNT, start : start + len(bins)]
+            positions = _allowed_range(counts, missing_right, rules.min_count, *positions)
+        how = _Scoring(
+            rules.criterion, rules.first_gradient, rules.n_lanes, feature.direction, missing_right
+        )
+        if how.criterion == how.direction == 0 and how.n_lanes == 2 and not missing_right:
+            usual = _Scoring(0, 1, 2, 0, False)  # as constants, which compile the branches away
+            tops = _score_splits(search, left, start, positions, usual)
         else:
-            tops = _score_splits(left, start, positions, how, totals, means, terms.l2, scores)
+            tops = _score_splits(search, left, start, positions, how)
         if not lane_bits((tops >= best.floor) & (tops > -np.inf)):
             continue
-        top = largest(tops)
-        floor = least_tied(top, best.noise, terms.criterion)
-        position = positions[0]
-        while not lane_bits(load(scores, position, 8) >= floor):
-            position += 8
-        while scores[position] < floor:
-            position += 1
-        bin_ = int(bins[position])
-        if hessians[position] == totals[0]:
-            bin_ = feature.n_bins - 1  # missing against present, whatever the value
-        elif terms.cuts != Cuts.LOWEST:
-            bin_ = (bin_ + bins[first_at_least(hessians, hessians[position] + 1)] - 1) // 2
-        if feature.by_levels and terms.dispersion > 0:
-            top = _on_new_rows(top, len(bins) - 1, node.n_rows, terms.dispersion)
-        if takes_lead(top, feature.index, bin_, best, terms.criterion):
-            improved, best.by_levels = True, feature.by_levels
-            best.score, best.feature, best.bin = top, feature.index, bin_
-            best.missing = missing if any_missing else MISSING_UNSEEN
-            for lane in range(terms.n_lanes):
-                skipped = 0.0 if missing_left else left[lane, start]
-                best_sums[lane] = left[lane, start + position] - skipped
+        score = largest(tops)
+        floor = least_tied(score, best.noise, rules.criterion)
+        position = _first_reaching(search.scores, positions[0], floor)
+        bin_ = _place_cut(search, feature, hessians, bins, position)
+        if feature.by_levels and search.scales.dispersion > 0:
+            score = _on_new_rows(score, len(bins) - 1, search.node.n_rows, search.scales.dispersion)
+        if takes_lead(score, feature.index, bin_, best, rules.criterion):
+            improved, best.score, best.gain = True, score, score - search.whole
+            best.feature, best.bin, best.by_levels = feature.index, bin_, feature.by_levels
+            best.missing = MISSING_UNSEEN
+            if any_missing:
+                best.missing = MISSING_RIGHT if missing_right else MISSING_LEFT
+            for lane in range(rules.n_lanes):
+                missing = left[lane, start] if missing_right else 0.0
+                search.best_sums[lane] = left[lane, start + position] - missing
     return improved

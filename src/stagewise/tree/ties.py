@@ -9,12 +9,16 @@ which the middle one ties with both ends and they do not tie with each other, a 
 the wrong one. The node is then searched again, with its highest score known from the start.
 """
 
+from typing import Any
+
 import numpy as np
 
 from stagewise.runtime.arrays import Array, Record
 from stagewise.runtime.jit import helper
+from stagewise.runtime.jobs import Counted, Job
 from stagewise.runtime.tasks import Task
-from stagewise.tree.nodes import Sapling, Work
+from stagewise.runtime.team import Team
+from stagewise.tree.nodes import GrowingTree, Requests
 from stagewise.tree.rules import Criterion
 
 
@@ -58,13 +62,25 @@ def _pick_winner(request: Record, candidates: Array) -> None:
 
 
 @Task
-def pick_winners(_: int, worker: int, tree: Sapling, work: Work) -> None:
-    """Ask for a second search if any request is left unsettled."""
-    state = tree.state[0]
-    state.search_tasks = 0
+def _pick_winners(_: int, worker: int, state: Record, requests: Requests) -> None:
+    """Leave the requests pending if any of them needs a second search."""
+    state.n_pending = 0
     for number in range(state.n_requests):
-        request = work.requests[number]
+        request = requests.listed[number]
         if not request.settled:
-            _pick_winner(request, work.candidates[number])
+            _pick_winner(request, requests.candidates[number])
         if not request.settled:
-            state.search_tasks = work.candidates.shape[1] * state.n_requests
+            state.n_pending = state.n_requests
+
+
+def bind_find_splits(
+    search: Task, tree: GrowingTree, requests: Requests, team: Team, *arguments: Any
+) -> Job:
+    """The job that settles all requests.
+
+    `search(panel * n_requests + request, worker, tree, requests, *arguments)` finds a candidate.
+    """
+    n_searches = Counted(tree.state, "n_pending", times=requests.candidates.shape[1])
+    once = team.bind(search, n_searches, tree, requests, *arguments)
+    once += team.bind(_pick_winners, 1, tree.state, requests)
+    return once + once

@@ -33,9 +33,8 @@ def commonest_bins(table: Bins, global_rows: GlobalRows) -> tuple[Array, Array]:
 def list_cells(table: Bins, features: Array) -> Any:
     """A CSR array whose entries are the scratch cells of the uncommon bins, and then idle ones."""
     rows, cells = [], []
-    for index, common_bin, scratch_cell in features[
-        ["index", "common_bin", "scratch_cell"]
-    ].tolist():
+    described = features[["index", "common_bin", "scratch_cell"]].tolist()
+    for index, common_bin, scratch_cell in described:
         if isinstance(table, DenseBins):
             bins = table.columns[index, : table.n_rows]
             kept = np.flatnonzero(bins != common_bin)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stagewise.backends.cpu.quantising import Quantised, add_totals
 from stagewise.data.bins import ROW_BLOCK
-from stagewise.data.global_rows import GlobalRows
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.runtime.bit_sets import contains
 from stagewise.runtime.jit import helper
@@ -17,56 +17,57 @@ from stagewise.runtime.scalars import count_bits, mix
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import gather, lane_bits, load, store_selected
 from stagewise.tree.nodes import MISSING_RIGHT
-from stagewise.tree.statistics import Quantised, add_totals
+from stagewise.tree.spec import TreeSpec
 
-_FEWEST_SHARD_ROWS, _USUAL_SHARD_ROWS = 1024, 65_536
-
-
-class RowSets(NamedTuple):
-    shard_starts: Array
-    order: Array
-    spare: Array
-    bounds: Array  # (shard, node) -> the start and stop of the node's rows in `order`
-    numbers: Array  # the rows' numbers in the whole table; empty if they are all here
+_FEWEST_SHARD_ROWS, _USUAL_SHARD_ROWS, _MOST_SHARDS_PER_THREAD = 1024, 65_536, 4
 
 
-def allocate_row_sets(global_rows: GlobalRows, n_nodes: int, n_threads: int) -> RowSets:
-    n_rows, numbers = (
-        global_rows.n_local,
-        np.empty(0) if global_rows.network.is_local else global_rows.numbers(),
-    )
-    per_thread = min(max(n_rows // (n_threads * _USUAL_SHARD_ROWS), 1), 4)
+class Partition(NamedTuple):
+    shard_starts: Array  # (shard + 1): the first row of each, a multiple of 16
+    order: Array  # (row, padded to whole blocks)
+    spare: Array  # the same: where rows that go right wait
+    bounds: Array  # (shard, node, 2): the start and stop of the node's rows in `order`
+    numbers: Array  # (row): its number in the whole table; empty if all rows are here
+
+
+def allocate_partition(spec: TreeSpec, n_threads: int) -> Partition:
+    n_rows = spec.global_rows.n_local
+    numbers = np.empty(0) if spec.network.is_local else spec.global_rows.numbers()
+    per_thread = min(max(n_rows // (n_threads * _USUAL_SHARD_ROWS), 1), _MOST_SHARDS_PER_THREAD)
     n_shards = max(min(n_threads * per_thread, n_rows // _FEWEST_SHARD_ROWS), 1)
     starts = np.minimum(np.arange(n_shards + 1) * round_up(-(-n_rows // n_shards), 16), n_rows)
     order, spare = aligned_zeros((2, round_up(n_rows, ROW_BLOCK)), np.uint32)
-    bounds = aligned_zeros((n_shards, n_nodes, 2), np.uint32)
-    return RowSets(starts, order, spare, bounds, numbers.astype(np.uint32))
+    bounds = aligned_zeros((n_shards, spec.most_nodes, 2), np.uint32)
+    return Partition(starts, order, spare, bounds, numbers.astype(np.uint32))
 
 
 @Task
 def sample_rows(
     shard: int,
     worker: int,
-    sets: RowSets,
-    terms: Array,
-    statistics: Quantised,
-    totals: Array,
+    partition: Partition,
+    rules: Record,
+    state: Record,
+    quantised: Quantised,
+    sums: Array,
+    n_rows: Array,
 ) -> None:
-    """Put a shard's sampled rows in the root, and sum their statistics."""
-    start, stop = sets.shard_starts[shard], sets.shard_starts[shard + 1]
-    rows, count = sets.order[start:stop], stop - start
-    if terms[0].subsample == 1:
+    """Put a shard's sampled rows in the root, and fill its share of the root's sums and size."""
+    start, stop = partition.shard_starts[shard], partition.shard_starts[shard + 1]
+    rows, count, numbers = partition.order[start:stop], stop - start, partition.numbers
+    if rules.subsample == 1:
         for position in range(count):
             rows[position] = start + position
     else:
-        key, limit, count = terms[0].key, np.int64(terms[0].subsample * 2.0**63), 0
-        for row in range(start, stop):
+        key, limit, count = state.key, np.int64(rules.subsample * 2.0**63), 0
+        for row in range(start, stop):  # without a branch, which could not be foreseen
             rows[np.uint64(count)] = row
-            count += mix(key, sets.numbers[row] if len(sets.numbers) else row) < limit
-    sets.bounds[shard, 0, 0], sets.bounds[shard, 0, 1] = start, start + count
-    for lane in range(totals.shape[1]):
-        totals[shard, lane] = 0.0
-    add_totals(statistics, rows[:count], totals[shard])
+            count += int(mix(key, numbers[row] if len(numbers) else row) < limit)
+    partition.bounds[shard, 0, 0], partition.bounds[shard, 0, 1] = start, start + count
+    n_rows[shard] = count
+    for lane in range(sums.shape[1]):
+        sums[shard, lane] = 0.0
+    add_totals(quantised, rows[:count], sums[shard])
 
 
 @helper
@@ -88,6 +89,7 @@ def _divide_at_bin(rows: Array, right_rows: Array, column: Array, node: Record) 
 
 @helper
 def _divide_by_levels(rows: Array, right_rows: Array, column: Array, left_levels: Array) -> int:
+    """The same, for a split into sets."""
     n_left = 0
     for position in range(len(rows)):
         row = rows[position]
@@ -97,21 +99,24 @@ def _divide_by_levels(rows: Array, right_rows: Array, column: Array, left_levels
 
 
 @Task
-def split_rows(
+def partition_rows(
     index: int,
     worker: int,
-    sets: RowSets,
+    partition: Partition,
+    state: Record,
     nodes: Array,
-    state: Array,
-    expanded: Array,
+    splitting: Array,
     columns: Array,
     column_of: Array,
 ) -> None:
-    """Divide one shard's rows of one expanded node between its children, without branching."""
-    shard, position = divmod(index, state[0].n_expanded)
-    node, bounds = nodes[expanded[position]], sets.bounds[shard]
-    start, stop = bounds[expanded[position], 0], bounds[expanded[position], 1]
-    rows, right_rows = sets.order[start:stop], sets.spare[start:stop]
+    """Divide one shard's rows of one node between its children, without branching.
+
+    `columns[column_of[feature]]` has a feature's bins, by row.
+    """
+    shard, position = divmod(index, state.n_splitting)
+    node, bounds = nodes[splitting[position]], partition.bounds[shard]
+    start, stop = bounds[splitting[position], 0], bounds[splitting[position], 1]
+    rows, right_rows = partition.order[start:stop], partition.spare[start:stop]
     column = columns[column_of[node.feature]]
     if node.by_levels:
         n_left = _divide_by_levels(rows, right_rows, column, node.left_levels)
@@ -124,20 +129,25 @@ def split_rows(
     bounds[node.left + 1, 0], bounds[node.left + 1, 1] = start + n_left, stop
 
 
-@helper
-def count_rows(bounds: Array, node: int) -> int:
-    count = 0
-    for shard in range(len(bounds)):
-        count += int(bounds[shard, node, 1] - bounds[shard, node, 0])
-    return count
+@Task
+def count_children(
+    _: int, worker: int, partition: Partition, state: Record, nodes: Array, splitting: Array
+) -> None:
+    """Add up the shards' rows in the children of the nodes just partitioned."""
+    for parent in splitting[: state.n_splitting]:
+        for child in range(nodes[parent].left, nodes[parent].left + 2):
+            count = 0
+            for bounds in partition.bounds:
+                count += int(bounds[child, 1] - bounds[child, 0])
+            nodes[child].n_local_rows = count
 
 
 @helper
-def gather_rows(sets: RowSets, node: int, start: int, stop: int, into: Array) -> None:
+def gather_rows(partition: Partition, node: int, start: int, stop: int, into: Array) -> None:
     """Copy a node's rows number `start` up to `stop`, counting through the shards in turn."""
     count = 0
-    for bounds in sets.bounds:
-        own = sets.order[bounds[node, 0] : bounds[node, 1]]
+    for bounds in partition.bounds:
+        own = partition.order[bounds[node, 0] : bounds[node, 1]]
         wanted, out = own[max(start, 0) : max(stop, 0)], into[count:]
         for position in range(len(wanted)):
             out[position] = wanted[position]

@@ -9,6 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stagewise.backends.cpu.entries import IDLE_CELLS
+from stagewise.backends.cpu.panels import BINS_AT_ONCE, DENSE_FEATURES, Panels, stride_of
+from stagewise.backends.cpu.partition import Partition, gather_rows
+from stagewise.backends.cpu.quantising import Quantised, plane_of
+from stagewise.backends.cpu.slices import Slices
+from stagewise.backends.cpu.tuning import MOST_DIRECT_ROWS
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import peek
@@ -24,57 +30,57 @@ from stagewise.runtime.vectors import (
     store,
     transposed,
 )
-from stagewise.tree.entries import IDLE_CELLS
-from stagewise.tree.nodes import Sapling, Work
-from stagewise.tree.panels import DENSE_FEATURES, Panels, stride_of
-from stagewise.tree.partition import RowSets, gather_rows
-from stagewise.tree.statistics import BLOCK_ROWS, Quantised, plane_of
+from stagewise.tree.precision import BLOCK_ROWS
+from stagewise.tree.spec import HESSIAN
 
-MOST_DIRECT_ROWS = 16_384
-_ROWS_AHEAD = 64
+MARKS_AT_ONCE = 64  # of `Scratch.seen` are read together
+_ROWS_AHEAD = 64  # are prefetched
 
 
 class Scratch(NamedTuple):
-    """Each array's first axis is the thread."""
+    block: Array  # (thread, plane, cell × width): sums of up to BLOCK_ROWS rows, in narrow lanes
+    sums: Array  # the same, of any number of rows, in float64
+    rows: Array  # (thread, any): the numbers of the rows in hand, and room to look ahead
+    seen: Array  # (thread, cell): marks those that hold a row
+    every_bin: Array  # 0, 1, 2, …, with enough over to be read in fours
 
-    block: Array  # sums of at most BLOCK_ROWS rows, in the type of the statistics
-    sums: Array
-    rows: Array
-    seen: Array  # marks the cells that hold a row
 
-
-def allocate_scratch(table: Panels, n_lanes: int, statistics: Quantised, n_threads: int) -> Scratch:
-    width = len(statistics.width)
-    n_cells = (table.features["scratch_cell"] + table.features["n_bins"]).max(initial=0)
-    n_cells = round_up(int(n_cells), 64) + 72
+def allocate_scratch(table: Panels, n_lanes: int, quantised: Quantised, n_threads: int) -> Scratch:
+    width, n_bins = len(quantised.width), table.features["n_bins"]
+    n_cells = int((table.features["scratch_cell"] + n_bins).max(initial=0))
+    n_cells = round_up(n_cells, MARKS_AT_ONCE) + MARKS_AT_ONCE + IDLE_CELLS
     shape = (n_threads, -(-n_lanes // width), n_cells * width)
     return Scratch(
-        aligned_zeros(shape, statistics.values.dtype),
-        aligned_zeros(shape, np.float64),
-        aligned_zeros((n_threads, round_up(MOST_DIRECT_ROWS + _ROWS_AHEAD, 16)), np.uint32),
-        aligned_zeros((n_threads, n_cells), np.uint8),
+        block=aligned_zeros(shape, quantised.values.dtype),
+        sums=aligned_zeros(shape, np.float64),
+        rows=aligned_zeros((n_threads, MOST_DIRECT_ROWS + _ROWS_AHEAD), np.uint32),
+        seen=aligned_zeros((n_threads, n_cells), np.uint8),
+        every_bin=np.arange(n_bins.max(initial=0) + BINS_AT_ONCE, dtype=np.uint32),
     )
 
 
 @helper
 def _add_rows(
-    n_features: int, bins: Array, stride: int, rows: Array, statistics: Quantised, into: Array
+    n_features: int, bins: Array, stride: int, rows: Array, quantised: Quantised, into: Array
 ) -> None:
-    """Each row is loaded a turn early. `rows` is scratch, which can be read past its end."""
-    width = len(statistics.width)
-    for vector in range(len(statistics.values)):
-        values, row = statistics.values[vector], rows[0]
+    """The histogram update: into[bin of row in feature] += the row's lanes, for a dense panel.
+
+    Each row is loaded a turn early. `rows` is scratch, which can be read past its end.
+    """
+    width = len(quantised.width)
+    for vector in range(len(quantised.values)):
+        values, row = quantised.values[vector], rows[0]
         next_bins = load_packed(bins, row * n_features, DENSE_FEATURES)
-        next_lanes = load(values, row * width, statistics.width)
+        next_lanes = load(values, row * width, quantised.width)
         for position in range(len(rows)):
             own_bins, lanes = next_bins, next_lanes
-            cells = into[np.uint64(plane_of(statistics.class_planes, vector, row))]
+            cells = into[np.uint64(plane_of(quantised.class_planes, vector, row))]
             row, ahead = peek(rows, position + 1), peek(rows, position + _ROWS_AHEAD)
             prefetch(bins, ahead * n_features)
             prefetch(bins, (ahead + 1) * n_features - 1)
             prefetch(values, ahead * width)
             next_bins = load_packed(bins, row * n_features, DENSE_FEATURES)
-            next_lanes = load(values, row * width, statistics.width)
+            next_lanes = load(values, row * width, quantised.width)
             for feature in range(DENSE_FEATURES):
                 if feature < n_features:
                     first = IDLE_CELLS + feature * stride_of(bins, stride)
@@ -83,26 +89,27 @@ def _add_rows(
 
 @helper
 def _add_dense(
-    table: Panels, panel: Record, rows: Array, statistics: Quantised, into: Array
+    table: Panels, panel: Record, rows: Array, quantised: Quantised, into: Array
 ) -> None:
-    arguments = (table.bins[panel.offset :], panel.stride, rows, statistics, into)
+    """`_add_rows`, unrolled for the panel's number of features."""
+    arguments = (table.bins[panel.offset :], panel.stride, rows, quantised, into)
     call_unrolled(_add_rows, panel.stop - panel.first, DENSE_FEATURES, arguments)
 
 
 @helper
 def add_sparse(
-    table: Panels, panel: Record, rows: Array, statistics: Quantised, sums: Array, seen: Array
+    table: Panels, panel: Record, rows: Array, quantised: Quantised, sums: Array, seen: Array
 ) -> None:
-    """Also mark the cells in `seen`, unless that is empty."""
-    width, starts, entries = len(statistics.width), table.row_starts[panel.offset :], table.cells
-    for vector in range(len(statistics.values)):
-        values = statistics.values[vector]
+    """The same update for a sparse panel. Also mark the cells in `seen`, unless that is empty."""
+    width, starts, entries = len(quantised.width), table.row_starts[panel.offset :], table.entries
+    for vector in range(len(quantised.values)):
+        values = quantised.values[vector]
         for position in range(len(rows)):
             row = rows[position]
             prefetch(starts, peek(rows, position + 16))
             prefetch(entries, starts[peek(rows, position + 8)])
-            lanes = load(values, row * width, statistics.width)
-            cells = sums[np.uint64(plane_of(statistics.class_planes, vector, row))]
+            lanes = load(values, row * width, quantised.width)
+            cells = sums[np.uint64(plane_of(quantised.class_planes, vector, row))]
             for entry in range(starts[row], starts[np.uint64(row + 1)]):
                 cell = entries[np.uint64(entry)]
                 add_to(cells, cell * width, lanes)
@@ -123,6 +130,7 @@ def _flush(features: Array, width: int, block: Array, sums: Array) -> None:
 
 @helper
 def _take(sums: Array, origin: int, bins: Array, position: int, width: Width) -> Vector:
+    """Read a cell of the scratch histogram, and clear it."""
     at = origin + peek(bins, position) * len(width)
     taken = load(sums, at, width)
     store(sums, at, splat(0.0, width))
@@ -161,7 +169,7 @@ def total_classes(cumulative: Array, first_class: int, start: int, stop: int) ->
         total = splat(0.0, 4)
         for lane in range(first_class, len(cumulative)):
             total = total + load(cumulative, lane * cumulative.shape[1] + at, 4)
-        store(cumulative, at, total)
+        store(cumulative, HESSIAN * cumulative.shape[1] + at, total)
 
 
 @helper
@@ -175,67 +183,45 @@ def restore_common(cumulative: Array, common: int, stop: int, totals: Array, sha
 
 
 @Task
-def build(
+def build_histogram(
     index: int,
     worker: int,
+    slices: Slices,
+    node_sums: Array,
     table: Panels,
-    sets: RowSets,
-    statistics: Quantised,
-    tree: Sapling,
-    slices: Array,
+    partition: Partition,
+    quantised: Quantised,
     scratch: Scratch,
     histograms: Array,
 ) -> None:
-    """Sum one slice of a node's rows over one panel."""
-    panel_index, slice_index = divmod(index, tree.state[0].n_slices)
-    panel, own = table.panels[panel_index], slices[slice_index]
+    """Sum one slice of a node's rows over one panel of features."""
+    panel_index, slice_index = divmod(index, slices.plan.n_listed)
+    panel, own = table.panels[panel_index], slices.listed[slice_index]
     features = table.features[panel.first : panel.stop]
-    block, sums, width = scratch.block[worker], scratch.sums[worker], statistics.width
+    block, sums, width = scratch.block[worker], scratch.sums[worker], quantised.width
     narrow, one_block = isinstance(block[0, 0], np.int32), own.stop - own.start <= BLOCK_ROWS
     for start in range(own.start, own.stop, BLOCK_ROWS):
         stop = min(start + BLOCK_ROWS, own.stop)
         rows = scratch.rows[worker, : stop - start]
-        gather_rows(sets, own.node, start, stop, rows)
+        gather_rows(partition, own.node, start, stop, rows)
         if panel.sparse:
-            add_sparse(table, panel, rows, statistics, sums, scratch.seen[worker, :0])
-        elif isinstance(block[0, 0], np.int32):
-            _add_dense(table, panel, rows, statistics, block)
+            add_sparse(table, panel, rows, quantised, sums, scratch.seen[worker, :0])
+        elif isinstance(block[0, 0], np.int32):  # asked here, so that one branch is compiled
+            _add_dense(table, panel, rows, quantised, block)
             if not one_block:
                 _flush(features, len(width), block, sums)
         else:
-            _add_dense(table, panel, rows, statistics, sums)
+            _add_dense(table, panel, rows, quantised, sums)
     histogram = histograms[own.slot]
     for feature in features:
-        bins, stop = table.every_bin[: feature.n_bins], feature.cell + feature.n_bins
+        bins, stop = scratch.every_bin[: feature.n_bins], feature.cell + feature.n_bins
         if narrow and one_block and not panel.sparse:
             cumulate(block, feature.scratch_cell, bins, width, histogram, feature.cell)
         else:
             cumulate(sums, feature.scratch_cell, bins, width, histogram, feature.cell)
-        if len(statistics.class_planes):  # empty also without rows, when all sums are zero
-            total_classes(histogram, len(statistics.values), feature.cell, stop)
-        if panel.sparse:
-            common, once = feature.cell + feature.common_bin, own.start == 0 and tree.state[0].leads
-            restore_common(histogram, common, stop, tree.sums[own.node], once)
-
-
-@helper
-def combine(histogram: Array, other: Array, sign: float, start: int, stop: int) -> None:
-    """Add or subtract `other` over the cells from `start` up to `stop`."""
-    for lane in range(len(histogram)):
-        own, others = histogram[lane, start:stop], other[lane, start:stop]
-        for cell in range(len(own)):
-            own[cell] += sign * others[cell]
-
-
-@Task
-def merge(
-    index: int, worker: int, n_parts: int, tree: Sapling, work: Work, histograms: Array
-) -> None:
-    """Add each node's further slices to its first, over one part of the cells."""
-    start, stop = (
-        histograms.shape[2] * index // n_parts,
-        histograms.shape[2] * (index + 1) // n_parts,
-    )
-    for own in work.slices[: tree.state[0].n_slices]:
-        if own.start > 0:
-            combine(histograms[tree.nodes[own.node].slot], histograms[own.slot], 1.0, start, stop)
+        if len(quantised.class_planes):  # empty also without rows, when all sums are zero
+            total_classes(histogram, len(quantised.values), feature.cell, stop)
+        if panel.sparse:  # of all slices and processes, just one adds the node's totals
+            share = 1.0 if own.start == 0 and slices.plan.is_leader else 0.0
+            common = feature.cell + feature.common_bin
+            restore_common(histogram, common, stop, node_sums[own.node], share)

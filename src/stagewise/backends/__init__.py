@@ -1,0 +1,1 @@
+"""Where the rows live, and every pass over them."""

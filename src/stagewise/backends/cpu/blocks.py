@@ -1,0 +1,47 @@
+"""Values by row, padded with zeros so that they can be read in whole vectors of `LANES` rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stagewise.data.dataset import Dataset
+from stagewise.runtime.arrays import Array, aligned_zeros, round_up
+from stagewise.runtime.jit import helper
+from stagewise.runtime.reductions import LANES, first_lanes
+from stagewise.runtime.vectors import Vector, load, splat, where
+
+BLOCK = 512  # rows whose losses are evaluated together, as one task
+
+
+class ByRow(NamedTuple):
+    n_rows: int
+    target: Array  # (padded rows)
+    weights: Array  # (padded rows); empty if all are 1
+    scores: Array  # (score, padded rows)
+
+
+def allocate_by_row(data: Dataset, n_scores: int) -> ByRow:
+    # An odd number of vectors, so that the scores of one row fall in different cache sets.
+    scores = aligned_zeros((n_scores, round_up(data.n_rows, LANES) | LANES), np.float64)
+    weights = np.empty(0) if data.weights is None else padded(data.weights)
+    return ByRow(data.n_rows, padded(data.target), weights, scores)
+
+
+def count_blocks(n_rows: int) -> int:
+    return -(-n_rows // BLOCK)
+
+
+def padded(values: Array) -> Array:
+    copy = aligned_zeros((round_up(len(values), LANES),), values.dtype)
+    copy[: len(values)] = values
+    return copy
+
+
+@helper
+def weights_at(rows: ByRow, row: int) -> Vector:
+    """The weights of the vector of rows from `row`: 1 if there are none, and 0 past the last."""
+    if len(rows.weights):
+        return load(rows.weights, row, LANES)
+    if row + LANES <= rows.n_rows:
+        return splat(1.0, LANES)
+    return where(first_lanes(rows.n_rows - row), 1.0, splat(0.0, LANES))

@@ -1,0 +1,182 @@
+"""Evaluate a smooth loss over all rows: its sum, and each row's gradient and Hessian."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from stagewise.backends.cpu.blocks import BLOCK, ByRow, count_blocks, padded, weights_at
+from stagewise.backends.interface import Evaluate, Formula, HostLoss, NotFinite
+from stagewise.data.dataset import Dataset
+from stagewise.runtime.arrays import Array, aligned_zeros
+from stagewise.runtime.elementary import exp, log
+from stagewise.runtime.jit import helper
+from stagewise.runtime.reductions import LANES, larger, largest
+from stagewise.runtime.summation import add_terms, allocate_places, take_sum
+from stagewise.runtime.tasks import Task
+from stagewise.runtime.team import Team
+from stagewise.runtime.vectors import Vector, load, magnitude, splat, store, where
+
+
+class Derivatives(NamedTuple):
+    """All carry the rows' weights."""
+
+    gradients: Array  # (score, padded rows)
+    hessians: Array  # (score, padded rows)
+    largest: Array  # (score, 2, block): the largest |gradient|, and Hessian
+    losses: Array  # the places of their sum, as in `runtime.summation`
+    scratch: Array  # (thread, 2, BLOCK)
+
+
+class Gradients:
+    """Binds the passes that fill `arrays`, and read them."""
+
+    def __init__(self, rows: ByRow, data: Dataset, team: Team) -> None:
+        self._rows, self._data, self._team = rows, data, team
+        self._n_blocks = count_blocks(rows.n_rows)
+        self.arrays = Derivatives(
+            gradients=aligned_zeros(rows.scores.shape, np.float64),
+            hessians=aligned_zeros(rows.scores.shape, np.float64),
+            largest=np.zeros((len(rows.scores), 2, self._n_blocks)),
+            losses=allocate_places(team.size),
+            scratch=aligned_zeros((team.size, 2, BLOCK), np.float64),
+        )
+
+    def bind(self, task: Task, *parameters: Array) -> Evaluate:
+        job = self._team.bind(task, self._n_blocks, self._rows, self.arrays, *parameters)
+
+        def evaluate() -> float:
+            job()
+            return take_sum(self.arrays.losses, self._data.network)
+
+        return evaluate
+
+    def bind_host(self, loss: HostLoss) -> Evaluate:
+        data, into, n_rows = self._data, self.arrays, self._rows.n_rows
+        weights, losses = 1.0 if data.weights is None else data.weights, padded(np.zeros(n_rows))
+        add_losses = self._team.bind(add_blocks, self._n_blocks, losses[None], into.losses)
+
+        def evaluate() -> float:
+            if n_rows:
+                own, gradients, hessians = loss(self._rows.scores[:, :n_rows].T)
+                np.multiply(own, weights, out=losses[:n_rows])
+                np.multiply(gradients.T, weights, out=into.gradients[:, :n_rows])
+                np.multiply(hessians.T, weights, out=into.hessians[:, :n_rows])
+                into.largest[:, 0, 0] = np.maximum(into.gradients.max(1), -into.gradients.min(1))
+                into.largest[:, 1, 0] = into.hessians.max(axis=1)
+            if data.network.allreduce_any(not np.isfinite(into.largest).all()):
+                raise NotFinite("The custom loss gave a derivative that is NaN or infinite.")
+            add_losses()
+            return take_sum(into.losses, data.network)
+
+        return evaluate
+
+    def bind_moments(self, hessians: Array) -> Callable[[], tuple[float, float]]:
+        team, network, own = self._team, self._data.network, self.arrays
+        squares, totals = allocate_places(team.size), allocate_places(team.size)
+        job = team.bind(_add_squares, self._n_blocks, own.gradients, own.scratch, squares)
+        job += team.bind(add_blocks, self._n_blocks, hessians, totals)
+
+        def measure() -> tuple[float, float]:
+            job()
+            square = take_sum(squares, network) / len(own.gradients)
+            return square, take_sum(totals, network) / len(hessians)
+
+        return measure
+
+
+@functools.cache
+def pointwise(formula: Formula) -> Task:
+    """The task that applies `formula` to one block of rows."""
+    compiled = helper(formula)
+
+    def evaluate(
+        block: int, worker: int, rows: ByRow, into: Derivatives, parameters: Array
+    ) -> None:
+        start, zero = block * BLOCK, splat(0.0, LANES)
+        losses = into.scratch[worker, 0, : len(rows.target) - start]
+        for k in range(len(rows.scores)):
+            tops = (zero, zero)
+            for row in range(start, start + len(losses), LANES):
+                at, y = k * rows.scores.shape[1] + row, zero + load(rows.target, row, LANES)
+                loss, gradient, hessian = compiled(y, load(rows.scores, at, LANES), parameters[k])
+                weight = weights_at(rows, row)
+                store(losses, row - start, weight * loss)
+                tops = _keep(into, at, weight * gradient, weight * hessian, tops)
+            _note_largest(into, k, block, tops)
+            add_terms(losses, into.losses[worker])
+
+    # A cache entry and a symbol are named after the function, so each closure needs its own name.
+    evaluate.__qualname__ = f"pointwise.{formula.__qualname__}"
+    return Task(evaluate)
+
+
+@Task
+def softmax(block: int, worker: int, by_row: ByRow, into: Derivatives) -> None:
+    """The loss of `Rows.bind_softmax_loss`, for one block of rows."""
+    start, (n_classes, stride), scores = block * BLOCK, by_row.scores.shape, by_row.scores
+    n_rows = min(BLOCK, by_row.n_rows - start)
+    rows, zero = range(0, n_rows, LANES), splat(0.0, LANES)
+    highest, sums = into.scratch[worker, 0], into.scratch[worker, 1]
+    for k in range(n_classes):
+        for row in rows:
+            own = load(scores, k * stride + start + row, LANES)
+            store(highest, row, larger(own, load(highest, row, LANES)) if k else own)
+    for k in range(n_classes):
+        for row in rows:
+            at = k * stride + start + row
+            power = exp(load(scores, at, LANES) - load(highest, row, LANES))
+            store(into.gradients, at, power)
+            store(sums, row, power + load(sums, row, LANES) if k else power)
+    losses, inverses = highest, sums  # in the same room
+    for row in range(n_rows):
+        losses[row] -= scores[by_row.target[start + row], start + row]
+    for row in rows:
+        loss = load(losses, row, LANES) + log(load(sums, row, LANES))
+        store(losses, row, weights_at(by_row, start + row) * loss)
+        store(inverses, row, 1.0 / load(sums, row, LANES))
+    add_terms(losses[: len(rows) * LANES], into.losses[worker])
+    for k in range(n_classes):
+        tops = (zero, zero)
+        for row in rows:
+            at, weight = k * stride + start + row, weights_at(by_row, start + row)
+            p = load(into.gradients, at, LANES) * load(inverses, row, LANES)
+            truth = where(load(by_row.target, start + row, LANES) == k, 1.0, zero)
+            tops = _keep(into, at, weight * (p - truth), weight * p * (1.0 - p), tops)
+        _note_largest(into, k, block, tops)
+
+
+@helper
+def _keep(
+    into: Derivatives, at: int, gradient: Vector, hessian: Vector, tops: tuple[Vector, Vector]
+) -> tuple[Vector, Vector]:
+    store(into.gradients, at, gradient)
+    store(into.hessians, at, hessian)
+    return larger(magnitude(gradient), tops[0]), larger(hessian, tops[1])
+
+
+@helper
+def _note_largest(into: Derivatives, score: int, block: int, tops: tuple[Vector, Vector]) -> None:
+    into.largest[score, 0, block], into.largest[score, 1, block] = (
+        largest(tops[0]),
+        largest(tops[1]),
+    )
+
+
+@Task
+def add_blocks(block: int, worker: int, terms: Array, places: Array) -> None:
+    """Add one block of each row of `terms`, which is (any, padded rows)."""
+    for k in range(len(terms)):
+        add_terms(terms[k, block * BLOCK : (block + 1) * BLOCK], places[worker])
+
+
+@Task
+def _add_squares(block: int, worker: int, terms: Array, scratch: Array, places: Array) -> None:
+    """The same for their squares."""
+    squares = scratch[worker, 0]
+    for k in range(len(terms)):
+        own = terms[k, block * BLOCK : (block + 1) * BLOCK]
+        for row in range(0, len(own), LANES):
+            store(squares, row, load(own, row, LANES) * load(own, row, LANES))
+        add_terms(squares[: len(own)], places[worker])

@@ -1,0 +1,109 @@
+"""What a loss must tell: to the loop, the defaults, prediction, the metrics and the export."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from stagewise.backends.interface import Evaluate, Rows
+from stagewise.data.dataset import Dataset
+from stagewise.objectives.leaf_values import newton_steps
+from stagewise.objectives.metrics import Metric
+from stagewise.runtime.arrays import Array
+from stagewise.runtime.jobs import Step
+from stagewise.runtime.vectors import Vector
+from stagewise.tree.grower import Grower
+
+REGISTRY: dict[str, type["Objective"]] = {}
+
+
+class Objective(ABC):
+    """Subclass `Regression` or `Classification`, and give the subclass a `name` and a `formula`.
+
+    The name enters it in `REGISTRY`. Everything else has a default that suits a smooth loss.
+    """
+
+    name: ClassVar[str]  # as in `loss=`
+    task: ClassVar[str]  # "regression" or "classification"
+    parameter: ClassVar[str | None] = None  # the estimator's parameter that only this loss reads
+
+    unit_hessian = False  # every Hessian is 1, so that their sums count rows
+    bounded_gradient = False  # no gradient is far beyond the usual ones
+    exact_leaves = False  # a leaf's value is its minimiser, and not a step towards it
+    reweighs = False  # it is boosted as AdaBoost does, by reweighing rows
+    log_link = False  # the prediction is exp(score)
+    models_the_tail = False  # so a default fit must keep even the wildest targets
+
+    n_scores = 1  # of a row
+    score_names: tuple[str, ...] = ()  # of each, if predictions have an axis for them
+    sums_to_zero = False  # a row's scores do
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            REGISTRY[cls.name] = cls
+
+    def __init__(self, parameters: Mapping[str, Any], n_classes: int) -> None:
+        """`parameters` are the estimator's, or a run's settings. Any may still be "auto"."""
+        self.n_classes = n_classes
+        self.value: Any = parameters[self.parameter] if self.parameter else None
+
+    # Before the fit
+
+    def check_values(self, y: Array, argument: str) -> None:  # noqa: B027
+        """Raise a ValueError for a target outside the loss's domain."""
+
+    def check_training(self, data: Dataset) -> None:  # noqa: B027
+        """Raise a ValueError if the loss has no minimum on these rows."""
+
+    def ignored_parameters(self) -> dict[str, tuple[Any, ...]]:
+        """The parameters that would have no effect, each with the values that ask for nothing."""
+        return {}
+
+    def fixed_settings(self) -> dict[str, Any]:
+        """The settings that follow from the loss, in place of the parameters of those names."""
+        return {}
+
+    def automatic_settings(self, data: Dataset) -> dict[str, Any]:
+        """What "auto" means. The penalty should be about one row's Hessian."""
+        return {"l2_regularization": 1.0, "max_delta_step": None}
+
+    # In the loop
+
+    @staticmethod
+    def formula(y: Vector, f: Vector, parameter: float, /) -> tuple[Vector, Vector, Vector | float]:
+        """A row's loss at the score `f`, and its gradient and Hessian: see `interface.Formula`."""
+        raise NotImplementedError
+
+    def bind_gradients(self, rows: Rows) -> Evaluate:
+        parameters = np.array(0 if self.value is None else self.value, float, ndmin=1)
+        return rows.bind_pointwise_loss(self.formula, parameters)
+
+    def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
+        """A step that fills `grower.tree.values`."""
+        return rows.team.bind(newton_steps, 1, grower.tree, l2)
+
+    def first_guess(self, data: Dataset) -> Array:
+        """(scores): where the search for the best constant starts."""
+        return np.zeros(self.n_scores)
+
+    def guess_is_best(self, data: Dataset) -> bool:
+        return False
+
+    # After the fit. Scores are (rows, scores), and `y` holds values or the numbers of classes.
+
+    @abstractmethod
+    def predict(self, scores: Array) -> Array:
+        """Through the inverse link: values, or the probabilities of the classes."""
+
+    @abstractmethod
+    def export(self, add: Any, scores: Any) -> Any:
+        """`predict` in ONNX, where `add(operator, *inputs)` adds a node to the graph."""
+
+    @abstractmethod
+    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
+        """The figures by which such a model is judged."""
+
+    @abstractmethod
+    def hardness(self, y: Array, scores: Array) -> Array:
+        """(rows): in proportion to how much boosting attends to each."""

@@ -1,0 +1,112 @@
+"""Losses whose scores are in the target's own units."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from stagewise.backends.interface import Rows
+from stagewise.data.dataset import Dataset
+from stagewise.objectives.base import Objective
+from stagewise.objectives.metrics import Metric, quantile_metrics, regression_metrics
+from stagewise.objectives.order_statistics import LeafErrors, usual_deviation
+from stagewise.runtime.arrays import Array
+from stagewise.runtime.jobs import Step
+from stagewise.runtime.vectors import Vector, magnitude, where
+from stagewise.tree.grower import Grower
+
+_HUBER_DEVIATIONS = 1.345 / 0.6745  # in median absolute deviations: 95% efficient on normal noise
+
+
+class Regression(Objective):
+    task = "regression"
+
+    def predict(self, scores: Array) -> Array:
+        return scores[:, 0]
+
+    def export(self, add: Any, scores: Any) -> Any:
+        return add("Reshape", scores, [-1])
+
+    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
+        return regression_metrics(y, self.predict(scores), weights)
+
+    def hardness(self, y: Array, scores: Array) -> Array:
+        return np.abs(y - np.median(self.predict(scores).reshape(len(y), -1), axis=1))
+
+
+class SquaredError(Regression):
+    name = "squared_error"
+    unit_hessian = exact_leaves = True
+
+    @staticmethod
+    def formula(y: Vector, f: Vector, _: float) -> tuple[Vector, Vector, float]:
+        return 0.5 * (y - f) * (y - f), f - y, 1.0
+
+
+class AbsoluteError(Regression):
+    name = "absolute_error"
+    unit_hessian = bounded_gradient = exact_leaves = True
+
+    @staticmethod
+    def formula(y: Vector, f: Vector, _: float) -> tuple[Vector, Vector, float]:
+        return magnitude(y - f), where(y > f, -1, where(y < f, 1, f - y)), 1.0
+
+    def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
+        return LeafErrors(rows, grower).bind_quantiles([0.5])
+
+
+class Huber(Regression):
+    name, parameter = "huber", "huber_delta"
+    unit_hessian = exact_leaves = True
+
+    @staticmethod
+    def formula(y: Vector, f: Vector, delta: float) -> tuple[Vector, Vector, float]:
+        gradient = where(f - y > delta, delta, where(f - y < -delta, -delta, f - y))
+        return gradient * (f - y - 0.5 * gradient), gradient, 1.0
+
+    def automatic_settings(self, data: Dataset) -> dict[str, Any]:
+        delta = _HUBER_DEVIATIONS * usual_deviation(data)
+        return super().automatic_settings(data) | {"huber_delta": delta}
+
+    def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
+        return LeafErrors(rows, grower).bind_huber_centres(float(self.value))
+
+
+class Quantile(Regression):
+    """Pinball loss. A list of quantiles has a score for each, all served by one tree."""
+
+    name, parameter = "quantile", "quantile"
+    unit_hessian = bounded_gradient = exact_leaves = models_the_tail = True
+
+    def __init__(self, parameters: Mapping[str, Any], n_classes: int) -> None:
+        super().__init__(parameters, n_classes)
+        if np.ndim(self.value):
+            self.value = self._shares = tuple(map(float, self.value))
+            self.n_scores = len(self.value)
+            self.score_names = tuple(f"quantile_{share}" for share in self.value)
+        else:
+            self.value = float(self.value or 0.5)
+            self._shares = (self.value,)
+
+    @staticmethod
+    def formula(y: Vector, f: Vector, quantile: float) -> tuple[Vector, Vector, float]:
+        gradient = where(y > f, -quantile, where(y < f, 1 - quantile, f - y))
+        return gradient * (f - y), gradient, 1.0
+
+    def fixed_settings(self) -> dict[str, Any]:
+        return {"quantile": self.value}
+
+    def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
+        return LeafErrors(rows, grower).bind_quantiles(self._shares)
+
+    def predict(self, scores: Array) -> Array:
+        """Several quantiles are sorted, which only ever lowers their loss."""
+        return np.sort(scores, axis=1) if self.score_names else scores[:, 0]
+
+    def export(self, add: Any, scores: Any) -> Any:
+        if not self.score_names:
+            return super().export(add, scores)
+        return add("TopK", scores, [self.n_scores], n_outputs=2, largest=0)
+
+    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
+        return quantile_metrics(y, np.sort(scores, axis=1), weights, self._shares)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from stagewise.boosting.custom import _add_losses
-from stagewise.boosting.rows import BLOCK, padded
+from stagewise.backends.cpu.blocks import count_blocks, padded
+from stagewise.backends.cpu.gradients import add_blocks
 
 from stagewise.runtime.network import LOCAL
 from stagewise.runtime.summation import allocate_places, take_sum
@@ -17,7 +17,7 @@ from stagewise.runtime.team import Team
 def sum_in_parts(parts):
     places = allocate_places(len(parts))
     for own, part in zip(places, parts, strict=True):
-        Team(1).run(_add_losses, -(-len(part) // BLOCK), padded(part), own[None])
+        Team(1).run(add_blocks, count_blocks(len(part)), padded(part)[None], own[None])
     return take_sum(places, LOCAL)
 
 

@@ -7,7 +7,9 @@ from numpy.testing import assert_array_equal
 from stagewise.runtime import atomics
 from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.team import Team, in_turn
+from stagewise.runtime.arrays import record_type
+from stagewise.runtime.jobs import Counted, in_turn, jobs_at, new_record
+from stagewise.runtime.team import Team
 
 NONE = -1
 
@@ -99,20 +101,44 @@ def test_no_task_begins_after_an_error(team):
     assert not counts.any()
 
 
-def test_an_error_ends_a_repetition(team):
-    left = cell(10)
+@Task
+def repeat(index, worker, address, left):
+    (job,) = jobs_at(address)
+    while left[0]:
+        job()
+
+
+def counting_down(team, left):
+    job = team.bind(count_down, 1, left)
+    return team.bind(repeat, 1, (job.address,), left).holding(job)
+
+
+def test_compiled_code_calls_a_job_and_hears_its_error(team):
+    left = cell(2)
+    job = counting_down(team, left)
+    job()
+    assert left[0] == 0
+    left[0] = 10
     with pytest.raises(ValueError, match="refused"):
-        team.repeat(team.bind(count_down, 1, left), left)()
+        job()
     assert left[0] == 3
 
 
 @pytest.mark.parametrize("failing", range(3))
-def test_an_error_leaves_a_repetition_side_by_side(team, failing):
-    alone, lefts = Team(1), [cell(10 if each == failing else 2) for each in range(3)]
-    jobs = [alone.repeat(alone.bind(count_down, 1, left), left) for left in lefts]
+def test_an_error_leaves_jobs_side_by_side(team, failing):
+    lefts = [cell(10 if each == failing else 2) for each in range(3)]
     with pytest.raises(ValueError, match="refused"):
-        team.side_by_side(jobs)()
+        team.side_by_side([counting_down(Team(1), left) for left in lefts])()
     assert lefts[failing][0] == 3
+
+
+def test_a_counted_job_follows_its_record(team):
+    counts, record = np.zeros(12, np.int64), new_record(record_type(other=np.int8, n=np.int64))
+    job = team.bind(count, Counted(record, "n", times=3), counts, cell(NONE))
+    for n in (0, 1, 3):
+        record["n"] = n
+        job()
+    assert counts.tolist() == [2] * 3 + [1] * 6 + [0] * 3
 
 
 def test_an_error_leaves_a_mapped_function(team):

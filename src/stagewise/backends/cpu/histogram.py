@@ -30,6 +30,7 @@ from stagewise.runtime.vectors import (
     store,
     transposed,
 )
+from stagewise.runtime.views import with_padding
 from stagewise.tree.precision import BLOCK_ROWS
 from stagewise.tree.spec import HESSIAN
 
@@ -65,9 +66,9 @@ def _add_rows(
 ) -> None:
     """The histogram update: into[bin of row in feature] += the row's lanes, for a dense panel.
 
-    Each row is loaded a turn early. `rows` is scratch, which can be read past its end.
+    Each row is loaded a turn early.
     """
-    width = len(quantised.width)
+    width, coming = len(quantised.width), with_padding(rows, _ROWS_AHEAD)
     for vector in range(len(quantised.values)):
         values, row = quantised.values[vector], rows[0]
         next_bins = load_packed(bins, row * n_features, DENSE_FEATURES)
@@ -75,7 +76,7 @@ def _add_rows(
         for position in range(len(rows)):
             own_bins, lanes = next_bins, next_lanes
             cells = into[np.uint64(plane_of(quantised.class_planes, vector, row))]
-            row, ahead = peek(rows, position + 1), peek(rows, position + _ROWS_AHEAD)
+            row, ahead = peek(coming, position + 1), peek(coming, position + _ROWS_AHEAD)
             prefetch(bins, ahead * n_features)
             prefetch(bins, (ahead + 1) * n_features - 1)
             prefetch(values, ahead * width)
@@ -102,12 +103,13 @@ def add_sparse(
 ) -> None:
     """The same update for a sparse panel. Also mark the cells in `seen`, unless that is empty."""
     width, starts, entries = len(quantised.width), table.row_starts[panel.offset :], table.entries
+    coming = with_padding(rows, _ROWS_AHEAD)
     for vector in range(len(quantised.values)):
         values = quantised.values[vector]
         for position in range(len(rows)):
             row = rows[position]
-            prefetch(starts, peek(rows, position + 16))
-            prefetch(entries, starts[peek(rows, position + 8)])
+            prefetch(starts, peek(coming, position + 16))
+            prefetch(entries, starts[peek(coming, position + 8)])
             lanes = load(values, row * width, quantised.width)
             cells = sums[np.uint64(plane_of(quantised.class_planes, vector, row))]
             for entry in range(starts[row], starts[np.uint64(row + 1)]):
@@ -131,7 +133,7 @@ def _flush(features: Array, width: int, block: Array, sums: Array) -> None:
 @helper
 def _take(sums: Array, origin: int, bins: Array, position: int, width: Width) -> Vector:
     """Read a cell of the scratch histogram, and clear it."""
-    at = origin + peek(bins, position) * len(width)
+    at = origin + peek(with_padding(bins, BINS_AT_ONCE - 1), position) * len(width)
     taken = load(sums, at, width)
     store(sums, at, splat(0.0, width))
     return taken

@@ -18,7 +18,7 @@ def table(group: Group) -> str:
         "|---" * 4 + "|",
     ]
     for name, declared in group.parameters.items():
-        values = ", ".join(f"`{each}`" for each in choice_names(declared))
+        values = ", ".join(f"`{each}`" for each in choice_names(declared.allowed))
         text = "As above, with another default." if declared.inherited else meaning(declared)
         lines.append(f"| `{name}` | `{literal(declared.default)}` | {values} | {text} |")
     return "\n".join(lines)

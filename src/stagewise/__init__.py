@@ -7,12 +7,12 @@ if TYPE_CHECKING:
     from stagewise import diagnostics
     from stagewise import plot as plot
     from stagewise import report as report
-    from stagewise.boosting.run import RoundState
-    from stagewise.boosting.user_loss import Loss
+    from stagewise.boosting.results import RoundState
     from stagewise.estimators.adaboost import AdaBoostClassifier
     from stagewise.estimators.gradient_classifier import GradientBoostingClassifier
     from stagewise.estimators.gradient_regressor import GradientBoostingRegressor
     from stagewise.estimators.persistence import Checkpoint, load
+    from stagewise.objectives.user_loss import Loss
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,8 +33,8 @@ _HOMES = {
     "GradientBoostingRegressor": "estimators.gradient_regressor",
     "Checkpoint": "estimators.persistence",
     "load": "estimators.persistence",
-    "Loss": "boosting.user_loss",
-    "RoundState": "boosting.run",
+    "Loss": "objectives.user_loss",
+    "RoundState": "boosting.results",
 }
 
 

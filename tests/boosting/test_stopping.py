@@ -13,6 +13,7 @@ from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBo
 from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import hold_out
 from stagewise.data.table import DenseTable
+from stagewise.data.targets import Classes, Numbers
 
 X, Y = classification(400)
 X_VAL, Y_VAL = classification(200, seed=1)
@@ -76,14 +77,19 @@ def test_validating_on_the_last_rows(split):
 
 def test_a_random_split_is_stratified_and_keeps_lone_rows():
     labels = np.repeat([0, 1, 2], [900, 100, 1]).astype(np.uint16)
-    _, validation = hold_out(Dataset(DenseTable((labels[:, None],)), labels), "auto", 0.2, seed=0)
+    _, validation = hold_out(
+        Dataset(DenseTable((labels[:, None],)), Classes(labels, np.unique(labels))),
+        "auto",
+        0.2,
+        seed=0,
+    )
     assert_array_equal(np.bincount(labels[validation], minlength=3), [180, 20, 0])
 
 
 def test_a_random_split_keeps_groups_whole():
     groups = np.arange(400) % 40
     training, validation = hold_out(
-        Dataset(DenseTable((X,)), Y.astype(float), groups=groups), "auto", 0.2, 0
+        Dataset(DenseTable((X,)), Numbers(Y.astype(float)), groups=groups), "auto", 0.2, 0
     )
     assert len(validation) == 80
     assert not set(groups[training]) & set(groups[validation])

@@ -15,7 +15,7 @@ from stagewise.data.binning import Binning
 from stagewise.data.bins import Selection
 from stagewise.data.edges import FeatureEdges, choose_edges
 from stagewise.data.table import DenseTable, SparseTable
-from stagewise.defaults import members
+from stagewise.defaults import runs
 from stagewise.runtime.team import Team
 
 
@@ -74,7 +74,7 @@ def test_runs_interleave_edges_that_fit_in_a_byte():
 
 
 def test_the_shared_bins_are_freed_before_the_runs_start(monkeypatch):
-    made, alive, apply, start = [], [], Binning.apply, members.Training
+    made, alive, apply, start = [], [], Binning.apply, runs.Run
 
     def applying(binning, table, team):
         bins = apply(binning, table, team)
@@ -86,7 +86,7 @@ def test_the_shared_bins_are_freed_before_the_runs_start(monkeypatch):
         return start(*arguments)
 
     monkeypatch.setattr(Binning, "apply", applying)
-    monkeypatch.setattr(members, "Training", starting)
+    monkeypatch.setattr(runs, "Run", starting)
     GradientBoostingRegressor(feature_pairs=False, learning_rate=0.5).fit(*diagonal(600))
     assert (len(made), alive) == (1, [0] * 8)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from stagewise.backends.cpu.blocks import count_blocks, padded
 from stagewise.backends.cpu.gradients import add_blocks
-
 from stagewise.runtime.network import LOCAL
 from stagewise.runtime.summation import allocate_places, take_sum
 from stagewise.runtime.team import Team

@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from stagewise.runtime import atomics
-from stagewise.runtime.jit import helper
-from stagewise.runtime.tasks import Task
 from stagewise.runtime.arrays import record_type
+from stagewise.runtime.jit import helper
 from stagewise.runtime.jobs import Counted, in_turn, jobs_at, new_record
+from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team
 
 NONE = -1

@@ -12,6 +12,7 @@ from stagewise.backends.cpu.rows import CpuRows
 from stagewise.data.binning import Binning
 from stagewise.data.dataset import Dataset
 from stagewise.data.table import DenseTable, SparseTable
+from stagewise.data.targets import Numbers
 from stagewise.runtime.team import Team
 from stagewise.tree.nodes import MISSING_RIGHT
 from stagewise.tree.rules import Constraints, TreeRules
@@ -39,7 +40,11 @@ def grower_for(case, team=None, *, as_sparse=False, by_levels=(), directions=Non
     values = np.where(case.bins > 0, case.bins - 1.0, np.nan)
     table = SparseTable(sparse.csr_array(values)) if as_sparse else DenseTable((values,))
     binning = Binning([np.r_[np.arange(case.bins.max() - 1) + 0.5, np.inf]] * n_features)
-    data, n_scores, team = Dataset(table, np.zeros(n_rows)), case.gradients.shape[1], team or Team(1)
+    data, n_scores, team = (
+        Dataset(table, Numbers(np.zeros(n_rows))),
+        case.gradients.shape[1],
+        team or Team(1),
+    )
     rows = CpuRows(data, binning.apply(table, team), n_scores, team)
     hessians = np.tile(case.hessians[:, None], n_scores)
     rows.bind_host_loss(lambda scores: (np.zeros(n_rows), case.gradients, hessians))()

@@ -35,12 +35,17 @@ def test_a_histogram_holds_the_sums_of_its_rows(name, narrow, n_threads):
     with Team(n_threads) as team:
         grower = grower_for(case, team, max_depth=3, **options)
         for _, request, rows in searched_nodes(grower, case, narrow):
-            slot, lanes = grower.growing.nodes[request["node"]]["slot"], lanes_of(case, grower)[rows]
+            slot, lanes = (
+                grower.growing.nodes[request["node"]]["slot"],
+                lanes_of(case, grower)[rows],
+            )
             assert_array_equal(grower.growing.sums[request["node"]], lanes.sum(axis=0))
             if slot == NO_SLOT:
                 continue
             subtracted.append(request["sibling_slot"] != NO_SLOT)
-            for index, n_bins, cell in grower.backend.features[["index", "n_bins", "cell"]].tolist():
+            for index, n_bins, cell in grower.backend.features[
+                ["index", "n_bins", "cell"]
+            ].tolist():
                 assert_array_equal(
                     grower.backend.sums.histograms[slot, :, cell : cell + n_bins],
                     naive_histogram(case.bins[rows, index], lanes, n_bins),

@@ -19,7 +19,9 @@ every_case = pytest.mark.parametrize(("case", "options"), CASES.values(), ids=CA
 
 def rows_in(grower, node):
     partition = grower.backend._partition
-    return np.concatenate([partition.order[start:stop] for start, stop in partition.bounds[:, node]])
+    return np.concatenate(
+        [partition.order[start:stop] for start, stop in partition.bounds[:, node]]
+    )
 
 
 @every_case
@@ -46,7 +48,9 @@ def test_leaves_have_the_sums_of_the_rows_that_reach_them(case, options):
         leaves.append(node["first_leaf"])
     assert n_leaves > 2
     assert_array_equal(grower.leaves[: len(leaves)], leaves)
-    assert_array_equal(grower.tree.gradients[:n_leaves, 0], np.bincount(leaves, case.gradients[:, 0]))
+    assert_array_equal(
+        grower.tree.gradients[:n_leaves, 0], np.bincount(leaves, case.gradients[:, 0])
+    )
     assert_array_equal(grower.tree.hessians[:n_leaves, 0], np.bincount(leaves, case.hessians))
     assert_array_equal(grower.tree.covers[:n_leaves], np.bincount(leaves))
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from stagewise.backends.interface import Rows
-from stagewise.boosting.run import Run, Stop
+from stagewise.boosting.results import Rounds, Stop
 from stagewise.boosting.settings import Settings
 from stagewise.data.binning import Binning
 from stagewise.model.forest import Tree
@@ -107,9 +107,9 @@ class AdaBoost:
     def refresh(self) -> None:
         self._loss.refresh()
 
-    def add_round(self, run: Run) -> Stop | None:
+    def add_round(self, rounds: Rounds) -> Stop | None:
         settings, n_classes = self._settings, self._settings.n_classes
-        class_weights, beliefs, commit = self._learner.propose(len(run.stages))
+        class_weights, beliefs, commit = self._learner.propose(len(rounds.stages))
         best = beliefs.max(axis=1, keepdims=True)
         chosen = np.argmax(beliefs >= best * (1 - _ROUNDING), axis=1)
         error = float(class_weights[chosen[:, None] != np.arange(n_classes)].sum())
@@ -118,20 +118,20 @@ class AdaBoost:
             return Stop.NO_EDGE
 
         if settings.algorithm == "discrete":
-            alpha = self._weight(error, run)
+            alpha = self._weight(error, rounds)
             values = discrete_votes(alpha, n_classes)[chosen]
         else:
             alpha, values = 1.0, settings.learning_rate * real_votes(beliefs)
-        run.stages.append([commit(values, alpha)])
+        rounds.stages.append([commit(values, alpha)])
 
         before = self._loss.log_mean
         self._loss.refresh()
-        run.records["error"].append(error)
-        run.records["alpha"].append(alpha)
-        run.records["rate"].append(settings.learning_rate)
-        run.records["log_normalizer"].append(self._loss.log_mean - before)
-        run.records["log_loss"].append(self._loss.log_mean)
-        run.records["training_error"].append(self._loss.error)
+        rounds.records["error"].append(error)
+        rounds.records["alpha"].append(alpha)
+        rounds.records["rate"].append(settings.learning_rate)
+        rounds.records["log_normalizer"].append(self._loss.log_mean - before)
+        rounds.records["log_loss"].append(self._loss.log_mean)
+        rounds.records["training_error"].append(self._loss.error)
         perfect = settings.stop_when_perfect and error == 0 and self._loss.error == 0
         return Stop.PERFECT_FIT if perfect else None
 
@@ -144,8 +144,8 @@ class AdaBoost:
         self._validation_loss.refresh()
         return self._loss.mean, self._validation_loss.mean
 
-    def _weight(self, error: float, run: Run) -> float:
+    def _weight(self, error: float, rounds: Rounds) -> float:
         """α = ν (ln((1 - e) / e) + ln(K - 1)). A perfect tree also outvotes all before it."""
         odds = (1 - error) / (error or _PERFECT_ERROR) * (self._settings.n_classes - 1)
         alpha = self._settings.learning_rate * max(scalar_log(odds), 0.0)
-        return alpha if error else alpha + sum(run.records["alpha"])
+        return alpha if error else alpha + sum(rounds.records["alpha"])

@@ -6,7 +6,7 @@ from sklearn.base import clone
 from stagewise.backends.interface import Rows
 from stagewise.boosting.adaboost import Proposal
 from stagewise.boosting.settings import Settings
-from stagewise.model.committee import Member, select_columns
+from stagewise.model.weak_classifiers import WeakClassifier, select_columns
 from stagewise.runtime.arrays import Array
 
 
@@ -17,19 +17,18 @@ class ForeignLearner:
         self,
         training: Rows,
         validation: Rows | None,
-        classes: Array,
         columns: Array,
         settings: Settings,
     ) -> None:
         self._training, self._validation = training, validation
-        self._classes, self._settings = classes, settings
+        self._classes, self._settings = training.data.target.classes, settings
         self._X, self._validation_X = (
             rows and select_columns(rows.data.table.gathered(), columns)
             for rows in (training, validation)
         )
 
     def propose(self, n_rounds: int) -> Proposal:
-        settings, labels = self._settings, self._training.data.target
+        settings, labels = self._settings, self._training.data.target.values
         estimator = clone(settings.estimator)
         random = np.random.default_rng([settings.random_state, n_rounds])
         seeded = [name for name in estimator.get_params() if name.endswith("random_state")]
@@ -37,15 +36,15 @@ class ForeignLearner:
         weights = self._training.read_weights()
         weights = weights / weights.sum()
         estimator.fit(self._X, self._classes[labels], sample_weight=weights.copy())
-        member = Member(estimator, settings.learning_rate, settings.algorithm == "real")
+        weak = WeakClassifier(estimator, settings.learning_rate, settings.algorithm == "real")
         class_weights = weights[:, None] * (labels[:, None] == np.arange(len(self._classes)))
 
-        def commit(values: Array, alpha: float) -> Member:
-            weighed = member if member.real else member._replace(weight=alpha)
+        def commit(values: Array, alpha: float) -> WeakClassifier:
+            weighed = weak if weak.real else weak._replace(weight=alpha)
             self._training.write_scores(self._training.read_scores() + values)
             if self._validation:
                 votes = weighed.votes(self._validation_X, self._classes)
                 self._validation.write_scores(self._validation.read_scores() + votes)
             return weighed
 
-        return Proposal(class_weights, member.beliefs(self._X, self._classes), commit)
+        return Proposal(class_weights, weak.beliefs(self._X, self._classes), commit)

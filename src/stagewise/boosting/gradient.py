@@ -7,7 +7,7 @@ import numpy as np
 
 from stagewise.backends.interface import NotFinite, Rows
 from stagewise.boosting.dispersion import Dispersion
-from stagewise.boosting.run import Run
+from stagewise.boosting.results import Rounds
 from stagewise.boosting.settings import Settings
 from stagewise.data.binning import Binning
 from stagewise.objectives.leaf_values import make_monotonic, shrink
@@ -55,10 +55,10 @@ class GradientBoosting:
         self._needs_precision = not (objective.bounded_gradient and penalised)
         self._dispersion = Dispersion(training, rules.splits_by_weight)
 
-    def add_round(self, run: Run) -> None:
+    def add_round(self, rounds: Rounds) -> None:
         """Gradients are computed once, before any of the round's trees."""
-        trees, n_rounds = [], len(run.stages)
-        wide_until = run.records["wide_until"][-1] if run.records["wide_until"] else 0
+        trees, n_rounds = [], len(rounds.stages)
+        wide_until = rounds.records["wide_until"][-1] if rounds.records["wide_until"] else 0
         narrow = self._allows_narrow and n_rounds >= wide_until
         dispersion = self.dispersion() if self._any_levels else 0.0
         number = n_rounds * len(self._add_tree)
@@ -69,8 +69,8 @@ class GradientBoosting:
                 grower.grow(number + first, first, narrow=False, dispersion=dispersion)
             self._add_tree[first]()
             trees.append(grower.tree.copy())
-        run.stages.append(trees)
-        run.records["wide_until"].append(wide_until)
+        rounds.stages.append(trees)
+        rounds.records["wide_until"].append(wide_until)
         self.refresh()
         if not math.isfinite(self._train_loss):
             raise ValueError(f"The loss overflowed in round {n_rounds + 1}: lower learning_rate.")

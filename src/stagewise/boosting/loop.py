@@ -3,10 +3,10 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
-from stagewise.boosting.run import Result, RoundState, Stop
+from stagewise.boosting.problem import Problem
+from stagewise.boosting.results import Result, RoundState, Stop
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
@@ -14,9 +14,10 @@ from stagewise.runtime.arrays import Array
 Callback = Callable[[RoundState], Any]
 
 
-class Stepper(Protocol):
-    """A model in training."""
+class Booster(Protocol):
+    """A model in training: one `Run`, or `AveragedRuns`."""
 
+    problem: Problem
     settings: Settings
     history: list[RoundState]  # has an entry for each round so far
 
@@ -34,29 +35,25 @@ class Stepper(Protocol):
         """Validation rows, with their scores from trees that never saw them."""
 
 
-@dataclass(frozen=True)
-class Watch:
-    """What follows a run from outside."""
-
-    callbacks: Sequence[Callback] = ()
-    deadline: float = math.inf  # on the monotonic clock
-
-
-def boost(model: Stepper, watch: Watch) -> Result:
-    settings, best = model.settings, _BestRound(model.settings)
-    stop = Stop.EARLY_STOPPING if best.replay(model.history) else None
-    while stop is None and len(model.history) < settings.n_estimators:
-        stop = model.step()
+def boost(
+    booster: Booster, callbacks: Sequence[Callback] = (), deadline: float = math.inf
+) -> Result:
+    """Add rounds until something says stop. `deadline` is on the monotonic clock."""
+    settings, best = booster.settings, _BestRound(booster.settings)
+    stop = Stop.EARLY_STOPPING if best.replay(booster.history) else None
+    while stop is None and len(booster.history) < settings.n_estimators:
+        stop = booster.step()
         if stop == Stop.NO_EDGE:
             break
-        state = model.history[-1]
+        state = booster.history[-1]
         if best.update(state):
             stop = stop or Stop.EARLY_STOPPING
-        if [callback for callback in watch.callbacks if callback(state)]:
+        answers = [callback(state) for callback in callbacks]  # every one is called
+        if any(answers):
             stop = stop or Stop.CALLBACK
-        if time.monotonic() >= watch.deadline and state.round < settings.n_estimators:
+        if time.monotonic() >= deadline and state.round < settings.n_estimators:
             stop = stop or Stop.MAX_TIME
-    return model.result(best.round, stop or Stop.N_ESTIMATORS)
+    return booster.result(best.round, stop or Stop.N_ESTIMATORS)
 
 
 class _BestRound:
@@ -84,5 +81,8 @@ class _BestRound:
         return state.round - self._last_progress >= self._patience
 
     def replay(self, history: Sequence[RoundState]) -> bool:
-        """Catch up with the rounds before a warm start."""
-        return [False, *map(self.update, history)][-1]
+        """Catch up with the rounds before a warm start, and return whether patience has run out."""
+        has_run_out = False
+        for state in history:
+            has_run_out = self.update(state)
+        return has_run_out

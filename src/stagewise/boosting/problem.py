@@ -7,16 +7,18 @@ the features and the coarser bins that it needs, by `Problem.for_run`.
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from stagewise.boosting.results import Fitted, Result
 from stagewise.boosting.settings import Settings
 from stagewise.data.binning import Binning, level_edges
 from stagewise.data.bins import BinnedRows, Selection
 from stagewise.data.dataset import Dataset
 from stagewise.data.edges import FeatureEdges, choose_edges
 from stagewise.data.features import Features
+from stagewise.data.schema import Schema
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
@@ -32,9 +34,9 @@ class Problem:
 
     training: Dataset
     validation: Dataset | None
+    schema: Schema  # whose levels are those of the training rows
     features: Features
     offered: Array  # the features that trees may split on, ascending
-    classes: Array
     scorer: Scorer | None = None  # None scores by the loss
     reports: bool = False  # whether `held_out` will be asked for
     # By feature, ascending: one for each column of the rows' bins.
@@ -43,6 +45,9 @@ class Problem:
     @cached_property
     def binning(self) -> Binning:
         return _binning(self.edges)
+
+    def fitted(self, result: Result) -> Fitted:
+        return Fitted(self.schema, self.features, self.training.target.classes, result)
 
     def binned(self, settings: Settings, team: Team, fewest_bins: int | None = None) -> Self:
         """With bins for the offered features that lack them, which must follow all that have them.
@@ -111,6 +116,13 @@ class Problem:
     ) -> Self:
         training, validation = change(self.training), self.validation and change(self.validation)
         return replace(self, training=training, validation=validation, edges=edges)
+
+
+class RunSpec(NamedTuple):
+    """A run that has yet to start."""
+
+    problem: Problem
+    settings: Settings
 
 
 def _most_bins(features: Array, settings: Settings) -> Array:

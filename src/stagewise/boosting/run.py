@@ -1,118 +1,145 @@
-"""What a run of boosting has produced."""
+"""One run of boosting: a sequence of rounds on one set of rows."""
 
-import math
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
-from enum import StrEnum
-from typing import Any, NamedTuple, Self
+from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
+from stagewise.backends.cpu.rows import CpuRows
+from stagewise.backends.interface import Rows
+from stagewise.boosting.methods import choose_method
+from stagewise.boosting.problem import Problem
+from stagewise.boosting.results import (
+    Result,
+    Rounds,
+    RoundState,
+    Stop,
+    history_arrays,
+    predictor_for,
+)
 from stagewise.boosting.settings import Settings
-from stagewise.data.features import Features
-from stagewise.data.schema import Schema
-from stagewise.model.committee import Committee
+from stagewise.boosting.validation import bind_scorer, rows_to_show
+from stagewise.data.dataset import Dataset
 from stagewise.model.forest import Forest
+from stagewise.model.predictor import Predictor
+from stagewise.model.weak_classifiers import ClassifierEnsemble
+from stagewise.objectives.classification import Exponential
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.team import Team
 
 
-class Stop(StrEnum):
-    """Why a run ended: the values of `stop_reason_`."""
+class Run:
+    """A `Booster`, from the start or from where `earlier` ended.
 
-    N_ESTIMATORS = "n_estimators"
-    EARLY_STOPPING = "early_stopping"
-    CALLBACK = "callback"
-    MAX_TIME = "max_time"
-    PERFECT_FIT = "perfect_fit"
-    NO_EDGE = "no_better_than_chance"
-    CHECKPOINT = "checkpoint"  # it has not ended
-
-
-@dataclass(frozen=True)
-class RoundState:
-    """What a callback sees after each round.
-
-    Attributes
-    ----------
-    round : int
-        How many rounds are done, from 1.
-    train_loss : float
-        The mean loss of the training rows.
-    validation_loss : float or None
-        The mean loss of the validation rows, if there are any.
-    validation_score : float or None
-        Their figure under `scoring`. Higher is better.
-
-    Examples
-    --------
-    >>> from stagewise import GradientBoostingRegressor
-    >>> def stop_at_three(state):
-    ...     return state.round == 3
-    >>> model = GradientBoostingRegressor(n_estimators=100)
-    >>> model.fit([[0], [1], [2], [3]], [1, 1, 5, 5], callbacks=[stop_at_three]).n_estimators_
-    3
+    The problem has just this run's bins: it is from `Problem.binned` or `Problem.for_run`.
     """
 
-    round: int
-    train_loss: float
-    validation_loss: float | None
-    validation_score: float | None
+    def __init__(
+        self, problem: Problem, settings: Settings, team: Team, earlier: Result | None = None
+    ) -> None:
+        self.problem, self.settings, self.history = problem, settings, list[RoundState]()
+        training = _load(problem.training, settings, team)
+        self._validation = _load(problem.validation, settings, team) if problem.validation else None
+        self._score, self._shown = bind_scorer(problem), rows_to_show(problem)
+        self._method = choose_method(training, self._validation, problem, settings)
+        all_rows = [training, self._validation] if self._validation else [training]
+        if earlier and earlier.model.n_rounds:
+            self._resume(earlier, all_rows)
+        else:
+            self._start(all_rows)
 
-
-HISTORY_KEYS = tuple(each.name for each in fields(RoundState))
-ADABOOST_RECORDS = ("training_error", "error", "alpha", "rate", "log_normalizer", "log_loss")
-
-
-def history_arrays(states: Sequence[RoundState]) -> dict[str, Array]:
-    """A column for each field, with NaN for None."""
-    kinds = dict.fromkeys(HISTORY_KEYS, float) | {"round": int}
-    return {key: np.array([getattr(state, key) for state in states], kinds[key]) for key in kinds}
-
-
-@dataclass(frozen=True)
-class Result:
-    """A finished run, which another can go on from."""
-
-    settings: Settings
-    model: Forest | Committee
-    history: dict[str, Array]  # may run past the last round kept
-    records: dict[str, Array]  # what the method noted about each round kept
-    stop: Stop
-
-    def states(self) -> list[RoundState]:
-        """The history of the rounds kept."""
-        columns = (self.history[key][: self.model.n_rounds].tolist() for key in HISTORY_KEYS)
-        return [
-            RoundState(number, train_loss, *(None if math.isnan(each) else each for each in rest))
-            for number, train_loss, *rest in zip(*columns, strict=True)
-        ]
-
-
-class Fitted(NamedTuple):
-    """Everything that a fit leaves."""
-
-    schema: Schema
-    features: Features
-    classes: Array  # empty in regression
-    result: Result
+    def step(self) -> Stop | None:
+        stop = self._method.add_round(self.rounds)
+        if stop != Stop.NO_EDGE:
+            self.history.append(self._observe())
+        return stop
 
     @property
-    def needs_offset(self) -> bool:
-        return self.result.settings.needs_offset
+    def train_loss(self) -> float:
+        return self._method.losses()[0]
+
+    def dispersion(self) -> float:
+        return self._method.dispersion()
+
+    def result(self, n_rounds: int, stop: Stop) -> Result:
+        settings, data, rounds = self.settings, self.problem.training, self.rounds
+        baseline, stages = rounds.baseline, rounds.stages[:n_rounds]
+        if not n_rounds and isinstance(objective := settings.objective, Exponential):  # it gave up
+            baseline = objective.prior(data, data.weights)
+        model: Forest | ClassifierEnsemble
+        if settings.estimator is None:
+            model = Forest.of(baseline, settings.width, stages)
+        else:
+            weak = [only for (only,) in stages]
+            model = ClassifierEnsemble(baseline, weak, data.target.classes, self.problem.offered)
+        records = {
+            name: np.array(values[:n_rounds], float)
+            for name, values in rounds.records.items()
+            if len(values) == len(rounds.stages)
+        }
+        return Result(settings, model, history_arrays(self.history), records, stop)
+
+    def held_out(self, n_rounds: int) -> list[tuple[Dataset, Array]]:
+        if (data := self._shown) is None or not n_rounds:
+            return []
+        predictor = predictor_for(self.result(n_rounds, Stop.CHECKPOINT).model)
+        return [(data, data.with_offset(predictor.predict(data.table.gathered(), None)))]
+
+    def validation_scores(self) -> Array:
+        assert self._validation is not None
+        return self._validation.read_scores().copy()
+
+    def judge(self, scores: Array) -> RoundState:
+        """The state that other scores for the validation rows would give."""
+        assert self._validation is not None
+        own = self.validation_scores()
+        self._validation.write_scores(scores)
+        state = self._observe()
+        self._validation.write_scores(own)
+        return state
+
+    def _start(self, all_rows: list[Rows]) -> None:
+        zero = self.settings.init == "zero"
+        baseline = np.zeros(self.settings.n_scores) if zero else self._method.best_constant()
+        for rows in all_rows:
+            rows.write_scores(rows.data.with_offset(baseline))
+        self.rounds = Rounds(baseline)
+        self._method.refresh()
+
+    def _resume(self, earlier: Result, all_rows: list[Rows]) -> None:
+        predictor = predictor_for(earlier.model)
+        for rows in all_rows:
+            rows.write_scores(_replay(predictor, earlier.model.baseline, rows.data, rows.team.size))
+        self.rounds, self.history = Rounds.of(earlier), earlier.states()
+        self._method.refresh()
+        # Earlier scores compete for the best round only if they were taken on the same rows.
+        if (now := self._observe()).validation_score != self.history[-1].validation_score:
+            self.history = [*(replace(at, validation_score=None) for at in self.history[:-1]), now]
+
+    def _observe(self) -> RoundState:
+        n_rounds = len(self.rounds.stages)
+        train_loss, loss = self._method.losses()
+        if self._validation is None or loss is None:
+            return RoundState(n_rounds, train_loss, None, None)
+        score = self._score(self._validation.read_scores()) if self._score else -loss
+        return RoundState(n_rounds, train_loss, loss, score)
 
 
-@dataclass
-class Run:
-    """A run in progress."""
+def _load(data: Dataset, settings: Settings, team: Team) -> Rows:
+    """Hand the rows to the back end."""
+    assert data.bins is not None
+    return CpuRows(data, data.bins.read(team), settings.n_scores, team)
 
-    baseline: Array
-    stages: list[Sequence[Any]] = field(default_factory=list)  # the trees of each round
-    records: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
-    @classmethod
-    def resume(cls, result: Result) -> Self:
-        run = cls(result.model.baseline, list(result.model.stages()))
-        if "baselines" not in result.records:  # an average's records are not by round
-            run.records.update({name: values.tolist() for name, values in result.records.items()})
-        return run
+def _replay(
+    predictor: Predictor | ClassifierEnsemble, baseline: Array, data: Dataset, n_jobs: int
+) -> Array:
+    """The rows' scores, with every addition in the order of training: any offset comes first."""
+    scores = np.empty((data.n_rows, len(baseline)))
+    for own, piece in data.table.pieces():
+        if data.offset is None or isinstance(predictor, ClassifierEnsemble):
+            scores[own] = predictor.predict(piece, n_jobs)
+        else:
+            stages = predictor.staged_scores(piece, n_jobs, baseline + data.offset[own])
+            scores[own] = deque(stages, maxlen=1)[0]
+    return scores

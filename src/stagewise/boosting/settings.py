@@ -68,12 +68,9 @@ class Settings:
         return 1 if self.multiclass == "per_class" else self.n_scores
 
     @property
-    def log_link(self) -> bool:
-        return self.objective.log_link
-
-    @property
-    def softmax_scale(self) -> float:
-        return getattr(self.objective, "softmax_scale", 1.0)
+    def needs_centring(self) -> bool:
+        """Whether the scores should sum to zero, but have a tree each and so do not."""
+        return self.objective.sums_to_zero and self.width == 1
 
     @property
     def tree_rules(self) -> TreeRules:

@@ -43,9 +43,8 @@ def scored_batches(
 
 
 def _output_names(model: Any) -> list[str]:
-    quantile = fitted_model(model).settings.quantile
-    if isinstance(quantile, tuple):
-        return [f"quantile_{each}" for each in quantile]
+    if names := fitted_model(model).objective.score_names:
+        return list(names)
     return ["prediction", *(f"probability_{label}" for label in fitted_model(model).fitted.classes)]
 
 

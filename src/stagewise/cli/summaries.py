@@ -6,9 +6,9 @@ import numpy as np
 
 from stagewise.cli.reading import Lesson
 from stagewise.cli.terminal import print_table, remark
-from stagewise.diagnostics.metrics import Metric
 from stagewise.estimators.internal import fitted_model
 from stagewise.explain.columns import Column, columns
+from stagewise.objectives.metrics import Metric
 
 
 def announce(source: str, lesson: Lesson, task: str) -> None:
@@ -28,7 +28,7 @@ def facts(estimator: Any) -> dict[str, Any]:
     described = zip(columns(fitted), estimator.feature_importances_.tolist(), strict=True)
     return {
         "estimator": type(estimator).__name__,
-        "task": "classification" if len(fitted.classes) else "regression",
+        "task": fitted.result.settings.objective.task,
         "target": model.notes.get("target"),
         "classes": fitted.classes.tolist(),
         "rounds": estimator.n_estimators_,

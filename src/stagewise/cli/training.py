@@ -13,7 +13,7 @@ import numpy as np
 import typer
 
 import stagewise
-from stagewise.boosting.run import RoundState
+from stagewise.boosting.results import RoundState
 from stagewise.cli import summaries
 from stagewise.cli.columns import spelt_as
 from stagewise.cli.expected import Expected
@@ -24,12 +24,12 @@ from stagewise.cli.reading import Lesson, Roles, read_lesson
 from stagewise.cli.terminal import print_json, remark
 from stagewise.data.notation import DECIMALS, parse_number
 from stagewise.defaults.auto import FEWEST_ROWS
-from stagewise.diagnostics.metrics import Metric, measure
 from stagewise.estimators.internal import adopt, fitted_model, hold_out_for_metrics
 from stagewise.estimators.live import LiveFit
 from stagewise.estimators.parameters.declaring import allowed_values
-from stagewise.estimators.parameters.domains import check_values
-from stagewise.estimators.parameters.gradient import CLASSIFICATION_LOSSES
+from stagewise.estimators.parameters.domains import check_values, either
+from stagewise.objectives import REGISTRY
+from stagewise.objectives.metrics import Metric
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.extras import require_extra
 
@@ -151,7 +151,9 @@ def _task(choice: Choice, parameters: dict[str, Any], lesson: Lesson) -> str:
     if choice.task != "auto":
         return choice.task
     if "loss" in parameters:
-        return "classification" if parameters["loss"] in CLASSIFICATION_LOSSES else "regression"
+        if (loss := parameters["loss"]) not in REGISTRY:
+            raise ValueError(f"--loss must be {either(list(REGISTRY))}; got {loss!r}.")
+        return REGISTRY[loss].task
     values = lesson.labels
     few = len(values) <= max(min(_MOST_NUMBERED_CLASSES, lesson.n_rows**0.5), 2)
     if values.dtype.kind in "Mm" and not few:
@@ -243,7 +245,7 @@ class _Follower:
         parts = self._fit.held_out(estimator.n_estimators_)
         if not parts:
             return []
-        target = np.concatenate([data.target for data, _ in parts])
+        target = np.concatenate([data.target.values for data, _ in parts])
         counts = [np.ones(data.n_rows) if data.counts is None else data.counts for data, _ in parts]
         scores = np.concatenate([scores for _, scores in parts])
-        return measure(target, scores, np.concatenate(counts), fitted_model(estimator).settings)
+        return fitted_model(estimator).objective.metrics(target, scores, np.concatenate(counts))

@@ -11,7 +11,8 @@ from rich.progress import track
 from scipy import sparse
 
 from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
-from stagewise.tree.statistics import BLOCK_ROWS
+from stagewise.objectives import names_for
+from stagewise.tree.precision import BLOCK_ROWS
 
 
 def warm_up() -> None:
@@ -34,7 +35,7 @@ def _jobs() -> Iterator[tuple[Any, Any, Any]]:
         yield GradientBoostingClassifier(n_estimators=2), X[rows], classes(count)[rows]
     for count in (2, 3):
         yield AdaBoostClassifier(n_estimators=2), X, classes(count)
-    for loss in ("squared_error", "absolute_error", "huber", "quantile", "poisson"):
+    for loss in names_for("regression"):
         yield (
             GradientBoostingRegressor(loss=loss, monotonic_cst=[1, 0, 0], n_estimators=2),
             X,

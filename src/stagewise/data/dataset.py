@@ -9,6 +9,7 @@ import numpy as np
 from stagewise.data.bins import BinnedRows
 from stagewise.data.global_rows import GlobalRows
 from stagewise.data.table import Table
+from stagewise.data.targets import Classes, Target
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.network import Network
 from stagewise.runtime.team import Team
@@ -19,7 +20,7 @@ class Dataset:
     """It holds this process's rows. The totals are over a cluster's."""
 
     table: Table
-    target: Array  # float64 values, or uint16 class numbers
+    target: Target
     counts: Array | None = None  # the sample weights
     weights: Array | None = None  # in the loss: the counts, times any class weights
     groups: Array | None = None
@@ -32,7 +33,7 @@ class Dataset:
 
     @property
     def n_rows(self) -> int:
-        return len(self.target)
+        return len(self.target.values)
 
     @property
     def global_rows(self) -> GlobalRows:
@@ -48,7 +49,7 @@ class Dataset:
 
     @property
     def has_classes(self) -> bool:
-        return self.target.dtype == np.uint16
+        return isinstance(self.target, Classes)
 
     @cached_property
     def total_count(self) -> float:
@@ -71,10 +72,9 @@ class Dataset:
             filled |= piece.filled()
         return np.flatnonzero(self.network.allreduce_max(filled))
 
-    def class_sums(self, values: Array | None, n_classes: int = 0) -> Array:
-        """For each class up to the last that is present, or up to `n_classes`."""
-        n_classes = n_classes or self.network.allreduce_max(int(self.target.max(initial=0))) + 1
-        return self.global_rows.sums(self.target, values, n_classes)
+    def class_sums(self, values: Array | None) -> Array:
+        """(classes). None stands for ones."""
+        return self.global_rows.sums(self.target.values, values, self.target.n_classes)
 
     def with_offset(self, scores: Array) -> Array:
         return scores if self.offset is None else scores + self.offset
@@ -101,10 +101,11 @@ class Dataset:
         """Other rows, whose weights are their counts if ours are."""
         if self.weights is not None and self.weights is self.counts:
             by_row["weights"] = by_row["counts"]
-        return type(self)(table, bins=bins, **by_row)
+        return type(self)(table, self.target.with_values(by_row.pop("target")), bins=bins, **by_row)
 
 
 def _by_row(data: Dataset) -> dict[str, Array]:
-    """The fields that hold an array."""
+    """The arrays that have a value for each row, by field."""
     values = {each.name: getattr(data, each.name) for each in fields(data)}
+    values["target"] = data.target.values
     return {name: each for name, each in values.items() if isinstance(each, np.ndarray)}

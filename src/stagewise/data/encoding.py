@@ -57,7 +57,6 @@ USUAL_LEVELS = CommonLevels(20, MOST_LEVELS)
 class Encoder:
     """How to learn features from a table."""
 
-    n_classes: int
     log_link: bool
     monotonic: Sequence[int] | None  # by column
     offset_column: int | None
@@ -196,7 +195,7 @@ class _Learner:
 
     @functools.cached_property
     def _outcomes(self) -> list[Outcome]:
-        return list(outcomes(self._data, self._encoder.n_classes, self._encoder.log_link))
+        return list(outcomes(self._data, self._encoder.log_link))
 
     def lookups(self, slots: Array, n_slots: int) -> Iterator[_Lookup]:
         data, encoder = self._data, self._encoder

@@ -27,7 +27,7 @@ def ask_splitter(data: Dataset, splitter: Any) -> Array:
             "validation_split to 'auto' or 'last', or pass X_val."
         )
     *_, (training, validation) = splitter.split(
-        np.zeros((data.n_rows, 1)), data.target, data.groups
+        np.zeros((data.n_rows, 1)), data.target.values, data.groups
     )
     sides = np.zeros(data.n_rows, np.uint8)
     sides[training] |= 1
@@ -61,7 +61,7 @@ def hold_out(
 
 def random_places(data: Dataset, seed: int) -> Array:
     """A place in (0, 1) for each row, spread evenly within each class. Groups and copies share."""
-    strata = data.target if data.has_classes else np.zeros(data.n_rows, np.uint16)
+    strata = data.target.strata
     together = data.originals if data.groups is None else data.groups
     if together is None:
         return _shuffle(strata, data.global_rows, seed)
@@ -135,5 +135,7 @@ def _hold_at_random(data: Dataset, fraction: float, seed: int, fold: int) -> Arr
         held = nearness == network.allreduce_max(nearness.max(initial=-np.inf))
     if data.has_classes:  # every class stays in training, with the whole group of one of its rows
         for label in np.flatnonzero(data.class_sums(1.0 - held) == 0):
-            held &= places != network.allreduce_max(places[data.target == label].max(initial=-1))
+            held &= places != network.allreduce_max(
+                places[data.target.values == label].max(initial=-1)
+            )
     return held

@@ -44,20 +44,20 @@ class Outcome(NamedTuple):
         return sums / np.where(weights > 0, weights, 1) * whole / (whole + self.prior_weight)
 
 
-def outcomes(data: Dataset, n_classes: int, log_link: bool) -> Iterator[Outcome]:
+def outcomes(data: Dataset, log_link: bool) -> Iterator[Outcome]:
     """What to average by level, net of any offset."""
     weights = data.counts
     if data.has_classes:
-        targets = _class_targets(data, n_classes)
+        targets = _class_targets(data)
     elif data.offset is None:
-        targets = iter([data.target])
+        targets = iter([data.target.values])
     elif log_link:  # the rate, weighted by the exposure
         top = data.network.allreduce_max(data.offset.max(initial=-np.inf))
         exposures = array_exp(np.maximum(data.offset[:, 0] - top, -200))
-        targets = iter([data.target / exposures])
+        targets = iter([data.target.values / exposures])
         weights = exposures if weights is None else weights * exposures
     else:
-        targets = iter([data.target - data.offset.mean(axis=1)])
+        targets = iter([data.target.values - data.offset.mean(axis=1)])
     prior_weight = _PRIOR_ROWS * data.global_rows.sum(weights) / data.n_distinct
     for target in targets:
         centred = target - data.global_rows.mean(target, weights)
@@ -66,19 +66,19 @@ def outcomes(data: Dataset, n_classes: int, log_link: bool) -> Iterator[Outcome]
         yield Outcome(residuals / (size or 1), weights, prior_weight)
 
 
-def _class_targets(data: Dataset, n_classes: int) -> Iterator[Array]:
+def _class_targets(data: Dataset) -> Iterator[Array]:
     """Whether a row is of each of the commonest classes.
 
     Where more classes are left, the bits of a class's rank tell all of them apart.
     """
-    sizes = data.class_sums(data.counts, n_classes)
+    sizes = data.class_sums(data.counts)
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))
     members = [ranks == rank for rank in range(min(len(sizes), MOST_CLASS_MEANS))]
     if len(sizes) > MOST_CLASS_MEANS:
         members += [ranks >> bit & 1 == 1 for bit in range((len(sizes) - 1).bit_length())]
     expected = None if data.offset is None else _expected_shares(data, data.offset, sizes)
     for classes in members[: 1 if len(sizes) == 2 else None]:
-        own = classes[data.target].astype(np.float64)
+        own = classes[data.target.values].astype(np.float64)
         yield own if expected is None else own - expected[:, classes].sum(axis=1)
 
 

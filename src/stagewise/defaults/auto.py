@@ -7,23 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from stagewise.boosting.loop import Watch, boost
-from stagewise.boosting.problem import Problem
+from stagewise.boosting.loop import Booster, boost
+from stagewise.boosting.problem import Problem, RunSpec
+from stagewise.boosting.results import RoundState
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import TooFewRows, hold_out
 from stagewise.defaults.contest import sampled
 from stagewise.defaults.findings import Findings, investigate
 from stagewise.defaults.many_levels import are_worth_it, with_more_levels
-from stagewise.defaults.members import Recruit, average
 from stagewise.defaults.outliers import without_outliers
 from stagewise.defaults.pairs import pair_quantiles, with_pairs
-from stagewise.defaults.plain import plan_plain
-from stagewise.defaults.request import Plan, Request
+from stagewise.defaults.plain import start_plain
+from stagewise.defaults.request import Request
+from stagewise.defaults.runs import average
 from stagewise.defaults.shared_bins import finely_binned, phase_of_run
 from stagewise.defaults.sizes import (
     affordable_rounds,
-    count_members,
+    count_runs,
     crowding,
     first_choices,
     minority,
@@ -39,29 +40,29 @@ _QUIET, _MANY_LEVELS = 0.1, 16  # of the first loss; in a feature that is split 
 _LEAST_PROGRESS = 1e-5  # as a share of the first loss
 
 
-def plan_auto(request: Request) -> Plan:
+def start_default(request: Request) -> Booster:
     data, stops = request.data, request.given["n_iter_no_change"] is not None
     if data.n_distinct < FEWEST_ROWS:
         reports = request.reports and request.validation is not None
-        return _plan_untried(replace(request, reports=reports), _ROUNDS_UNTRIED)
+        return _start_untried(replace(request, reports=reports), _ROUNDS_UNTRIED)
     if round(minority(data)) < 2 and not request.validation:  # it cannot be held out
-        return _plan_untried(_never_stopping(request), _ROUNDS_FOR_A_LONE_ROW)
+        return _start_untried(_never_stopping(request), _ROUNDS_FOR_A_LONE_ROW)
     try:
         request = without_outliers(request, request.settings(**first_choices(request)))
-        return _plan_runs(request) if stops else _plan_final_fit(request)
+        return _start_runs(request) if stops else _start_final_fit(request)
     except TooFewRows:
         if request.in_order:
             raise
-        return _plan_untried(_never_stopping(request), _ROUNDS_UNTRIED)
+        return _start_untried(_never_stopping(request), _ROUNDS_UNTRIED)
 
 
 def _never_stopping(request: Request) -> Request:
     return replace(request, given=request.given | {"n_iter_no_change": None}, reports=False)
 
 
-def _plan_untried(request: Request, n_rounds: int) -> Plan:
+def _start_untried(request: Request, n_rounds: int) -> Booster:
     l2 = first_choices(request)["l2_regularization"]
-    return plan_plain(
+    return start_plain(
         request,
         n_estimators=n_rounds,
         learning_rate=_RATE_UNTRIED,
@@ -76,11 +77,11 @@ class _Recipe:
     def __init__(self, request: Request) -> None:
         choices = first_choices(request)
         self._first_settings = settings = request.settings(**choices)
-        self.schema, whole = request.problem(request.data, request.validation, settings)
+        whole = request.problem(request.data, request.validation, settings)
         whole = finely_binned(request, whole, settings)
         tried = sampled(_validated(request, whole, settings, _TRIAL_FRACTION))
         if wider := with_more_levels(request):
-            other = wider.problem(request.data, request.validation, settings)[1]
+            other = wider.problem(request.data, request.validation, settings)
             other = finely_binned(wider, other, settings, like=whole)
             rival = sampled(_validated(wider, other, settings, _TRIAL_FRACTION))
             if are_worth_it(request, rival, tried, choices):
@@ -93,51 +94,51 @@ class _Recipe:
         self.features = pair_quantiles(self._whole.features, whole.training)
 
     def validate_on(self, rows: Dataset | None) -> None:
-        """Give these validation rows to the members that are made from now on."""
-        self._whole = self._request.validating(self._whole, self.schema, rows)
+        """Give these validation rows to the runs that are made from now on."""
+        self._whole = self._request.validating(self._whole, rows)
 
-    def on_all_rows(self) -> list[Recruit]:
-        count = count_members(self._request)
-        return self._with_own_bins([self._member(number, count) for number in range(count)])
+    def on_all_rows(self) -> list[RunSpec]:
+        count = count_runs(self._request)
+        return self._with_own_bins([self._spec(number, count) for number in range(count)])
 
-    def holding_out(self) -> list[Recruit]:
-        """Each member holds out different rows."""
-        request, count = self._request, count_members(self._request)
+    def holding_out(self) -> list[RunSpec]:
+        """Each run holds out different rows."""
+        request, count = self._request, count_runs(self._request)
         fraction = request.settings(**self._choices).validation_fraction
         while count * fraction > 1:
             count //= 2
-        recruits = []
+        specs = []
         for number in range(count):
-            problem, settings, _ = self._member(number, count)
+            problem, settings = self._spec(number, count)
             own = _validated(request, problem, settings, fraction, number)
-            recruits.append(Recruit(own, settings))
-        return self._with_own_bins(recruits)
+            specs.append(RunSpec(own, settings))
+        return self._with_own_bins(specs)
 
-    def probe(self) -> Recruit:
+    def probe(self) -> RunSpec:
         """A run on the user's own split."""
         request, first = self._request, self._first_settings
-        problem, settings, _ = self._member(0, 1)
+        problem, settings = self._spec(0, 1)
         split = _validated(request, problem, first, settings.validation_fraction)
         if len(problem.offered) > len(self._unpaired):
             split = with_pairs(request, split, self._findings.pairs, first)
         favoured = split.features.find_like(problem.features, settings.favoured)
         settings = replace(settings, favoured=favoured)
-        return Recruit(split.for_run(settings, request.team), settings)
+        return RunSpec(split.for_run(settings, request.team), settings)
 
-    def _member(self, number: int, count: int) -> Recruit:
+    def _spec(self, number: int, count: int) -> RunSpec:
         changes, takes_pairs = self._findings.traits(number, count)
         settings = self._request.settings(**self._with_little_noise(self._choices | changes))
         problem = self._whole if takes_pairs else replace(self._whole, offered=self._unpaired)
         if self._request.in_order:  # the trials learnt their own features
             favoured = problem.features.find_like(self._findings.features, settings.favoured)
             settings = replace(settings, favoured=favoured)
-        return Recruit(problem, settings)
+        return RunSpec(problem, settings)
 
-    def _with_own_bins(self, recruits: list[Recruit]) -> list[Recruit]:
+    def _with_own_bins(self, specs: list[RunSpec]) -> list[RunSpec]:
         request, binned = self._request, []
-        for number, (problem, settings, _) in enumerate(recruits):
-            phase = phase_of_run(request, number, len(recruits))
-            binned.append(Recruit(problem.for_run(settings, request.team, phase), settings))
+        for number, (problem, settings) in enumerate(specs):
+            phase = phase_of_run(request, number, len(specs))
+            binned.append(RunSpec(problem.for_run(settings, request.team, phase), settings))
         return binned
 
     def _with_little_noise(self, choices: dict[str, Any]) -> dict[str, Any]:
@@ -153,22 +154,18 @@ class _Recipe:
         return choices | ({"subsample": 1.0} if exact else {})
 
 
-def _plan_runs(request: Request) -> Plan:
-    """Under the user's own split the members train on every row, so as to include the latest, and
+def _start_runs(request: Request) -> Booster:
+    """Under the user's own split the runs train on every row, so as to include the latest, and
     one more run on the split tells them when to stop."""
     recipe = _Recipe(request)
-    if request.validation:
-        recruits = recipe.on_all_rows()
-    elif request.in_order:
-        recruits = [*recipe.on_all_rows(), recipe.probe()._replace(in_model=False)]
-    else:
-        recruits = recipe.holding_out()
-    schema, features = recipe.schema, recipe.features
+    specs = recipe.on_all_rows() if request.validation or request.in_order else recipe.holding_out()
+    probe = recipe.probe() if request.in_order and not request.validation else None
+    features = recipe.features
     del recipe  # frees the shared bins before the runs lay out their own
-    return Plan(schema, features, average(request, features, recruits))
+    return average(request, features, specs, probe)
 
 
-def _plan_final_fit(request: Request) -> Plan:
+def _start_final_fit(request: Request) -> Booster:
     """A rehearsal with early stopping finds the rounds for runs that train on every row."""
     given = request.given | {"n_iter_no_change": "auto"}
     rehearsal = replace(request, given=given, validation=None, earlier=None)
@@ -176,24 +173,27 @@ def _plan_final_fit(request: Request) -> Plan:
     n_rounds, rehearsed = _rehearse(rehearsal, recipe)
     recipe.validate_on(request.validation)
     final = [
-        Recruit(problem, replace(settings, n_estimators=n_rounds, n_iter_no_change=None))
-        for problem, settings, _ in recipe.on_all_rows()
+        RunSpec(problem, replace(settings, n_estimators=n_rounds, n_iter_no_change=None))
+        for problem, settings in recipe.on_all_rows()
     ]
-    schema, features = recipe.schema, recipe.features
+    features = recipe.features
     del recipe  # frees the shared bins before the runs lay out their own
-    stepper = average(request, features, final)
+    runs = average(request, features, final)
     if not request.validation:
-        stepper.rehearsed = rehearsed
-    return Plan(schema, features, stepper)
+        runs.rehearsed = rehearsed
+    return runs
 
 
 def _rehearse(request: Request, recipe: _Recipe) -> tuple[int, list[tuple[Dataset, Array]]]:
     """The rounds that early stopping keeps; and, for a report, held-out rows with their scores."""
-    recruits = [recipe.probe()] if request.in_order else recipe.holding_out()
-    runs = average(request, recipe.features, recruits)
+    specs = [recipe.probe()] if request.in_order else recipe.holding_out()
+    runs = average(request, recipe.features, specs)
     halfway = (time.monotonic() + request.deadline) / 2
-    watch = Watch([lambda _: request.data.network.broadcast(lambda: time.monotonic() > halfway)])
-    n_rounds = max(boost(runs, watch).model.n_rounds, 1)
+
+    def is_late(_: RoundState) -> bool:
+        return request.data.network.broadcast(lambda: time.monotonic() > halfway)
+
+    n_rounds = max(boost(runs, [is_late]).model.n_rounds, 1)
     return n_rounds, runs.held_out(n_rounds) if request.reports else []
 
 
@@ -205,7 +205,7 @@ def _validated(
         return whole
     rows = hold_out(whole.training, request.validation_split, fraction, settings.random_state, fold)
     if request.in_order:
-        split = request.problem(request.data.take(rows[0]), request.data.take(rows[1]), settings)[1]
+        split = request.problem(request.data.take(rows[0]), request.data.take(rows[1]), settings)
         return finely_binned(request, split, settings)
     training, validation = map(whole.training.take, rows)
     return replace(whole, training=training, validation=validation)

@@ -5,10 +5,10 @@ import time
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from stagewise.boosting.problem import Problem
+from stagewise.boosting.problem import Problem, RunSpec
 from stagewise.defaults.request import Request
 from stagewise.defaults.sizes import crowding
-from stagewise.defaults.trials import MOST_ROUNDS, TRIAL_ROWS, Entry, Trial, try_out
+from stagewise.defaults.trials import MOST_ROUNDS, TRIAL_ROWS, Trial, short_run, try_out
 
 Changes = dict[str, Any]  # to the settings
 
@@ -18,7 +18,7 @@ _SHARE_OF_MAX_TIME = 0.3
 
 
 class Answer(NamedTuple):
-    share: float  # of the members that make the changes
+    share: float  # of the runs that make the changes
     changes: Changes
 
     @property
@@ -35,7 +35,7 @@ def sampled(problem: Problem) -> Problem:
 
 
 class Contest:
-    """Every entry is the `choices` with some changes."""
+    """Every trial is the `choices` with some changes."""
 
     def __init__(self, request: Request, problem: Problem, choices: Changes) -> None:
         now = time.monotonic()
@@ -43,15 +43,15 @@ class Contest:
         self.request = replace(request, deadline=deadline)
         self.problem, self.choices = problem, choices
 
-    def entry(
+    def spec(
         self, changes: Changes, problem: Problem | None = None, n_rounds: int = MOST_ROUNDS
-    ) -> Entry:
+    ) -> RunSpec:
         settings = self.request.settings(**self.choices | changes)
         affordable = max(round(MOST_ROUNDS / crowding(self.request)), _FEWEST_ROUNDS)
-        return Entry(problem or self.problem, settings, min(n_rounds, affordable))
+        return short_run(problem or self.problem, settings, min(n_rounds, affordable))
 
-    def run(self, *entries: Entry) -> list[Trial]:
-        return try_out(entries, self.request)
+    def run(self, *specs: RunSpec) -> list[Trial]:
+        return try_out(specs, self.request)
 
     def share(
         self, challenger: Trial, holder: Trial, head_start: float = 0.0, margin: float = 1.0

@@ -19,10 +19,10 @@ class Favourites:
         self._contest, self.evidence = contest, first_trial.evidence  # by feature
         self.screened = contest.choices["max_features"] < _DRAWS_THAT_MISS
         if self.screened:
-            self.learn_from(*contest.run(contest.entry(_SCREENING, n_rounds=_SCREENING_ROUNDS)))
+            self.learn_from(*contest.run(contest.spec(_SCREENING, n_rounds=_SCREENING_ROUNDS)))
         offered = contest.problem.offered
         unproven = replace(contest.problem, offered=offered[self.evidence[offered] == 0])
-        self.waves = find_waves(unproven, contest.entry({}).settings)
+        self.waves = find_waves(unproven, contest.spec({}).settings)
 
     def learn_from(self, *trials: Trial) -> None:
         for trial in trials:

@@ -2,7 +2,7 @@
 
 Do random thresholds beat the best ones, as they do where the truth is smooth? Do a few features
 deserve more draws and finer bins? Should trees be deeper, or shallower? Do pairs of columns help?
-Each answer is a share of the model's members, so that a close call is hedged instead of guessed.
+Each answer is a share of the model's runs, so that a close call is hedged instead of guessed.
 """
 
 import math
@@ -43,9 +43,9 @@ class Findings(NamedTuple):
     features: Features  # of the trials, by which `focus` numbers the favoured
 
     def traits(self, number: int, count: int) -> tuple[Changes, bool]:
-        """A member's changes to the settings, and whether it takes the pairs.
+        """A run's changes to the settings, and whether it takes the pairs.
 
-        Each trait ranks the members in another order, so that traits mix.
+        Each trait ranks the runs in another order, so that traits mix.
         """
 
         def place(step: int, shift: int) -> float:
@@ -83,7 +83,7 @@ class _Inquiry:
             "max_features": _FEATURES_WHEN_RANDOM * choices["max_features"],
             "l2_regularization": _L2_WHEN_RANDOM * choices["l2_regularization"],
         }
-        centred, random = contest.run(contest.entry({}), contest.entry(self._at_random))
+        centred, random = contest.run(contest.spec({}), contest.spec(self._at_random))
         self._head_start = _HEAD_START
         if contest.problem.training.has_classes:
             self._head_start += _HEAD_START_IF_SEPARABLE * math.exp(-20 * centred.unexplained)
@@ -93,7 +93,7 @@ class _Inquiry:
     def findings(self) -> Findings:
         contest, focus = self._contest, self._ask_focus()
         evidence = self._favourites.evidence + self._holder.evidence
-        settings = contest.entry({}).settings
+        settings = contest.spec({}).settings
         pairs = choose_pairs(contest.request, contest.problem, settings, evidence)
         widened = with_pairs(contest.request, contest.problem, pairs, settings)
         if focus.changes:
@@ -102,8 +102,8 @@ class _Inquiry:
             focus = Answer(focus.share, focus.changes | {"favoured": favoured})
 
         settled, holder, rivals = self._cuts.verdict | focus.verdict, self._holder, self._depths()
-        entries = [contest.entry(settled | each.changes) for each in rivals]
-        tried = contest.run(*entries, *([contest.entry(settled, widened)] if len(pairs) else []))
+        specs = [contest.spec(settled | each.changes) for each in rivals]
+        tried = contest.run(*specs, *([contest.spec(settled, widened)] if len(pairs) else []))
         depth_share, rival = max(
             (
                 (self._share(each, trial, holder), each)
@@ -116,7 +116,7 @@ class _Inquiry:
             holder, was_random = tried[-1], bool(self._cuts.verdict)
             other_cuts = focus.verdict | ({} if was_random else self._at_random)
             deeper, recut = contest.run(
-                contest.entry(settled | rival.changes, widened), contest.entry(other_cuts, widened)
+                contest.spec(settled | rival.changes, widened), contest.spec(other_cuts, widened)
             )
             depth_share, tried = self._share(rival, deeper, holder), [deeper]
             self._judge_cuts(*((recut, holder) if was_random else (holder, recut)))
@@ -139,21 +139,21 @@ class _Inquiry:
         contest, favourites, holder = self._contest, self._favourites, self._holder
         if not (changes := favourites.changes()):
             return Answer(0.0, {})
-        (focused,) = contest.run(contest.entry(changes))
+        (focused,) = contest.run(contest.spec(changes))
         handicap = -self._head_start if self._cuts.verdict else 0.0
         share = contest.share(focused, holder, handicap, WORTH_ITS_TIME)
         if len(favourites.waves) and holder.unexplained > 0.5:
             share = max(share, contest.share(focused, holder, _HEAD_START_OF_WAVES))
         if favourites.screened and share > _CLEARLY:  # few features matter: look for weaker ones
             favourites.learn_from(
-                focused, *contest.run(contest.entry(changes | {"max_features": 1.0}))
+                focused, *contest.run(contest.spec(changes | {"max_features": 1.0}))
             )
             changes = favourites.changes()
             self._judge_cuts(
-                *contest.run(contest.entry(changes), contest.entry(changes | self._at_random))
+                *contest.run(contest.spec(changes), contest.spec(changes | self._at_random))
             )
         elif share > 0.5:
-            self._judge_cuts(focused, *contest.run(contest.entry(changes | self._at_random)))
+            self._judge_cuts(focused, *contest.run(contest.spec(changes | self._at_random)))
         return Answer(share, changes)
 
     def _depths(self) -> list[_Rival]:
@@ -163,7 +163,7 @@ class _Inquiry:
             l2 = _L2_WHEN_DEEP * choices["l2_regularization"]
             # Where the trial ran out of rounds, deep trees lead partly by learning faster. With
             # several classes they are also dearest.
-            flattered = n_rounds > 0.9 * MOST_ROUNDS and len(request.classes) > 2
+            flattered = n_rounds > 0.9 * MOST_ROUNDS and request.data.target.n_classes > 2
             margin = WORTH_ITS_TIME if flattered else 1.0
             rivals = [_Rival({"max_depth": _DEEP, "l2_regularization": l2}, margin=margin)]
         if choices["max_depth"] is None:  # the user's max_leaf_nodes bounds the trees

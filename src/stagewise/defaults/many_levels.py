@@ -23,8 +23,8 @@ _TELLING_SHARE = 0.25  # of the rows, whose level would become known
 def with_more_levels(request: Request) -> Request | None:
     """The request with more levels split into sets, if that would change much."""
     data, schema = request.data, request.schema
-    many_classes = len(request.classes) > MOST_CLASS_MEANS
-    if request.given["loss"] == "exponential" or not (many_classes or len(schema.fields) > 1):
+    many_classes = request.data.target.n_classes > MOST_CLASS_MEANS
+    if request.objective.reweighs or not (many_classes or len(schema.fields) > 1):
         return None
     if not schema.categories:
         return None
@@ -49,8 +49,8 @@ def are_worth_it(request: Request, rival: Problem, problem: Problem, choices: Ch
 
     def compare() -> bool:
         contest = Contest(request, problem, choices)
-        entries = (contest.entry(changes, each, _TRIAL_ROUNDS) for each in (rival, problem))
-        challenger, holder = contest.run(*entries)
+        specs = (contest.spec(changes, each, _TRIAL_ROUNDS) for each in (rival, problem))
+        challenger, holder = contest.run(*specs)
         return contest.share(challenger, holder, margin=WORTH_ITS_TIME) > 0.5
 
     return request.data.network.broadcast(compare)

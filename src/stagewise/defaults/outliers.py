@@ -15,14 +15,13 @@ from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import random_places
 from stagewise.defaults.request import Request
-from stagewise.defaults.trials import TRIAL_ROWS, Entry, Trial, try_out
+from stagewise.defaults.trials import TRIAL_ROWS, Trial, short_run, try_out
 from stagewise.runtime.arrays import Array
 
 _GAP = 5  # times as far from the median as the farthest other target
 _FEW, _ROWS_PER_OUTLIER, _MOST_OUTLIERS = 3, 200, 1000
 _FEWEST_OTHERS = 50
 _FORETOLD = 0.9  # of the loss of a run that saw none of them, from which they are not
-_ABOUT_THE_TAIL = ("quantile", "gamma", "tweedie")
 _PROBE: dict[str, Any] = {
     "max_features": 1.0,
     "max_bins": 255,
@@ -33,11 +32,11 @@ _PROBE: dict[str, Any] = {
 
 
 def without_outliers(request: Request, settings: Settings) -> Request:
-    data, loss = request.data, settings.loss
-    if settings.n_classes or not isinstance(loss, str) or loss in _ABOUT_THE_TAIL:
+    data, objective = request.data, request.objective
+    if objective.n_classes or objective.models_the_tail:
         return request
     sample = data.sample(TRIAL_ROWS)
-    ruler = data.network.broadcast(lambda: _Ruler.of(sample, settings.log_link))
+    ruler = data.network.broadcast(lambda: _Ruler.of(sample, objective.log_link))
     distances = ruler.distances(data)
     fence = _find_fence(distances, ruler.usual_distance, data)
     far = distances > fence
@@ -47,7 +46,9 @@ def without_outliers(request: Request, settings: Settings) -> Request:
         data.network.allreduce_sum(far.sum()),
         data.network.allreduce_max(distances.max(initial=0)),
     )
-    value = data.network.allreduce_max(data.target[distances == largest].max(initial=-np.inf))
+    value = data.network.allreduce_max(
+        data.target.values[distances == largest].max(initial=-np.inf)
+    )
     warnings.warn(
         f"{count:,} row(s) were left out: their y, such as {value:g}, is over {_GAP} times as far "
         "from the median as any other, and X does not foretell it. To fit them, give n_estimators "
@@ -85,11 +86,13 @@ class _Ruler(NamedTuple):
 
     def _net_targets(self, data: Dataset) -> Array:
         if data.offset is None:
-            return data.target
+            return data.target.values
         offset = data.offset[:, 0] - self.usual_offset
         # An event in a short exposure has a huge rate, but weighs little in the loss.
         return (
-            data.target / np.exp(np.clip(offset, 0, 700)) if self.log_link else data.target - offset
+            data.target.values / np.exp(np.clip(offset, 0, 700))
+            if self.log_link
+            else data.target.values - offset
         )
 
 
@@ -115,7 +118,7 @@ def _are_foretold(far: Array, request: Request, settings: Settings) -> bool:
     far_places = data.network.allreduce(places[far].tolist(), operator.add, np.unique)
     if len(far_places) < 2:
         return False
-    whole = request.problem(data, None, settings)[1]
+    whole = request.problem(data, None, settings)
     held = np.where(far, np.isin(places, far_places[::2]), places < 0.2)
     wanted = far.copy()
     wanted[data.global_rows.sample(min(TRIAL_ROWS, data.total_rows))] = True
@@ -130,8 +133,8 @@ def _are_foretold(far: Array, request: Request, settings: Settings) -> bool:
     ]
 
     def try_both() -> list[Trial]:
-        entries = [Entry(each.binned(probe, request.team), probe) for each in problems]
-        return try_out(entries, request)
+        specs = [short_run(each.binned(probe, request.team), probe) for each in problems]
+        return try_out(specs, request)
 
     seeing, blind = data.network.broadcast(try_both)
     return seeing.loss < _FORETOLD * blind.loss

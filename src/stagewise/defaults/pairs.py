@@ -12,7 +12,7 @@ from stagewise.data.dataset import Dataset
 from stagewise.data.features import N_QUANTILES, RECIPE, Features, Operation, join_recipes, widen
 from stagewise.defaults.request import Request
 from stagewise.defaults.shared_bins import FEWEST_BINS, finely_binned
-from stagewise.defaults.trials import Entry, strongest, try_out
+from stagewise.defaults.trials import short_run, strongest, try_out
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
@@ -47,7 +47,7 @@ def choose_pairs(request: Request, problem: Problem, settings: Settings, evidenc
     offered = np.union1d(columns, strongest(evidence, _RIVALS))
     sample = replace(problem, training=rows, validation=None, offered=offered)
     widened = _widened(sample.for_run(quick, request.team), candidates, request.team)
-    (trial,) = try_out([Entry(widened.binned(quick, request.team), quick, _ROUNDS)], request)
+    (trial,) = try_out([short_run(widened.binned(quick, request.team), quick, _ROUNDS)], request)
     count = min(_MOST_PAIRS, 3 * len(columns), _MOST_VALUES // request.data.total_rows)
     return candidates[strongest(trial.importances[-len(candidates) :], count)]
 

@@ -1,30 +1,22 @@
-"""What the user asked for, and the model in training that answers it."""
+"""What the user asked for."""
 
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from stagewise.boosting.loop import Stepper
 from stagewise.boosting.problem import Problem, Scorer
-from stagewise.boosting.run import Fitted
+from stagewise.boosting.results import Fitted
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
 from stagewise.data.encoding import USUAL_LEVELS, CommonLevels, Encoder, encode, with_new_levels
-from stagewise.data.features import Features
 from stagewise.data.levels import keep_seen_levels, recoded
 from stagewise.data.schema import Schema
 from stagewise.data.table import SparseTable
-from stagewise.runtime.arrays import Array
+from stagewise.objectives import Objective, objective_for
 from stagewise.runtime.team import Team
-
-
-class Plan(NamedTuple):
-    schema: Schema
-    features: Features
-    stepper: Stepper
 
 
 @dataclass(frozen=True)
@@ -33,7 +25,6 @@ class Request:
     schema: Schema
     data: Dataset
     validation: Dataset | None
-    classes: Array
     offset_column: int | None
     feature_pairs: bool
     validation_split: Any
@@ -44,6 +35,10 @@ class Request:
     team: Team
     resources: contextlib.ExitStack  # closed when the fit ends
     common_levels: CommonLevels = USUAL_LEVELS
+
+    @property
+    def objective(self) -> Objective:
+        return objective_for(self.given, self.data.target.n_classes)
 
     @property
     def in_order(self) -> bool:
@@ -64,18 +59,17 @@ class Request:
         validation: Dataset | None,
         settings: Settings,
         earlier: Fitted | None = None,
-    ) -> tuple[Schema, Problem]:
+    ) -> Problem:
         """Learn features from the training rows, beside any `earlier`, and give them to both."""
         schema = keep_seen_levels(self.schema, earlier and earlier.schema, training)
         training = replace(training, table=recoded(training.table, self.schema, schema))
         encoder = Encoder(
-            n_classes=settings.n_classes,
-            log_link=settings.log_link,
+            log_link=self.objective.log_link,
             monotonic=settings.monotonic_cst,
             offset_column=self.offset_column,
             in_order=self.in_order,
             seed=settings.random_state,
-            directly=settings.loss == "exponential",
+            directly=self.objective.reweighs,
             with_sets=settings.estimator is None,
             common=self.common_levels,
         )
@@ -87,12 +81,12 @@ class Request:
             made = offered[offered >= features.n_columns]
             offered = np.r_[np.intersect1d(offered, self.data.filled_columns), made]
         scorer = self.make_scorer(settings)
-        problem = Problem(training, None, features, offered, self.classes, scorer, self.reports)
-        return schema, self.validating(problem, schema, validation)
+        problem = Problem(training, None, schema, features, offered, scorer, self.reports)
+        return self.validating(problem, validation)
 
-    def validating(self, problem: Problem, schema: Schema, rows: Dataset | None) -> Problem:
-        """The problem, whose levels are those of `schema`, with these validation rows."""
+    def validating(self, problem: Problem, rows: Dataset | None) -> Problem:
+        """The problem with these validation rows."""
         if rows is None:
             return problem
-        table = problem.features.extend(recoded(rows.table, self.schema, schema), self.team)
+        table = problem.features.extend(recoded(rows.table, self.schema, problem.schema), self.team)
         return problem.validated_on(replace(rows, table=table), self.team)

@@ -9,7 +9,7 @@ from stagewise.defaults.request import Request
 from stagewise.defaults.shared_bins import FEWEST_BINS
 
 # Averaging gains less as rows grow.
-_MEMBERS_BY_ROWS = ((2500, 8), (200_000, 4), (800_000, 2), (math.inf, 1))
+_RUNS_BY_ROWS = ((2500, 8), (200_000, 4), (800_000, 2), (math.inf, 1))
 _USUAL_CLASSES = (
     32  # every leaf has a value for each class, so with more, runs are fewer and faster
 )
@@ -21,7 +21,7 @@ _MINORITY_TO_STOP_BY = 100  # rows outside the commonest class, in all the hold-
 def first_choices(request: Request) -> dict[str, Any]:
     """Where the trials start from."""
     data, n_columns = request.data, _count_columns(request)
-    most_bins = 255 if n_columns * max(len(request.classes) - 1, 1) < 1000 else FEWEST_BINS
+    most_bins = 255 if n_columns * max(request.data.target.n_classes - 1, 1) < 1000 else FEWEST_BINS
     usual = usual_choices(request)
     return usual | {
         "cuts": "centred",
@@ -33,21 +33,23 @@ def first_choices(request: Request) -> dict[str, Any]:
     }
 
 
-def count_members(request: Request) -> int:
+def count_runs(request: Request) -> int:
     """A power of two."""
-    count = next(count for most, count in _MEMBERS_BY_ROWS if request.data.n_distinct <= most)
+    count = next(count for most, count in _RUNS_BY_ROWS if request.data.n_distinct <= most)
     return max(count >> math.ceil(math.log2(crowding(request))), 1)
 
 
 def crowding(request: Request) -> float:
     """How many times the usual number of classes there are; at least 1."""
-    return max(len(request.classes) / _USUAL_CLASSES, 1)
+    return max(request.data.target.n_classes / _USUAL_CLASSES, 1)
 
 
 def affordable_rounds(request: Request) -> int:
     """With many classes, those that keep the model in proportion to the classes and the rows."""
-    n_leaves = max(_LEAVES, _VALUES_PER_ROW * request.data.n_distinct / len(request.classes))
-    return round(n_leaves / 2**6 / count_members(request))
+    n_leaves = max(
+        _LEAVES, _VALUES_PER_ROW * request.data.n_distinct / request.data.target.n_classes
+    )
+    return round(n_leaves / 2**6 / count_runs(request))
 
 
 def minority(data: Dataset) -> float:
@@ -56,7 +58,7 @@ def minority(data: Dataset) -> float:
 
 
 def _held_out_share(request: Request) -> float:
-    data, count = request.data, count_members(request)
+    data, count = request.data, count_runs(request)
     rare = data.has_classes and data.class_sums(data.evidence).min() < _RARE_CLASS_ROWS
     usual = min(12 / math.sqrt(data.n_distinct), 1 / 8 if rare else 1 / 16)
     needed = _MINORITY_TO_STOP_BY / max(minority(data), 1) / count

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from stagewise.boosting.loop import Watch, boost
-from stagewise.boosting.problem import Problem
-from stagewise.boosting.run import RoundState
+from stagewise.boosting.loop import boost
+from stagewise.boosting.problem import Problem, RunSpec
+from stagewise.boosting.results import RoundState
+from stagewise.boosting.run import Run
 from stagewise.boosting.settings import Settings
-from stagewise.boosting.training import Training
 from stagewise.defaults.request import Request
 from stagewise.model.forest import Forest
 from stagewise.runtime.arrays import Array
@@ -21,12 +21,6 @@ TRIAL_ROWS = 50_000
 RATE = 0.3
 MOST_ROUNDS, _PATIENCE = 120, 8
 _SPLITS_TRIED_PER_FEATURE = 3000  # in all nodes, as if they were independent
-
-
-class Entry(NamedTuple):
-    problem: Problem
-    settings: Settings
-    n_rounds: int = MOST_ROUNDS
 
 
 class Trial(NamedTuple):
@@ -49,24 +43,26 @@ class Trial(NamedTuple):
         return self.n_rounds * RATE
 
 
-def try_out(entries: Sequence[Entry], request: Request) -> list[Trial]:
-    """Run the entries side by side."""
+def short_run(problem: Problem, settings: Settings, n_rounds: int = MOST_ROUNDS) -> RunSpec:
+    pace: dict[str, Any] = {"learning_rate": RATE, "n_iter_no_change": _PATIENCE, "tol": 0.0}
+    return RunSpec(replace(problem, scorer=None), replace(settings, n_estimators=n_rounds, **pace))
+
+
+def try_out(specs: Sequence[RunSpec], request: Request) -> list[Trial]:
+    """Make these short runs side by side."""
     team = request.team
 
-    def run(entry: Entry) -> Trial:
-        problem, settings, n_rounds = entry
-        settings = replace(
-            settings, n_estimators=n_rounds, learning_rate=RATE, n_iter_no_change=_PATIENCE, tol=0.0
-        )
-        with Team(max(team.size // len(entries), 1)) as own:
-            training = Training(replace(problem, scorer=None).for_run(settings, own), settings, own)
-            dispersions = [training.dispersion()]
+    def try_one(spec: RunSpec) -> Trial:
+        problem, settings = spec
+        with Team(max(team.size // len(specs), 1)) as own:
+            run = Run(problem.for_run(settings, own), settings, own)
+            dispersions = [run.dispersion()]
 
             def follow(_: RoundState) -> bool:
-                dispersions.append(training.dispersion())
+                dispersions.append(run.dispersion())
                 return team.closing
 
-            result = boost(training, Watch([follow], request.deadline))
+            result = boost(run, [follow], request.deadline)
         forest = result.model
         assert isinstance(forest, Forest)
         losses = np.r_[result.history["validation_loss"][: forest.n_rounds], np.nan]
@@ -78,7 +74,7 @@ def try_out(entries: Sequence[Entry], request: Request) -> list[Trial]:
             _evidence(forest, np.array(dispersions), problem),
         )
 
-    return team.map(run, entries)
+    return team.map(try_one, specs)
 
 
 def _evidence(forest: Forest, dispersions: Array, problem: Problem) -> Array:

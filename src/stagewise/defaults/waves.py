@@ -29,9 +29,7 @@ def find_waves(problem: Problem, settings: Settings) -> Array:
     if not (n_rows and len(features)):
         return features[:0]
     rows = np.random.default_rng(0).permutation(data.n_rows)[:n_rows]  # so that ties are mixed
-    targets = [
-        each.residuals[rows] for each in outcomes(data, settings.n_classes, settings.log_link)
-    ]
+    targets = [each.residuals[rows] for each in outcomes(data, settings.objective.log_link)]
     table, surprises = data.table.gathered(), []
     for first in range(0, len(features), _FEATURES_AT_ONCE):
         values = table.block(features[first : first + _FEATURES_AT_ONCE], slice(None))[:, rows]

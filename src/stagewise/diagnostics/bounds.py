@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from stagewise.boosting.run import ADABOOST_RECORDS
+from stagewise.boosting.results import ADABOOST_RECORDS
 from stagewise.estimators.base import BaseBoosting
 from stagewise.estimators.internal import fitted_model
 from stagewise.runtime.arrays import Array
@@ -80,7 +80,7 @@ def error_bounds(model: Any) -> ErrorBounds:
     """
     check_is_fitted(model)
     result = fitted_model(model).fitted.result if isinstance(model, BaseBoosting) else None
-    if result is None or result.settings.loss != "exponential":
+    if result is None or not result.settings.objective.reweighs:
         raise ValueError(
             "error_bounds needs Stagewise's AdaBoostClassifier, or loss='exponential'."
         )

@@ -6,13 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
-from stagewise.boosting.training import predictor_for
-from stagewise.estimators import inputs
+from stagewise.boosting.results import predictor_for
+from stagewise.diagnostics.metrics import read_target
 from stagewise.estimators.internal import fitted_model
-from stagewise.estimators.scoring import regression_values
-from stagewise.model.softmax import probabilities
 from stagewise.runtime.arrays import Array
 
 _STAGES = 16
@@ -140,19 +137,9 @@ def hardest_rows(model: Any, X: Any, y: Any, n: int | None = None, *, offset: An
     >>> diagnostics.hardest_rows(model, X, [1, 1, 50, 5], n=1)
     array([2])
     """
-    settings, totals = fitted_model(model).settings, np.zeros(())
+    objective, totals = fitted_model(model).objective, np.zeros(())
     for scores in _scores_after(model, X, offset, _spread(model.n_estimators_, _STAGES)):
-        if not settings.n_classes:
-            predicted = regression_values(scores, settings).reshape(len(scores), -1)
-            weights = np.abs(inputs.read_values(y, "y", len(scores)) - np.median(predicted, axis=1))
-        elif settings.loss == "exponential":
-            scores = np.c_[-scores, scores] if settings.n_classes == 2 else scores
-            weights = softmax(
-                -_own(scores, _labels(model, y, len(scores))) / (settings.n_classes - 1)
-            )
-            weights = np.sqrt(weights)  # so that no single round's heaviest row decides the order
-        else:
-            weights = 1 - _own(probabilities(scores, 1.0), _labels(model, y, len(scores)))
+        weights = objective.hardness(read_target(model, y, len(scores)), scores)
         totals = totals + weights / (weights.sum() or 1)
     return np.argsort(-totals, kind="stable")[:n]
 
@@ -162,14 +149,14 @@ def _margins(model: Any, X: Any, y: Any, offset: Any, rounds: Sequence[int]) -> 
     if not settings.n_classes:
         raise ValueError("Margins need a classifier.")
     for number, scores in zip(rounds, _scores_after(model, X, offset, rounds), strict=True):
-        labels = _labels(model, y, len(scores))
+        labels = read_target(model, y, len(scores))
         if settings.algorithm == "discrete" and number:
             scores = np.c_[-scores, scores] if settings.n_classes == 2 else scores
             shares = (
                 scores / (settings.n_classes - 1) / (model.estimator_weights_[:number].sum() or 1)
             )
         else:
-            shares = probabilities(scores, settings.softmax_scale)
+            shares = settings.objective.predict(scores)
         own = _own(shares, labels)
         shares[np.arange(len(labels)), labels] = -np.inf
         yield np.clip(own - shares.max(axis=1), -1, 1)
@@ -188,10 +175,6 @@ def _scores_after(model: Any, X: Any, offset: Any, rounds: Sequence[int]) -> Ite
         part = trees.rounds(start, stop)
         scores = scores + predictor_for(part).predict(table, model.n_jobs)
         yield scores
-
-
-def _labels(model: Any, y: Any, n_rows: int) -> Array:
-    return inputs.number_classes(inputs.read_labels(y, "y", n_rows), model.classes_, "y")
 
 
 def _own(by_class: Array, labels: Array) -> Array:

@@ -8,14 +8,15 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from stagewise.boosting.run import Result, Stop
+from stagewise.boosting.results import Result, Stop
 from stagewise.data.dataset import Dataset
 from stagewise.estimators.classifier import Classifier
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.fitting import refuse_ignored
 from stagewise.estimators.parameters.adaboost import AdaBoostParameters
 from stagewise.estimators.parameters.describing import with_parameters
-from stagewise.model.committee import Committee
+from stagewise.model.weak_classifiers import ClassifierEnsemble
+from stagewise.objectives.classification import Exponential
 
 
 @with_parameters
@@ -48,11 +49,12 @@ class AdaBoostClassifier(AdaBoostParameters, Classifier):
     def estimators_(self) -> list[Any]:
         """The fitted copies of `estimator`, if one was given."""
         model = self._fitted.result.model
-        if not isinstance(model, Committee):
+        if not isinstance(model, ClassifierEnsemble):
             raise AttributeError("estimators_ exists only when an estimator= is given.")
-        return [member.estimator for member in model.members]
+        return [weak.estimator for weak in model.classifiers]
 
-    def _method(self, parameters: dict[str, Any], data: Dataset, n_classes: int) -> dict[str, Any]:
+    def _own_settings(self, parameters: dict[str, Any], data: Dataset) -> dict[str, Any]:
+        n_classes = data.target.n_classes
         if data.offset is not None:
             raise ValueError("AdaBoost starts from zero: for an offset, use loss='exponential'.")
         if self.algorithm == "discrete":
@@ -69,10 +71,10 @@ class AdaBoostClassifier(AdaBoostParameters, Classifier):
             depth = None if self.max_leaf_nodes else 1
         criterion = self.criterion
         if criterion == "auto" and self.algorithm == "real":
-            criterion = real_criterion(n_classes)
+            criterion = Exponential(parameters, n_classes).fixed_settings()["criterion"]
         elif criterion == "auto":
             criterion = "error" if depth == 1 or self.max_leaf_nodes == 2 else "gini"
-        method: dict[str, Any] = {"loss": "exponential", "stop_when_perfect": True}
+        method: dict[str, Any] = {"loss": Exponential.name, "stop_when_perfect": True}
         if self.algorithm == "real" and self.estimator is None and self.smoothing == "auto":
             method["smoothing"] = 0.5 / data.total_count
         return method | {"max_depth": depth, "criterion": criterion}
@@ -122,8 +124,3 @@ class AdaBoostClassifier(AdaBoostParameters, Classifier):
             own = get_tags(self.estimator).input_tags
             tags.input_tags.allow_nan, tags.input_tags.sparse = own.allow_nan, own.sparse
         return tags
-
-
-def real_criterion(n_classes: int) -> str:
-    """With more than two classes the exact loss is zero whenever a child lacks one."""
-    return "exponential" if n_classes == 2 else "gini"

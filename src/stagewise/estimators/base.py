@@ -9,16 +9,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
-
-from stagewise.boosting.loop import Callback, Watch, boost
-from stagewise.boosting.run import Fitted, Result
+from stagewise.boosting.loop import Booster, Callback, boost
+from stagewise.boosting.results import Fitted, Result
 from stagewise.data.copies import mark_copies
 from stagewise.data.dataset import Dataset
 from stagewise.data.sources import Arguments, is_dask
-from stagewise.defaults.auto import plan_auto
-from stagewise.defaults.plain import plan_plain
-from stagewise.defaults.request import Plan, Request
+from stagewise.data.targets import Target
+from stagewise.defaults.auto import start_default
+from stagewise.defaults.plain import start_plain
+from stagewise.defaults.request import Request
 from stagewise.estimators import warm_start
 from stagewise.estimators.datasets import DatasetReader, Datasets
 from stagewise.estimators.fitted_model import FittedModel
@@ -31,7 +30,7 @@ from stagewise.estimators.parameters.domains import check_values
 from stagewise.estimators.progress import progress_bar
 from stagewise.estimators.scoring import make_scorer
 from stagewise.estimators.weights import without_unit
-from stagewise.runtime.arrays import Array
+from stagewise.objectives import objective_for
 from stagewise.runtime.extras import require_extra
 from stagewise.runtime.team import Team, thread_count
 
@@ -122,12 +121,12 @@ class BaseBoosting(Inspectable, ABC):
         with contextlib.ExitStack() as resources:
             request = self._request(datasets, earlier, deadline, resources)
             del datasets  # the request has its own targets and weights
-            plan = plan_auto(request) if self._is_default_fit else plan_plain(request)
+            booster = start_default(request) if self._is_default_fit else start_plain(request)
             if earlier:
-                warm_start.check_rows(earlier, plan.stepper, self._is_default_fit)
-            result = boost(plan.stepper, self._watch(callbacks, plan, request))
+                warm_start.check_rows(earlier, booster, self._is_default_fit)
+            result = boost(booster, self._attach(callbacks, booster, resources), deadline)
         self._review(result)
-        fitted = Fitted(plan.schema, plan.features, request.classes, result)
+        fitted = booster.problem.fitted(result)
         self._adopt(FittedModel(fitted, type(self).__name__, parameters))
         return self
 
@@ -143,10 +142,10 @@ class BaseBoosting(Inspectable, ABC):
             self.validation_split if splits and has_splitter else None,
         )
         validation = reader.validation(held_out, schema)
-        training, validation, classes = self._encode(training, validation, earlier)
+        training, validation = self._encode(training, validation, earlier)
         if self._is_default_fit or schema.categories or self._may_hold_out:
             training = mark_copies(training, schema)
-        return Datasets(schema, training, validation, classes)
+        return Datasets(schema, training, validation)
 
     def _request(
         self,
@@ -157,11 +156,12 @@ class BaseBoosting(Inspectable, ABC):
     ) -> Request:
         """Join the parameters to the rows, and refuse what does not fit together."""
         parameters = self.get_params(deep=False)
-        schema, data, validation, classes = datasets
+        schema, data, validation = datasets
         given = given_settings(parameters, datasets, earlier)
-        given |= self._method(parameters, data, len(classes))
-        offset_column = find_offset_column(parameters.get("offset_column"), schema, len(classes))
-        data, validation = with_offsets(data, validation, offset_column, given)
+        given |= self._own_settings(parameters, data)
+        objective = objective_for(given, data.target.n_classes)
+        offset_column = find_offset_column(parameters.get("offset_column"), schema, objective)
+        data, validation = with_offsets(data, validation, offset_column, objective)
         if given["unitless_weights"]:
             data, validation = without_unit(data), validation and without_unit(validation)
         if earlier:
@@ -174,26 +174,27 @@ class BaseBoosting(Inspectable, ABC):
             schema=schema,
             data=data,
             validation=validation,
-            classes=classes,
             offset_column=offset_column,
             feature_pairs=bool(parameters.get("feature_pairs")),
             validation_split=self.validation_split,
             reports=self._holds_out_for_metrics,
-            make_scorer=functools.partial(make_scorer, self.scoring, classes),
+            make_scorer=functools.partial(make_scorer, self.scoring, data.target.classes),
             earlier=earlier,
             deadline=deadline,
             team=resources.enter_context(Team(n_threads)),
             resources=resources,
         )
 
-    def _watch(self, callbacks: Sequence[Callback], plan: Plan, request: Request) -> Watch:
+    def _attach(
+        self, callbacks: Sequence[Callback], booster: Booster, resources: contextlib.ExitStack
+    ) -> Sequence[Callback]:
+        """Let callbacks see the fit, and add the progress bar to them."""
         for callback in callbacks:
             if hasattr(callback, "attach"):
-                callback.attach(LiveFit(self, plan, request.classes))
-        if self.verbose:
-            bar = progress_bar(plan.stepper.settings.n_estimators)
-            callbacks = [*callbacks, request.resources.enter_context(bar)]
-        return Watch(callbacks, request.deadline)
+                callback.attach(LiveFit(self, booster))
+        if not self.verbose:
+            return callbacks
+        return [*callbacks, resources.enter_context(progress_bar(booster.settings.n_estimators))]
 
     @property
     def _is_default_fit(self) -> bool:
@@ -206,17 +207,17 @@ class BaseBoosting(Inspectable, ABC):
         return bool(stops or self.n_iter_no_change or self._holds_out_for_metrics)
 
     @abstractmethod
-    def _read_target(self, y: Any, argument: str, n_rows: int) -> Array: ...
+    def _read_target(self, y: Any, argument: str, n_rows: int) -> Target: ...
 
     @abstractmethod
-    def _method(self, parameters: dict[str, Any], data: Dataset, n_classes: int) -> dict[str, Any]:
+    def _own_settings(self, parameters: dict[str, Any], data: Dataset) -> dict[str, Any]:
         """The settings that differ from the parameters. Refuses what does not apply."""
 
     def _encode(
         self, data: Dataset, validation: Dataset | None, earlier: Fitted | None
-    ) -> tuple[Dataset, Dataset | None, Array]:
-        """The datasets with their targets as the engine takes them, and the classes if any."""
-        return data, validation, np.empty(0)
+    ) -> tuple[Dataset, Dataset | None]:
+        """The datasets with their targets as the engine takes them."""
+        return data, validation
 
     def _review(self, result: Result) -> None:
         """Warn about a result, if need be."""

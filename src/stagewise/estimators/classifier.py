@@ -6,15 +6,15 @@ from typing import Any
 
 from sklearn.base import ClassifierMixin
 
-from stagewise.boosting.run import Fitted
+from stagewise.boosting.results import Fitted
 from stagewise.data.dataset import Dataset
+from stagewise.data.targets import Classes, Target
 from stagewise.estimators import inputs, weights
 from stagewise.estimators.base import BaseBoosting
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.lazy import by_partition, in_memory
 from stagewise.estimators.parameters.common import ClassParameters
 from stagewise.estimators.scoring import decision_scores, likeliest
-from stagewise.model.softmax import probabilities
 from stagewise.runtime.arrays import Array
 
 
@@ -78,7 +78,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         array([[0.36, 0.64]])
         """
         model = self._model
-        return model.predict(X, offset, self.n_jobs, model.softmax_scale)
+        return model.predict(X, offset, self.n_jobs, model.objective.softmax_scale)
 
     @by_partition
     def decision_function(self, X: Any, *, offset: Any = None) -> Array:
@@ -105,7 +105,9 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         >>> model.decision_function([[0], [3]]).round(1)
         array([-0.6,  0.6])
         """
-        return decision_scores(self._model.predict(X, offset, self.n_jobs), self._model.settings)
+        return decision_scores(
+            self._model.predict(X, offset, self.n_jobs), self._model.needs_centring
+        )
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`predict` after each round.
@@ -155,7 +157,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         array([[0.48, 0.52]])
         """
         stages = self._model.staged_scores(X, offset, self.n_jobs)
-        return (probabilities(scores, self._model.softmax_scale) for scores in stages)
+        return map(self._model.objective.predict, stages)
 
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`decision_function` after each round.
@@ -180,7 +182,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         array([-0.07,  0.07])
         """
         stages = self._model.staged_scores(X, offset, self.n_jobs)
-        return (decision_scores(scores, self._model.settings) for scores in stages)
+        return (decision_scores(scores, self._model.needs_centring) for scores in stages)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The accuracy.
@@ -214,20 +216,24 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         labels = inputs.read_labels(y, "y", len(predicted))
         return float(accuracy_score(labels, predicted, sample_weight=sample_weight))
 
-    def _read_target(self, y: Any, argument: str, n_rows: int) -> Array:
-        return inputs.read_labels(y, argument, n_rows)
+    def _read_target(self, y: Any, argument: str, n_rows: int) -> Target:
+        return Target(inputs.read_labels(y, argument, n_rows))
 
     def _encode(
         self, data: Dataset, validation: Dataset | None, earlier: Fitted | None
-    ) -> tuple[Dataset, Dataset | None, Array]:
+    ) -> tuple[Dataset, Dataset | None]:
         classes = earlier.classes if earlier else inputs.find_classes(data)
         known = "the fit that warm_start continues" if earlier else "y"
-        data = replace(data, target=inputs.number_classes(data.target, classes, "y", known))
-        factors = weights.class_factors(self.class_weight, classes, data)
+
+        def numbered(rows: Dataset, argument: str) -> Dataset:
+            numbers = inputs.number_classes(rows.target.values, classes, argument, known)
+            return replace(rows, target=Classes(numbers, classes))
+
+        data = numbered(data, "y")
+        factors = weights.class_factors(self.class_weight, data)
         if validation is not None:
-            labels = inputs.number_classes(validation.target, classes, "y_val", known)
-            validation = weights.weigh_classes(replace(validation, target=labels), factors)
-        return weights.weigh_classes(data, factors), validation, classes
+            validation = weights.weigh_classes(numbered(validation, "y_val"), factors)
+        return weights.weigh_classes(data, factors), validation
 
     def _adopt(self, model: FittedModel) -> None:
         super()._adopt(model)

@@ -10,23 +10,22 @@ from stagewise.data.partitions import continue_table, infer_table, read_table
 from stagewise.data.schema import Schema
 from stagewise.data.sources import Arguments
 from stagewise.data.table import Table
+from stagewise.data.targets import Target
 from stagewise.estimators import inputs
 from stagewise.estimators.offsets import read_offset
 from stagewise.estimators.weights import weigh_rows
-from stagewise.runtime.arrays import Array
 
 
 class Datasets(NamedTuple):
     schema: Schema
     training: Dataset
     validation: Dataset | None
-    classes: Array  # (classes,); empty in regression
 
 
 @dataclass(frozen=True)
 class DatasetReader:
     name: str  # the estimator's, for messages
-    read_target: Callable[[Any, str, int], Array]  # from y, its argument's name and the row count
+    read_target: Callable[[Any, str, int], Target]  # from y, its argument's name and the row count
 
     def training(
         self, given: Arguments, earlier: Schema | None, categorical_features: Any, splitter: Any

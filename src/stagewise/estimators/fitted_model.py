@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from stagewise.boosting.run import Fitted
-from stagewise.boosting.training import predictor_for
+from stagewise.boosting.results import Fitted, predictor_for
 from stagewise.data.sources import is_dask, is_records, open_source
 from stagewise.data.table import DenseTable, Piece
 from stagewise.estimators.offsets import by_score, plus_column, read_offset
-from stagewise.model.committee import Committee
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import FEW_ROWS, Predictor
 from stagewise.model.softmax import probabilities
+from stagewise.model.weak_classifiers import ClassifierEnsemble
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team, thread_count
 
@@ -36,7 +35,7 @@ class FittedModel:
     def __post_init__(self) -> None:
         fitted = self.fitted
         self.settings = fitted.result.settings
-        self.softmax_scale = self.settings.softmax_scale
+        self.objective, self.needs_centring = self.settings.objective, self.settings.needs_centring
         self._has_offset = fitted.needs_offset or fitted.features.offset_column is not None
         direct = fitted.schema.all_numbers and isinstance(fitted.result.model, Forest)
         self._direct_shape = (len(fitted.schema.fields),) if direct else None
@@ -107,10 +106,10 @@ class FittedModel:
         whole = plus_column(given, table, self.fitted.features.offset_column)
         if whole is None:
             return np.zeros(())
-        return by_score(whole, self.settings.n_scores, self.settings.n_classes, "offset")
+        return by_score(whole, self.objective, "offset")
 
     @cached_property
-    def predictor(self) -> Predictor | Committee:
+    def predictor(self) -> Predictor | ClassifierEnsemble:
         return predictor_for(self.fitted.result.model)
 
     @cached_property

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from stagewise.boosting.run import Fitted
+from stagewise.boosting.results import Fitted
 from stagewise.boosting.settings import Settings
 from stagewise.data.cells import Kind
+from stagewise.data.dataset import Dataset
 from stagewise.data.schema import Schema
 from stagewise.defaults.auto import FEWEST_ROWS
 from stagewise.estimators.datasets import Datasets
+from stagewise.objectives import REGISTRY, objective_for
 
 _SETTINGS = {each.name for each in fields(Settings)}
 _IN_UNITS_OF_WEIGHT = ("l2_regularization", "min_child_weight")
@@ -54,13 +56,34 @@ def given_settings(
     return given | {
         "needs_offset": data.offset is not None,
         "unitless_weights": unitless and in_any_unit,
-        "n_classes": len(datasets.classes),
+        "n_classes": data.target.n_classes,
         "max_features": _feature_count(parameters["max_features"], len(schema.fields)),
         "n_iter_no_change": patience if stops else None,
         "random_state": int(seed),
         "monotonic_cst": _directions(parameters.get("monotonic_cst"), schema),
         "interaction_cst": _groups(parameters.get("interaction_cst"), schema),
     }
+
+
+def settings_for_loss(
+    parameters: dict[str, Any], data: Dataset, defaults: dict[str, Any]
+) -> dict[str, Any]:
+    """The settings that a gradient booster's loss fixes. Refuses what does not go with it."""
+    objective = objective_for(parameters, data.target.n_classes)
+    if objective.has_score_axis and parameters["monotonic_cst"] is not None:
+        several = "more than two classes" if objective.n_classes else "a list of quantiles"
+        raise ValueError(f"monotonic_cst is not supported for {several}.")
+    of_others = {
+        other.parameter: (defaults[other.parameter],)
+        for other in REGISTRY.values()
+        if other.parameter
+        and other.task == objective.task
+        and other.parameter != objective.parameter
+    }
+    ignored = of_others | objective.ignored_parameters()
+    refuse_ignored(parameters, f"by loss={parameters['loss']!r}", **ignored)
+    objective.check_training(data)
+    return objective.fixed_settings()
 
 
 def refuse_ignored(parameters: Mapping[str, Any], reason: str, **harmless: tuple[Any, ...]) -> None:
@@ -72,7 +95,8 @@ def refuse_ignored(parameters: Mapping[str, Any], reason: str, **harmless: tuple
 
 def useful_threads(datasets: Datasets, is_default_fit: bool) -> int:
     """The most threads that a fit of these rows can keep busy."""
-    data, n_scores = datasets.training, max(len(datasets.classes) - 1, 1)
+    data = datasets.training
+    n_scores = max(data.target.n_classes - 1, 1)
     cells = (data.n_rows or _LEADERS_ROWS) * data.table.n_features * n_scores
     for_one_run = 1 + cells // _CELLS_PER_THREAD
     return for_one_run * _RUNS_SIDE_BY_SIDE if is_default_fit else for_one_run

@@ -3,9 +3,9 @@
 from typing import Any
 
 from stagewise.data.dataset import Dataset
-from stagewise.estimators.adaboost import real_criterion
 from stagewise.estimators.classifier import Classifier
-from stagewise.estimators.fitting import refuse_ignored
+from stagewise.estimators.fitting import settings_for_loss
+from stagewise.estimators.parameters.declaring import default_values
 from stagewise.estimators.parameters.describing import with_parameters
 from stagewise.estimators.parameters.gradient import GradientClassifierParameters
 
@@ -27,20 +27,5 @@ class GradientBoostingClassifier(GradientClassifierParameters, Classifier):
     ['no', 'yes']
     """
 
-    def _method(self, parameters: dict[str, Any], data: Dataset, n_classes: int) -> dict[str, Any]:
-        if n_classes > 2 and self.monotonic_cst is not None:
-            raise ValueError("monotonic_cst is not supported for more than two classes.")
-        if self.loss != "exponential":
-            return {}
-        refuse_ignored(
-            parameters,
-            "by loss='exponential', whose splits and leaves are exact",
-            criterion=("newton",),
-            monotonic_cst=(None,),
-            multiclass=("auto", "shared") if n_classes > 2 else ("auto", "shared", "per_class"),
-            l2_regularization=("auto", 0),
-            min_child_weight=("auto", 0),
-            max_delta_step=("auto", None),
-        )
-        exact = {"l2_regularization": 0.0, "min_child_weight": 0.0, "max_delta_step": None}
-        return exact | {"criterion": real_criterion(n_classes), "multiclass": "shared"}
+    def _own_settings(self, parameters: dict[str, Any], data: Dataset) -> dict[str, Any]:
+        return settings_for_loss(parameters, data, default_values(GradientBoostingClassifier))

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from sklearn.base import RegressorMixin
 
 from stagewise.data.dataset import Dataset
+from stagewise.data.targets import Numbers, Target
 from stagewise.estimators import inputs
 from stagewise.estimators.base import BaseBoosting
-from stagewise.estimators.fitting import refuse_ignored
+from stagewise.estimators.fitting import settings_for_loss
 from stagewise.estimators.lazy import by_partition, in_memory
+from stagewise.estimators.parameters.declaring import default_values
 from stagewise.estimators.parameters.describing import with_parameters
 from stagewise.estimators.parameters.gradient import GradientRegressorParameters
-from stagewise.estimators.scoring import regression_values
+from stagewise.objectives import objective_for
+from stagewise.objectives.regression import Regression
 from stagewise.runtime.arrays import Array
 
 
@@ -58,7 +60,7 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Bas
         array([1., 5.])
         """
         model = self._model
-        return regression_values(model.predict(X, offset, self.n_jobs), model.settings)
+        return model.objective.predict(model.predict(X, offset, self.n_jobs))
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`predict` after each round.
@@ -83,7 +85,7 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Bas
         array([2.87, 3.13])
         """
         stages = self._model.staged_scores(X, offset, self.n_jobs)
-        return (regression_values(scores, self._model.settings) for scores in stages)
+        return map(self._model.objective.predict, stages)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R²; or, for a list of quantiles, the mean share of their pinball loss explained.
@@ -111,47 +113,15 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Bas
         >>> round(model.score(X, y), 3)
         1.0
         """
-        from sklearn.metrics import d2_pinball_score, r2_score
-
         predicted, y, sample_weight = in_memory(self.predict(X, offset=offset), y, sample_weight)
-        quantile = self._model.settings.quantile
-        if not isinstance(quantile, tuple):
-            return float(r2_score(y, predicted, sample_weight=sample_weight))
-        shares = [
-            d2_pinball_score(y, own, sample_weight=sample_weight, alpha=each)
-            for each, own in zip(quantile, predicted.T, strict=True)
-        ]
-        return float(np.mean(shares))
+        objective = self._model.objective
+        assert isinstance(objective, Regression)
+        return objective.share_explained(y, predicted, sample_weight)
 
-    def _read_target(self, y: Any, argument: str, n_rows: int) -> Array:
+    def _read_target(self, y: Any, argument: str, n_rows: int) -> Target:
         values = inputs.read_values(y, argument, n_rows)
-        positive = self.loss == "gamma" or (self.loss == "tweedie" and self.tweedie_power == 2)
-        if positive and (values <= 0).any():
-            raise ValueError(f"loss={self.loss!r} needs every value of {argument} to be positive.")
-        if self.loss in ("poisson", "tweedie") and (values < 0).any():
-            raise ValueError(f"loss={self.loss!r} needs {argument} to hold no negative value.")
-        return values
+        objective_for(self.get_params(deep=False), 0).check_values(values, argument)
+        return Numbers(values)
 
-    def _method(self, parameters: dict[str, Any], data: Dataset, n_classes: int) -> dict[str, Any]:
-        unused = {
-            "quantile": ("quantile", None),
-            "huber": ("huber_delta", "auto"),
-            "tweedie": ("tweedie_power", None),
-        }
-        harmless = {
-            name: (default,) for loss, (name, default) in unused.items() if loss != self.loss
-        }
-        refuse_ignored(parameters, f"by loss={self.loss!r}", **harmless)
-        if self.loss in ("poisson", "tweedie") and not data.network.allreduce_any(
-            data.target.any()
-        ):
-            raise ValueError(f"loss={self.loss!r} needs y to hold a positive value.")
-        if self.loss == "tweedie":
-            return {"tweedie_power": float(self.tweedie_power or 1.5)}
-        if self.loss != "quantile":
-            return {}
-        if not np.ndim(self.quantile):
-            return {"quantile": float(self.quantile or 0.5)}
-        if self.monotonic_cst is not None:
-            raise ValueError("monotonic_cst is not supported for a list of quantiles.")
-        return {"quantile": tuple(map(float, self.quantile))}
+    def _own_settings(self, parameters: dict[str, Any], data: Dataset) -> dict[str, Any]:
+        return settings_for_loss(parameters, data, default_values(GradientBoostingRegressor))

@@ -73,7 +73,7 @@ def read_labels(y: Any, argument: str, n_rows: int) -> Array:
 
 
 def find_classes(data: Dataset) -> Array:
-    own = [_distinct(data.target)] if data.n_rows else []
+    own = [_distinct(data.target.values)] if data.n_rows else []
     classes = data.network.allreduce(
         own, operator.add, lambda each: _distinct(np.concatenate(each))
     )

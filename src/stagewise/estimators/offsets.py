@@ -10,6 +10,7 @@ from stagewise.data.dataset import Dataset
 from stagewise.data.schema import Schema
 from stagewise.data.table import Table
 from stagewise.estimators.inputs import read_numbers
+from stagewise.objectives import Objective
 from stagewise.runtime.arrays import Array
 
 
@@ -22,19 +23,20 @@ def read_offset(offset: Any, argument: str, n_rows: int) -> Any:
     return np.column_stack([read_numbers(column, argument, n_rows) for column in columns])
 
 
-def by_score(offset: Array, n_scores: int, n_classes: int, argument: str) -> Array:
-    """The offset as it adds to (rows, scores). One column serves every quantile."""
-    if n_classes > 2 and not offset.any():
+def by_score(offset: Array, objective: Objective, argument: str) -> Array:
+    """The offset as it adds to (rows, scores). Outside classification, one column serves all."""
+    n_scores = objective.n_scores
+    if objective.sums_to_zero and not offset.any():
         return np.zeros((len(offset), n_scores))
-    if offset.shape[1] != n_scores and (n_classes or offset.shape[1] != 1):
+    if offset.shape[1] != n_scores and (objective.n_classes or offset.shape[1] != 1):
         raise ValueError(f"{argument} must have {n_scores} column(s), one for each score.")
-    return offset - offset.mean(axis=1, keepdims=True) if n_classes > 2 else offset
+    return offset - offset.mean(axis=1, keepdims=True) if objective.sums_to_zero else offset
 
 
-def find_offset_column(column: Any, schema: Schema, n_classes: int) -> int | None:
+def find_offset_column(column: Any, schema: Schema, objective: Objective) -> int | None:
     if column is None:
         return None
-    if n_classes > 2:
+    if objective.sums_to_zero:
         raise ValueError("offset_column is one score, so more than two classes need offset=.")
     (position,) = schema.positions([column], "offset_column")
     if schema.fields[position].kind != Kind.NUMBER:
@@ -55,18 +57,16 @@ def plus_column(offset: Array | None, table: Table, column: int | None) -> Array
 
 
 def with_offsets(
-    data: Dataset, validation: Dataset | None, column: int | None, given: dict[str, Any]
+    data: Dataset, validation: Dataset | None, column: int | None, objective: Objective
 ) -> tuple[Dataset, Dataset | None]:
     """The datasets with their whole offsets, as they add to the scores."""
     if validation is not None and (data.offset is None) != (validation.offset is None):
         raise ValueError("offset and offset_val must be given together when X_val is given.")
-    n_classes, quantile = given["n_classes"], given.get("quantile")
-    n_scores = n_classes if n_classes > 2 else len(quantile) if isinstance(quantile, tuple) else 1
 
     def shaped(rows: Dataset, argument: str) -> Dataset:
         offset = plus_column(rows.offset, rows.table, column)
         if offset is None:
             return rows
-        return replace(rows, offset=by_score(offset, n_scores, n_classes, argument))
+        return replace(rows, offset=by_score(offset, objective, argument))
 
     return shaped(data, "offset"), validation and shaped(validation, "offset_val")

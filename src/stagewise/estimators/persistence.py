@@ -10,7 +10,7 @@ from typing import Any
 from sklearn.base import is_classifier
 
 import stagewise
-from stagewise.boosting.run import Fitted, RoundState
+from stagewise.boosting.results import Fitted, RoundState
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.internal import adopt, fitted_model
 from stagewise.estimators.live import LiveFit

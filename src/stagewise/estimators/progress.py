@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from stagewise.boosting.loop import Callback
-from stagewise.boosting.run import RoundState
+from stagewise.boosting.results import RoundState
 
 
 @contextlib.contextmanager

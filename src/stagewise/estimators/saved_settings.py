@@ -12,7 +12,7 @@ from stagewise.estimators.parameters.domains import (
     check_values,
     integers,
 )
-from stagewise.estimators.parameters.gradient import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
+from stagewise.objectives import REGISTRY, names_for
 from stagewise.storage.container import require
 
 _TUPLE = Domain("tuple", "a tuple", lambda v: isinstance(v, tuple))
@@ -38,6 +38,10 @@ _OTHERS: dict[str, Choices] = {
 
 def check_settings(settings: Settings, is_classifier: bool) -> None:
     check_values(vars(settings), _AS_PARAMETERS | _OTHERS)
-    losses = CLASSIFICATION_LOSSES if is_classifier else REGRESSION_LOSSES
-    consistent = settings.loss in losses and (settings.n_classes > 0) == is_classifier
-    require(consistent and (settings.quantile is None or settings.loss == "quantile"), "the loss")
+    task = "classification" if is_classifier else "regression"
+    require(
+        settings.loss in names_for(task) and (settings.n_classes > 0) == is_classifier, "the loss"
+    )
+    require(
+        settings.quantile is None or REGISTRY[settings.loss].parameter == "quantile", "the loss"
+    )

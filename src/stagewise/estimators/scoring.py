@@ -8,26 +8,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from stagewise.boosting.problem import Scorer
 from stagewise.boosting.settings import Settings
-from stagewise.model.softmax import probabilities
 from stagewise.runtime.arrays import Array
 
 
-def decision_scores(scores: Array, settings: Settings) -> Array:
+def decision_scores(scores: Array, needs_centring: bool) -> Array:
     """One column for two classes; otherwise one for each class, summing to zero."""
     if scores.shape[1] == 1:
         return scores[:, 0]
-    return scores - scores.mean(axis=1, keepdims=True) if settings.width == 1 else scores
-
-
-def regression_values(scores: Array, settings: Settings) -> Array:
-    """Predictions from scores. Several quantiles are sorted, which only ever lowers their loss."""
-    if isinstance(settings.quantile, tuple):
-        return np.sort(scores, axis=1)
-    if settings.log_link:
-        return np.exp(scores[:, 0])
-    if hasattr(settings.loss, "inverse_link"):
-        return settings.loss.inverse_link(scores[:, 0])
-    return scores[:, 0]
+    return scores - scores.mean(axis=1, keepdims=True) if needs_centring else scores
 
 
 def likeliest(scores: Array, classes: Array) -> Array:
@@ -46,10 +34,10 @@ class _RunningClassifier(ClassifierMixin, BaseEstimator):
         return likeliest(scores, self.classes_)
 
     def predict_proba(self, scores: Array) -> Array:
-        return probabilities(scores, self.settings.softmax_scale)
+        return self.settings.objective.predict(scores)
 
     def decision_function(self, scores: Array) -> Array:
-        return decision_scores(scores, self.settings)
+        return decision_scores(scores, self.settings.needs_centring)
 
 
 class _RunningRegressor(RegressorMixin, BaseEstimator):
@@ -57,7 +45,7 @@ class _RunningRegressor(RegressorMixin, BaseEstimator):
         self.settings = settings
 
     def predict(self, scores: Array) -> Array:
-        return regression_values(scores.copy(), self.settings)
+        return self.settings.objective.predict(scores.copy())
 
 
 def make_scorer(scoring: Any, classes: Array, settings: Settings) -> Scorer | None:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from stagewise.boosting.run import Fitted
+from stagewise.boosting.results import Fitted
 from stagewise.estimators import persistence
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.fitting import chosen_parameters

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from stagewise.boosting.loop import Stepper
-from stagewise.boosting.run import Fitted, Stop
-from stagewise.defaults.members import other_fit
+from stagewise.boosting.loop import Booster
+from stagewise.boosting.results import Fitted, Stop
+from stagewise.defaults.runs import other_fit
 from stagewise.estimators.fitted_model import FittedModel
 
 
@@ -39,16 +39,16 @@ def check_unsaved(earlier: FittedModel, now: dict[str, Any], defaults: dict[str,
             )
 
 
-def check_rows(earlier: Fitted, stepper: Stepper, automatic: bool) -> None:
+def check_rows(earlier: Fitted, booster: Booster, automatic: bool) -> None:
     """Refuse other rows where they would be ignored. The earlier trees' loss tells them apart."""
     result = earlier.result
     if not (n_rounds := result.model.n_rounds):
         return
-    if math.isclose(stepper.train_loss, result.history["train_loss"][n_rounds - 1], rel_tol=1e-9):
+    if math.isclose(booster.train_loss, result.history["train_loss"][n_rounds - 1], rel_tol=1e-9):
         return
     if automatic or result.stop == Stop.CHECKPOINT:
         raise other_fit(earlier)
-    if stepper.settings.n_estimators == n_rounds:
+    if booster.settings.n_estimators == n_rounds:
         raise ValueError(
             f"The model has its {n_rounds} rounds already, so it would learn nothing from these "
             "new rows. Raise n_estimators, or set warm_start=False."

@@ -43,13 +43,13 @@ def weigh_rows(data: Dataset, sample_weight: Any, argument: str) -> Dataset:
     )
 
 
-def class_factors(class_weight: Any, classes: Array, data: Dataset) -> Array | None:
+def class_factors(class_weight: Any, data: Dataset) -> Array | None:
     if class_weight is None:
         return None
     if not isinstance(class_weight, Mapping):
-        sizes = data.class_sums(data.counts, len(classes))  # a warm start may lack some
+        sizes = data.class_sums(data.counts)  # a warm start may lack some
         return data.total_count / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, np.inf)
-    labels = classes.tolist()
+    labels = data.target.classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     if unknown and any(label not in class_weight for label in labels):
         raise ValueError(f"class_weight names {unknown[0]!r}, which is not a class of y.")
@@ -64,7 +64,7 @@ def class_factors(class_weight: Any, classes: Array, data: Dataset) -> Array | N
 def weigh_classes(data: Dataset, factors: Array | None) -> Dataset:
     if factors is None:
         return data
-    weights = factors[data.target] * (1.0 if data.counts is None else data.counts)
+    weights = factors[data.target.values] * (1.0 if data.counts is None else data.counts)
     data = replace(data, weights=weights)
     return (
         data.take(np.flatnonzero(weights))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stagewise.boosting.run import Fitted
+from stagewise.boosting.results import Fitted
 from stagewise.data.cells import Kind
 from stagewise.data.fields import Field
 from stagewise.model.forest import Forest

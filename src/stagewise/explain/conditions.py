@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stagewise.boosting.run import Fitted
+from stagewise.boosting.results import Fitted
 from stagewise.data.cells import Kind
 from stagewise.data.features import DAY, Operation, Role
 from stagewise.model.forest import Tree

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stagewise.boosting.run import Fitted
+from stagewise.boosting.results import Fitted
 from stagewise.explain.conditions import Describer
 from stagewise.model.forest import Forest
 

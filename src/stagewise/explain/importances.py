@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stagewise.boosting.run import Fitted
+from stagewise.boosting.results import Fitted
 from stagewise.explain.pairs import measured_pairs
 from stagewise.model.forest import Forest
 from stagewise.runtime.arrays import Array

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from stagewise.boosting.run import Fitted
+from stagewise.boosting.results import Fitted
 from stagewise.data.features import Features
 from stagewise.data.table import Piece
 from stagewise.explain.pair_shap import Divider
@@ -22,8 +22,8 @@ def expected_value(fitted: Fitted) -> Any:
     if not isinstance(forest, Forest):
         raise AttributeError("expected_value_ needs the built-in trees.")
     means = _mean_scores(forest)
-    means = means - means.mean() if _needs_centring(fitted) else means
-    return means if _has_score_axis(fitted) else float(means[0])
+    means = means - means.mean() if fitted.result.settings.needs_centring else means
+    return means if fitted.result.settings.objective.has_score_axis else float(means[0])
 
 
 def shap_values(fitted: Fitted, predictor: Predictor, table: Piece, n_jobs: int | None) -> Array:
@@ -31,15 +31,15 @@ def shap_values(fitted: Fitted, predictor: Predictor, table: Piece, n_jobs: int 
     features, forest = fitted.features, fitted.result.model
     assert isinstance(forest, Forest)
     columns, used = _of_used_columns(features, forest, predictor, table, n_jobs)
-    if _needs_centring(fitted):
+    if fitted.result.settings.needs_centring:
         used -= used.mean(axis=2, keepdims=True)
-    if isinstance(fitted.result.settings.quantile, tuple):
+    if fitted.result.settings.objective.sorts_scores:
         _follow_sorting(used, _mean_scores(forest))
     values = np.zeros((features.n_columns, len(forest.baseline), table.n_rows)).transpose(2, 0, 1)
     values[:, columns] = used
     if (column := features.offset_column) is not None:
         values[:, column] = table.block(np.array([column]), slice(None)).T
-    return values if _has_score_axis(fitted) else values[:, :, 0]
+    return values if fitted.result.settings.objective.has_score_axis else values[:, :, 0]
 
 
 def _of_used_columns(
@@ -76,14 +76,6 @@ def _mean_scores(forest: Forest) -> Array:
     sums = np.add.reduceat(forest.values * forest.covers[:, None], firsts)
     means = sums / np.add.reduceat(forest.covers, firsts)[:, None]
     return forest.baseline + means.reshape(-1, len(forest.baseline)).sum(axis=0)
-
-
-def _needs_centring(fitted: Fitted) -> bool:
-    return len(fitted.classes) > 2 and fitted.result.settings.width == 1
-
-
-def _has_score_axis(fitted: Fitted) -> bool:
-    return len(fitted.classes) > 2 or isinstance(fitted.result.settings.quantile, tuple)
 
 
 def _follow_sorting(values: Array, means: Array) -> None:

@@ -3,12 +3,13 @@
 import numpy as np
 import onnx
 
-from stagewise.boosting.run import Fitted
+from stagewise.boosting.results import Fitted
 from stagewise.export.builder import Builder, Tensor
 from stagewise.export.features import extend
 from stagewise.export.inputs import read_columns
 from stagewise.export.trees import file_bytes, scores_of
 from stagewise.model.forest import Forest
+from stagewise.objectives import Objective
 from stagewise.runtime.arrays import Array
 
 _OUTPUTS, _OFFSET = ("label", "probabilities", "prediction"), "offset"
@@ -16,21 +17,15 @@ _MAX_BYTES = 2**31  # of a protocol buffer
 
 
 def to_onnx(fitted: Fitted, forest: Forest) -> onnx.ModelProto:
-    settings, n_scores = fitted.result.settings, len(forest.baseline)
-    if not isinstance(settings.loss, str) and hasattr(settings.loss, "inverse_link"):
-        raise ValueError("to_onnx cannot export the inverse_link of a custom loss.")
     if file_bytes(forest, fitted.features) > _MAX_BYTES:
         raise ValueError("The model is past ONNX's limit of 2 GiB.")
-    add = Builder(fitted.schema.labels)
+    add, objective = Builder(fitted.schema.labels), fitted.result.settings.objective
     scores = _scores(add, fitted, forest)
-    if len(fitted.classes):
-        _classify(add, scores, fitted.classes, settings.softmax_scale)
-    elif isinstance(settings.quantile, tuple):
-        ordered = add("TopK", scores, [n_scores], n_outputs=2, largest=0)
-        add.output("prediction", ordered, np.float64, n_scores)
+    if objective.n_classes:
+        _classify(add, scores, fitted.classes, objective)
     else:
-        values = add("Exp", scores) if settings.log_link else scores
-        add.output("prediction", add("Reshape", values, [-1]), np.float64)
+        shape = [objective.n_scores] if objective.has_score_axis else []
+        add.output("prediction", objective.export(add, scores), np.float64, *shape)
     return add.model()
 
 
@@ -42,17 +37,16 @@ def _scores(add: Builder, fitted: Fitted, forest: Forest) -> Tensor:
     if features.offset_column is not None:
         scores += columns.columns([features.offset_column])
     if fitted.needs_offset:
-        one_or_each = isinstance(fitted.result.settings.quantile, tuple)
+        one_or_each = bool(fitted.result.settings.objective.score_names)
         scores += add.input(_OFFSET, np.float64, None if one_or_each else len(forest.baseline))
     return scores
 
 
-def _classify(add: Builder, scores: Tensor, classes: Array, softmax_scale: float) -> None:
+def _classify(add: Builder, scores: Tensor, classes: Array, objective: Objective) -> None:
     if len(classes) == 2:
         scores *= [0, 1]
     wide = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64}.get(classes.dtype.kind)
     labels = classes.astype(wide) if wide else np.array([*map(str, classes)], object)
     label = add("Gather", labels, add("ArgMax", scores, axis=1, keepdims=0))
     add.output("label", label, labels.dtype)
-    probabilities = add("Softmax", scores * softmax_scale, axis=1)
-    add.output("probabilities", probabilities, np.float64, len(classes))
+    add.output("probabilities", objective.export(add, scores), np.float64, len(classes))

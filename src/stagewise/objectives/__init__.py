@@ -7,7 +7,15 @@ from stagewise.objectives import classification, log_link, regression  # they fi
 from stagewise.objectives.base import REGISTRY, Objective
 from stagewise.objectives.custom import CustomClassification, CustomRegression
 
-__all__ = ["REGISTRY", "Objective", "classification", "log_link", "objective_for", "regression"]
+__all__ = [
+    "REGISTRY",
+    "Objective",
+    "classification",
+    "log_link",
+    "names_for",
+    "objective_for",
+    "regression",
+]
 
 
 def objective_for(parameters: Mapping[str, Any], n_classes: int) -> Objective:
@@ -15,3 +23,7 @@ def objective_for(parameters: Mapping[str, Any], n_classes: int) -> Objective:
     if isinstance(loss := parameters["loss"], str):
         return REGISTRY[loss](parameters, n_classes)
     return (CustomClassification if n_classes else CustomRegression)(parameters, n_classes)
+
+
+def names_for(task: str) -> list[str]:
+    return [name for name, each in REGISTRY.items() if each.task == task]

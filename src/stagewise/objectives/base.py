@@ -36,7 +36,10 @@ class Objective(ABC):
     models_the_tail = False  # so a default fit must keep even the wildest targets
 
     n_scores = 1  # of a row
-    score_names: tuple[str, ...] = ()  # of each, if predictions have an axis for them
+    has_score_axis = False  # what users get by score has an axis for the scores
+    score_names: tuple[str, ...] = ()  # of each, where they are not classes
+    sorts_scores = False  # predictions are a row's scores in ascending order
+    softmax_scale = 0.0  # if predictions are softmax(scale · scores)
     sums_to_zero = False  # a row's scores do
 
     def __init_subclass__(cls) -> None:

@@ -18,12 +18,12 @@ from stagewise.runtime.vectors import Vector, magnitude, where
 
 class Classification(Objective):
     task = "classification"
-    softmax_scale = 1.0  # probabilities are softmax(scale · f), the minimiser in the population
+    softmax_scale = 1.0
 
     def __init__(self, parameters: Mapping[str, Any], n_classes: int) -> None:
         super().__init__(parameters, n_classes)
         if n_classes > 2:
-            self.n_scores, self.sums_to_zero = n_classes, True
+            self.n_scores, self.has_score_axis, self.sums_to_zero = n_classes, True, True
 
     def automatic_settings(self, data: Dataset) -> dict[str, Any]:
         """Unbounded Newton steps can diverge within a few rounds."""
@@ -44,7 +44,7 @@ class Classification(Objective):
 
     def _centred_log_prior(self, data: Dataset, weights: Array | None) -> Array:
         """ln(share of each class), less the mean. A class that is absent counts as half a row."""
-        sums = data.class_sums(weights, self.n_classes)
+        sums = data.class_sums(weights)
         logs = array_log(np.where(sums > 0, sums, min(0.5, sums[sums > 0].min())))
         return logs - logs.mean()
 
@@ -114,7 +114,7 @@ class Exponential(Classification):
     def first_guess(self, data: Dataset) -> Array:
         if data.offset is None:
             return self.prior(data, data.weights)
-        logs = self._log_losses(data.target, data.offset)  # what is left to fit
+        logs = self._log_losses(data.target.values, data.offset)  # what is left to fit
         weights = array_exp(logs - data.network.allreduce_max(logs.max(initial=-np.inf)))
         return self.prior(data, weights if data.weights is None else weights * data.weights)
 

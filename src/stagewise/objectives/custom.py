@@ -20,7 +20,7 @@ class _Custom(Objective):
         self._loss = parameters["loss"]  # a `Loss`
 
     def bind_gradients(self, rows: Rows) -> Evaluate:
-        y = rows.data.target.astype(np.int64 if self.n_classes else np.float64)
+        y = rows.data.target.values.astype(np.int64 if self.n_classes else np.float64)
         y.flags.writeable = False
 
         def evaluate(by_score: Array) -> tuple[Array, Array, Array]:

@@ -43,13 +43,13 @@ class _TweedieFamily(Regression):
             raise ValueError(f"loss={self.name!r} needs {argument} to hold no negative value.")
 
     def check_training(self, data: Dataset) -> None:
-        if not data.network.allreduce_any(data.target.any()):
+        if not data.network.allreduce_any(data.target.values.any()):
             raise ValueError(f"loss={self.name!r} needs y to hold a positive value.")
 
     def automatic_settings(self, data: Dataset) -> dict[str, Any]:
         """The penalty is the Hessian of a typical positive target, whatever its units."""
-        weights = np.where(data.target > 0, 1.0 if data.counts is None else data.counts, 0.0)
-        hessian = data.global_rows.mean(data.target, weights)
+        weights = np.where(data.target.values > 0, 1.0 if data.counts is None else data.counts, 0.0)
+        hessian = data.global_rows.mean(data.target.values, weights)
         if self.power > 1:
             hessian = scalar_exp((2 - self.power) * scalar_log(hessian))
         return {"l2_regularization": hessian, "max_delta_step": 3.0}
@@ -63,7 +63,7 @@ class _TweedieFamily(Regression):
     def first_guess(self, data: Dataset) -> Array:
         shift = 0.0 if data.offset is None else data.global_rows.mean(data.offset[:, 0], None)
         return np.array(
-            [scalar_log(data.global_rows.mean(data.target, data.weights) or 1.0) - shift]
+            [scalar_log(data.global_rows.mean(data.target.values, data.weights) or 1.0) - shift]
         )
 
     def predict(self, scores: Array) -> Array:

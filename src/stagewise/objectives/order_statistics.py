@@ -127,7 +127,11 @@ def usual_deviation(data: Dataset) -> float:
         return np.quantile(values, 0.5, weights=sample.counts, method="inverted_cdf")
 
     def measure() -> float:
-        errors = sample.target if sample.offset is None else sample.target - sample.offset[:, 0]
+        errors = (
+            sample.target.values
+            if sample.offset is None
+            else sample.target.values - sample.offset[:, 0]
+        )
         deviations = np.abs(errors - median(errors))
         return float(median(deviations) or np.average(deviations, weights=sample.counts) or 1.0)
 

@@ -30,6 +30,12 @@ class Regression(Objective):
     def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
         return regression_metrics(y, self.predict(scores), weights)
 
+    def share_explained(self, y: Any, predicted: Array, weights: Any) -> float:
+        """The estimator's `score`: R²."""
+        from sklearn.metrics import r2_score  # which is slow to import
+
+        return float(r2_score(y, predicted, sample_weight=weights))
+
     def hardness(self, y: Array, scores: Array) -> Array:
         return np.abs(y - np.median(self.predict(scores).reshape(len(y), -1), axis=1))
 
@@ -82,7 +88,7 @@ class Quantile(Regression):
         super().__init__(parameters, n_classes)
         if np.ndim(self.value):
             self.value = self._shares = tuple(map(float, self.value))
-            self.n_scores = len(self.value)
+            self.n_scores, self.has_score_axis, self.sorts_scores = len(self.value), True, True
             self.score_names = tuple(f"quantile_{share}" for share in self.value)
         else:
             self.value = float(self.value or 0.5)
@@ -101,12 +107,24 @@ class Quantile(Regression):
 
     def predict(self, scores: Array) -> Array:
         """Several quantiles are sorted, which only ever lowers their loss."""
-        return np.sort(scores, axis=1) if self.score_names else scores[:, 0]
+        return np.sort(scores, axis=1) if self.sorts_scores else scores[:, 0]
 
     def export(self, add: Any, scores: Any) -> Any:
-        if not self.score_names:
+        if not self.sorts_scores:
             return super().export(add, scores)
         return add("TopK", scores, [self.n_scores], n_outputs=2, largest=0)
 
     def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
         return quantile_metrics(y, np.sort(scores, axis=1), weights, self._shares)
+
+    def share_explained(self, y: Any, predicted: Array, weights: Any) -> float:
+        """For a list of quantiles, the mean share of their pinball loss."""
+        from sklearn.metrics import d2_pinball_score
+
+        if not self.has_score_axis:
+            return super().share_explained(y, predicted, weights)
+        shares = [
+            d2_pinball_score(y, own, sample_weight=weights, alpha=each)
+            for each, own in zip(self._shares, predicted.T, strict=True)
+        ]
+        return float(np.mean(shares))

@@ -11,9 +11,7 @@ from stagewise.data.features import DAY
 from stagewise.data.table import DenseTable, Piece, SparseTable
 from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.offsets import read_offset
-from stagewise.estimators.scoring import regression_values
 from stagewise.explain.conditions import time_in_words
-from stagewise.model.softmax import probabilities
 from stagewise.plot.canvas import axes, literal
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
@@ -160,15 +158,11 @@ def _mean_prediction(model: Any, columns: Piece, offset: Array | None) -> Array:
     trained = fitted_model(model)
     table = trained.fitted.features.extend(columns, Team(1)).gathered()
     scores = trained.offset(offset, table) + trained.predictor.predict(table, model.n_jobs)
-    if trained.settings.n_classes:
-        return probabilities(scores, trained.softmax_scale).mean(axis=0)
-    return np.atleast_1d(regression_values(scores, trained.settings).mean(axis=0))
+    return np.atleast_1d(trained.objective.predict(scores).mean(axis=0))
 
 
 def _curve_names(model: Any) -> list[Any]:
-    settings = fitted_model(model).settings
-    if settings.n_classes:
+    objective = fitted_model(model).objective
+    if objective.n_classes:
         return list(model.classes_)
-    if isinstance(settings.quantile, tuple):
-        return [f"quantile {each}" for each in settings.quantile]
-    return ["prediction"]
+    return [name.replace("_", " ") for name in objective.score_names] or ["prediction"]

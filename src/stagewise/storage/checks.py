@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stagewise.boosting.run import ADABOOST_RECORDS, Fitted, Result
+from stagewise.boosting.results import ADABOOST_RECORDS, Fitted, Result
 from stagewise.data.binning import MOST_LEVELS
 from stagewise.data.features import N_QUANTILES, Features, Operation, Role
 from stagewise.data.schema import Schema

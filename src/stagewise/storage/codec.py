@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stagewise.boosting.run import HISTORY_KEYS, Fitted, Result, Stop
+from stagewise.boosting.results import HISTORY_KEYS, Fitted, Result, Stop
 from stagewise.boosting.settings import Settings
 from stagewise.data.features import RECIPE, Features
 from stagewise.model.forest import SPLIT, Forest

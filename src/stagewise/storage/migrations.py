@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from stagewise.boosting.run import Fitted
+from stagewise.boosting.results import Fitted
 from stagewise.data.features import N_QUANTILES, RECIPE, Features
 from stagewise.model.forest import NO_SETS, SPLIT, Forest
 from stagewise.runtime.arrays import Array
@@ -18,8 +18,14 @@ from stagewise.runtime.arrays import Array
 # A model that holds code is pickled as its objects, each under its class's name at the time.
 # Here is where each such class was, and where it is. No other class may take an old name.
 MOVED_NAMES = {
-    "stagewise.boosting.custom:Loss": "stagewise.boosting.user_loss:Loss",
+    "stagewise.boosting.custom:Loss": "stagewise.objectives.user_loss:Loss",
+    "stagewise.boosting.run:Fitted": "stagewise.boosting.results:Fitted",
+    "stagewise.boosting.run:Result": "stagewise.boosting.results:Result",
+    "stagewise.boosting.run:RoundState": "stagewise.boosting.results:RoundState",
+    "stagewise.boosting.run:Stop": "stagewise.boosting.results:Stop",
     "stagewise.estimators.serving:Server": "stagewise.estimators.fitted_model:FittedModel",
+    "stagewise.model.committee:Committee": "stagewise.model.weak_classifiers:ClassifierEnsemble",
+    "stagewise.model.committee:Member": "stagewise.model.weak_classifiers:WeakClassifier",
 }
 
 

@@ -24,7 +24,7 @@ def allocate_by_row(data: Dataset, n_scores: int) -> ByRow:
     # An odd number of vectors, so that the scores of one row fall in different cache sets.
     scores = aligned_zeros((n_scores, round_up(data.n_rows, LANES) | LANES), np.float64)
     weights = np.empty(0) if data.weights is None else padded(data.weights)
-    return ByRow(data.n_rows, padded(data.target), weights, scores)
+    return ByRow(data.n_rows, padded(data.target.values), weights, scores)
 
 
 def count_blocks(n_rows: int) -> int:

@@ -6,7 +6,7 @@ import textwrap
 from typing import Any
 
 from stagewise.estimators.parameters.declaring import Class, Parameter, parameters_of
-from stagewise.estimators.parameters.domains import Domain, either
+from stagewise.estimators.parameters.domains import Choices, Domain, either, spelt_out
 
 _ATTRIBUTES, _EXAMPLES = "Attributes\n----------\n", "Examples\n--------\n"
 
@@ -33,10 +33,8 @@ def literal(value: Any) -> str:
     return f'"{value}"' if isinstance(value, str) else repr(value)
 
 
-def choice_names(declared: Parameter) -> list[str]:
-    return [
-        each.type_name if isinstance(each, Domain) else literal(each) for each in declared.allowed
-    ]
+def choice_names(choices: Choices) -> list[str]:
+    return [each.type_name if isinstance(each, Domain) else literal(each) for each in choices]
 
 
 def meaning(declared: Parameter) -> str:
@@ -67,5 +65,6 @@ def _sections(kind: type) -> dict[str, str]:
 
 
 def _entry(name: str, declared: Parameter) -> str:
-    heading = f"{name} : {either(choice_names(declared))}, default={literal(declared.default)}"
+    choices = choice_names(spelt_out(declared.allowed))
+    heading = f"{name} : {either(choices)}, default={literal(declared.default)}"
     return heading + "\n" + textwrap.indent(textwrap.fill(meaning(declared), 84), "    ")

@@ -11,6 +11,7 @@ class Domain(NamedTuple):
     description: str  # as an error message gives it
     contains: Callable[[Any], bool]
     python_only: bool = False  # no text on a command line can spell such a value
+    members: Callable[[], list[str]] | None = None  # lists them, where that needs the engine
 
 
 Choices = tuple[Domain | str | None, ...]  # a string or None stands for itself
@@ -43,6 +44,26 @@ def objects(type_name: str, description: str, *methods: str) -> Domain:
     return Domain(type_name, description, contains, python_only=True)
 
 
+def loss_names(task: str) -> Domain:
+    def members() -> list[str]:
+        from stagewise.objectives import names_for
+
+        return names_for(task)
+
+    def contains(value: Any) -> bool:
+        return isinstance(value, str) and value in members()
+
+    return Domain(f"name of a {task} loss", "a loss's name", contains, members=members)
+
+
+def spelt_out(choices: Choices) -> Choices:
+    """With each name in place of a domain that can list them."""
+    found: list[Domain | str | None] = []
+    for choice in choices:
+        found += choice.members() if isinstance(choice, Domain) and choice.members else [choice]
+    return tuple(found)
+
+
 def _is_boolean(value: Any) -> bool:
     import numpy as np
 
@@ -50,7 +71,7 @@ def _is_boolean(value: Any) -> bool:
 
 
 def _is_loss(value: Any) -> bool:
-    from stagewise.boosting.user_loss import Loss
+    from stagewise.objectives.user_loss import Loss
 
     return isinstance(value, Loss) and not isinstance(value, type)
 
@@ -85,7 +106,7 @@ def check_values(values: Mapping[str, Any], allowed: Mapping[str, Choices]) -> N
         if not any(_matches(value, choice) for choice in allowed[name]):
             words = [
                 choice.description if isinstance(choice, Domain) else repr(choice)
-                for choice in allowed[name]
+                for choice in spelt_out(allowed[name])
             ]
             raise ValueError(f"{name} must be {either(words)}; got {value!r}.")
 

@@ -15,18 +15,8 @@ from stagewise.estimators.parameters.domains import (
     PROPER_SHARE,
     USER_LOSS,
     integers,
+    loss_names,
     reals,
-)
-
-CLASSIFICATION_LOSSES = ("log_loss", "exponential")
-REGRESSION_LOSSES = (
-    "squared_error",
-    "absolute_error",
-    "huber",
-    "quantile",
-    "poisson",
-    "gamma",
-    "tweedie",
 )
 
 
@@ -107,7 +97,7 @@ class GradientClassifierParameters(GradientParameters, ClassParameters):
         "The loss to minimise. Exponential loss is real AdaBoost, with its exact leaves and "
         "splits.",
         default="log_loss",
-        allowed=(*CLASSIFICATION_LOSSES, USER_LOSS),
+        allowed=(loss_names("classification"), USER_LOSS),
     )
     multiclass: str = parameter(
         "Whether a round has one tree for all classes, or one for each.",
@@ -121,8 +111,9 @@ class GradientClassifierParameters(GradientParameters, ClassParameters):
 class GradientRegressorParameters(GradientParameters):
     loss: Any = parameter(
         "The loss to minimise. Poisson, gamma and Tweedie loss have a log link.",
+        option_note="Such as log_loss, huber, quantile or poisson; a wrong name lists them all.",
         default="squared_error",
-        allowed=(*REGRESSION_LOSSES, USER_LOSS),
+        allowed=(loss_names("regression"), USER_LOSS),
     )
     quantile: Any = parameter(
         "The quantile to predict, under quantile loss. `None` is 0.5. With an ascending list, "

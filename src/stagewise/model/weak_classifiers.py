@@ -16,7 +16,7 @@ def select_columns(table: Piece, columns: Array) -> Any:
     return table.matrix() if len(columns) == table.n_features else table.matrix()[:, columns]
 
 
-class Member(NamedTuple):
+class WeakClassifier(NamedTuple):
     estimator: Any
     weight: float  # α; or the learning rate, for one that votes by its probabilities
     real: bool
@@ -38,31 +38,31 @@ class Member(NamedTuple):
         return discrete_votes(self.weight, len(classes))[beliefs.argmax(axis=1)]
 
 
-class Committee(NamedTuple):
+class ClassifierEnsemble(NamedTuple):
     """Predicts as a `Predictor` does."""
 
     baseline: Array
-    members: Sequence[Member]
+    classifiers: Sequence[WeakClassifier]
     classes: Array
-    columns: Array  # the features that the members see
+    columns: Array  # the features that the classifiers see
 
     @property
     def n_rounds(self) -> int:
-        return len(self.members)
+        return len(self.classifiers)
 
-    def rounds(self, start: int, stop: int) -> "Committee":
+    def rounds(self, start: int, stop: int) -> "ClassifierEnsemble":
         return self._replace(
-            baseline=self.baseline * (start == 0), members=self.members[start:stop]
+            baseline=self.baseline * (start == 0), classifiers=self.classifiers[start:stop]
         )
 
-    def stages(self) -> Iterator[list[Member]]:
-        return ([member] for member in self.members)
+    def stages(self) -> Iterator[list[WeakClassifier]]:
+        return ([weak] for weak in self.classifiers)
 
     def importances(self, n_features: int) -> Array:
-        """The members' importances, summed by weight. Raises AttributeError if they have none."""
+        """Their importances, summed by weight. Raises AttributeError if they have none."""
         totals = np.zeros(n_features)
-        for member in self.members:
-            totals[self.columns] += member.weight * member.estimator.feature_importances_
+        for weak in self.classifiers:
+            totals[self.columns] += weak.weight * weak.estimator.feature_importances_
         return totals
 
     def predict(self, table: Piece, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
@@ -72,6 +72,6 @@ class Committee(NamedTuple):
 
     def staged_scores(self, table: Piece, n_jobs: int | None) -> Iterator[Array]:
         X, scores = select_columns(table, self.columns), self.baseline
-        for member in self.members:
-            scores = scores + member.votes(X, self.classes)
+        for weak in self.classifiers:
+            scores = scores + weak.votes(X, self.classes)
             yield scores

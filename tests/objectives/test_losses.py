@@ -9,6 +9,12 @@ from scipy.special import huber, softmax
 from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 
 from stagewise import GradientBoostingClassifier, GradientBoostingRegressor
+from stagewise.backends.cpu.rows import CpuRows
+from stagewise.data.dataset import Dataset
+from stagewise.data.table import DenseTable
+from stagewise.data.targets import Numbers
+from stagewise.objectives import REGISTRY, names_for, objective_for
+from stagewise.runtime.team import Team
 
 X, SIGNAL = regression(500)
 Y = np.exp(SIGNAL / 3)
@@ -39,20 +45,63 @@ every_loss = pytest.mark.parametrize(
 )
 
 
+def test_every_regression_loss_is_tested():
+    assert sorted(each["loss"] for each, _ in LOSSES) == sorted(names_for("regression"))
+
+
+def minimiser(loss, y, weights):
+    bounds, options = (y.min(), y.max()), {"xatol": 1e-10}
+    return minimize_scalar(
+        lambda c: loss(y, np.full(len(y), c), weights), bounds=bounds, options=options
+    ).x
+
+
 @every_loss
-def test_each_leaf_holds_the_minimiser(parameters, loss):
-    model = GradientBoostingRegressor(**STUMP | parameters | {"max_depth": 2}).fit(X, Y, WEIGHTS)
-    leaves, predicted = model.apply(X)[:, 0], model.predict(X)
-    assert model.history_["train_loss"][0] == pytest.approx(loss(Y, predicted, WEIGHTS))
-    assert leaves.max() == 3
-    for rows in leaves == np.arange(4)[:, None]:
-        y, w = Y[rows], WEIGHTS[rows]
-        best = minimize_scalar(
-            lambda c, y=y, w=w: loss(y, np.full(len(y), c), w),
-            bounds=(y.min(), y.max()),
-            options={"xatol": 1e-10},
+def test_the_first_score_is_the_best_constant(parameters, loss):
+    model = GradientBoostingRegressor(n_estimators=1, learning_rate=1e-12, **parameters)
+    assert_allclose(model.fit(X, Y, WEIGHTS).predict(X), minimiser(loss, Y, WEIGHTS), rtol=1e-6)
+
+
+@every_loss
+def test_the_gradient_is_the_slope_and_the_hessian_at_least_the_curvature(parameters, loss):
+    objective, step = objective_for(parameters, 0), 1e-4
+    for y, score in np.random.default_rng(0).uniform([0.1, -2], [4, 2], (20, 2)):
+        data = Dataset(DenseTable((np.zeros((1, 1)),)), Numbers(np.array([y])))
+        rows = CpuRows(data, None, 1, Team(1))
+        rows.write_scores(score)
+        below, at, above = (
+            loss(data.target.values, objective.predict(np.array([[score + shift]])), None)
+            for shift in (-step, 0, step)
         )
-        assert_allclose(predicted[rows], best.x, rtol=1e-6)
+        assert objective.bind_gradients(rows)() == pytest.approx(at)
+        found = rows._gradients.arrays
+        assert found.gradients[0, 0] == pytest.approx((above - below) / (2 * step), rel=1e-5)
+        assert found.hessians[0, 0] >= (above - 2 * at + below) / step**2 - 1e-5
+
+
+@every_loss
+def test_leaves_hold_the_minimiser_or_reach_it_in_steps(parameters, loss):
+    n_rounds = 1 if REGISTRY[parameters["loss"]].exact_leaves else 30
+    groups = np.digitize(SIGNAL, [-1, 0, 1])
+    model = GradientBoostingRegressor(
+        **STUMP | parameters | {"max_depth": 3, "n_estimators": n_rounds}
+    ).fit(groups[:, None], Y, WEIGHTS)
+    leaves, predicted = model.apply(groups[:, None])[:, 0], model.predict(groups[:, None])
+    assert model.history_["train_loss"][-1] == pytest.approx(loss(Y, predicted, WEIGHTS))
+    assert leaves.max() >= 1
+    for rows in leaves == np.unique(leaves)[:, None]:
+        assert_allclose(predicted[rows], minimiser(loss, Y[rows], WEIGHTS[rows]), rtol=1e-6)
+
+
+@every_loss
+@pytest.mark.parametrize("unit", [1e-4, 1e5])
+def test_a_plain_run_learns_in_any_unit(parameters, loss, unit):
+    y, settings = (
+        unit * Y,
+        {name: value for name, value in parameters.items() if name != "huber_delta"},
+    )
+    model = GradientBoostingRegressor(n_estimators=60, **settings).fit(X, y)
+    assert model.history_["train_loss"][-1] < 0.4 * model.history_["train_loss"][0]
 
 
 @every_loss
@@ -70,7 +119,7 @@ def test_defaults_learn_and_ignore_the_thread_count(parameters, loss):
 @every_loss
 def test_an_offset_is_part_of_the_score(parameters, loss):
     offset = np.random.default_rng(1).normal(size=len(Y))
-    logarithmic = parameters["loss"] in ("poisson", "gamma", "tweedie")
+    logarithmic = REGISTRY[parameters["loss"]].log_link
     y = 2 * np.exp(offset) if logarithmic else 2 + offset
     model = GradientBoostingRegressor(n_estimators=2, **parameters)
     model.fit(X, y, offset=offset, X_val=X, y_val=y, offset_val=offset)

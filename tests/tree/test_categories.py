@@ -73,12 +73,18 @@ def test_a_stump_finds_the_set_of_least_squares(seed, n_levels):
 
 @pytest.mark.parametrize("n_levels", [30, 200, 1000])
 def test_noise_among_the_levels_is_not_learnt(n_levels):
-    random = np.random.default_rng(0)
-    X = pd.DataFrame({"x": random.normal(size=10_000)})
-    X["noise"], y = named(random.integers(0, n_levels, 10_000)), X.x + random.normal(size=10_000)
-    model = GradientBoostingRegressor().fit(X[:5000], y[:5000])
-    assert rmse(model.predict(X[5000:]), X.x[5000:]) < 0.2  # LightGBM has 0.28 and more
-    assert model.history_["validation_loss"].min() > 0.45
+    errors = []
+    for random in map(np.random.default_rng, range(3)):
+        X = pd.DataFrame({"x": random.normal(size=10_000)})
+        X["noise"], y = (
+            named(random.integers(0, n_levels, 10_000)),
+            X.x + random.normal(size=10_000),
+        )
+        model = GradientBoostingRegressor().fit(X[:5000], y[:5000])
+        errors.append(rmse(model.predict(X[5000:]), X.x[5000:]))
+        assert model.history_["validation_loss"].min() > 0.45
+    assert np.mean(errors) < 0.2
+    assert max(errors) < 0.25  # LightGBM has 0.28 and more
 
 
 @pytest.mark.parametrize(

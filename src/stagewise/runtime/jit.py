@@ -39,6 +39,11 @@ def helper(function: Function) -> Function:
     return numba.njit(**(_OPTIONS | numba_internals.ONLY_INLINED))(function)
 
 
+def inlined(function: Function) -> Function:
+    """A helper whose source is put in its caller's, so that it can return records in a tuple."""
+    return numba.njit(inline="always")(function)
+
+
 def choose(chooser: Callable[..., Any]) -> Callable[..., Any]:
     """Define a helper by the types of its arguments: `chooser` maps them to the function."""
     options = {"strict": False, "jit_options": _OPTIONS | {"forceinline": True}}

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
-from stagewise.runtime.inlining import inlined
-from stagewise.runtime.jit import helper
+from stagewise.runtime.jit import helper, inlined
 from stagewise.runtime.scalars import mix
 from stagewise.tree.levels import Ranking, allocate_ranking, name_levels, rank_levels
 from stagewise.tree.nodes import NO_SLOT, GrowingTree, Requests

@@ -36,6 +36,7 @@ LOSSES = [
         {"loss": "quantile", "quantile": 0.8},
         lambda y, p, w: mean_pinball_loss(y, p, sample_weight=w, alpha=0.8),
     ),
+    ({"loss": "log_cosh"}, lambda y, p, w: np.average(np.log(np.cosh(y - p)), weights=w)),
     ({"loss": "poisson"}, tweedie(1)),
     ({"loss": "gamma"}, tweedie(2)),
     ({"loss": "tweedie", "tweedie_power": 1.3}, tweedie(1.3)),

@@ -11,6 +11,7 @@ from stagewise.objectives.base import Objective
 from stagewise.objectives.metrics import Metric, quantile_metrics, regression_metrics
 from stagewise.objectives.order_statistics import LeafErrors, usual_deviation
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.elementary import exp, log
 from stagewise.runtime.jobs import Step
 from stagewise.runtime.vectors import Vector, magnitude, where
 from stagewise.tree.grower import Grower
@@ -76,6 +77,29 @@ class Huber(Regression):
 
     def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
         return LeafErrors(rows, grower).bind_huber_centres(float(self.value))
+
+
+class LogCosh(Regression):
+    """ln cosh(f - y): squared for small errors, and absolute for those well over 1."""
+
+    name = "log_cosh"
+    bounded_gradient = True
+
+    @staticmethod
+    def formula(y: Vector, f: Vector, _: float) -> tuple[Vector, Vector, Vector]:
+        """The true Hessian vanishes for large errors e, and Newton steps would fly off.
+
+        tanh(e) / e stands in for it: the least curvature of a parabola that lies above the loss.
+        """
+        size, square = magnitude(f - y), (f - y) * (f - y)
+        decay, is_small = exp(-2 * size), size < 1e-3  # then series avoid cancellation
+        loss = where(is_small, square / 2 * (1 - square / 6), size + log((1 + decay) / 2))
+        hessian = where(is_small, 1 - square / 3, (1 - decay) / (1 + decay) / size)
+        return loss, hessian * (f - y), hessian
+
+    def automatic_settings(self, data: Dataset) -> dict[str, Any]:
+        hessian = 1 / max(usual_deviation(data), 1)
+        return super().automatic_settings(data) | {"l2_regularization": hessian}
 
 
 class Quantile(Regression):

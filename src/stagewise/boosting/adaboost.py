@@ -111,7 +111,7 @@ class AdaBoost:
         settings, n_classes = self._settings, self._settings.n_classes
         class_weights, beliefs, commit = self._learner.propose(len(rounds.stages))
         best = beliefs.max(axis=1, keepdims=True)
-        chosen = np.argmax(beliefs >= best * (1 - _ROUNDING), axis=1)
+        chosen = (beliefs >= best * (1 - _ROUNDING)).argmax(axis=1)
         error = float(class_weights[chosen[:, None] != np.arange(n_classes)].sum())
         # The next round would repeat this one, unless it draws another sample.
         if error >= 1 - 1 / n_classes - _ROUNDING and not self._sampled:

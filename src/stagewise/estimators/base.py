@@ -119,7 +119,7 @@ class BaseBoosting(Inspectable, ABC):
         earlier = self._fitted if self.warm_start and hasattr(self, "_fitted") else None
         datasets = self._read(rows, held_out, earlier)
         with contextlib.ExitStack() as resources:
-            request = self._request(datasets, earlier, deadline, resources)
+            request = self._request(parameters, datasets, earlier, deadline, resources)
             del datasets  # the request has its own targets and weights
             booster = start_default(request) if self._is_default_fit else start_plain(request)
             if earlier:
@@ -149,13 +149,13 @@ class BaseBoosting(Inspectable, ABC):
 
     def _request(
         self,
+        parameters: dict[str, Any],
         datasets: Datasets,
         earlier: Fitted | None,
         deadline: float,
         resources: contextlib.ExitStack,
     ) -> Request:
         """Join the parameters to the rows, and refuse what does not fit together."""
-        parameters = self.get_params(deep=False)
         schema, data, validation = datasets
         given = given_settings(parameters, datasets, earlier)
         given |= self._own_settings(parameters, data)

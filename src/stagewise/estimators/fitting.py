@@ -16,6 +16,7 @@ from stagewise.data.dataset import Dataset
 from stagewise.data.schema import Schema
 from stagewise.defaults.auto import FEWEST_ROWS
 from stagewise.estimators.datasets import Datasets
+from stagewise.estimators.parameters.declaring import Parameter
 from stagewise.objectives import REGISTRY, objective_for
 
 _SETTINGS = {each.name for each in fields(Settings)}
@@ -66,7 +67,7 @@ def given_settings(
 
 
 def settings_for_loss(
-    parameters: dict[str, Any], data: Dataset, defaults: dict[str, Any]
+    parameters: dict[str, Any], data: Dataset, declared: dict[str, Parameter]
 ) -> dict[str, Any]:
     """The settings that a gradient booster's loss fixes. Refuses what does not go with it."""
     objective = objective_for(parameters, data.target.n_classes)
@@ -74,7 +75,7 @@ def settings_for_loss(
         several = "more than two classes" if objective.n_classes else "a list of quantiles"
         raise ValueError(f"monotonic_cst is not supported for {several}.")
     of_others = {
-        other.parameter: (defaults[other.parameter],)
+        other.parameter: (declared[other.parameter].default,)
         for other in REGISTRY.values()
         if other.parameter
         and other.task == objective.task

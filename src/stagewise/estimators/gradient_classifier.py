@@ -5,7 +5,7 @@ from typing import Any
 from stagewise.data.dataset import Dataset
 from stagewise.estimators.classifier import Classifier
 from stagewise.estimators.fitting import settings_for_loss
-from stagewise.estimators.parameters.declaring import default_values
+from stagewise.estimators.parameters.declaring import parameters_of
 from stagewise.estimators.parameters.describing import with_parameters
 from stagewise.estimators.parameters.gradient import GradientClassifierParameters
 
@@ -28,4 +28,4 @@ class GradientBoostingClassifier(GradientClassifierParameters, Classifier):
     """
 
     def _own_settings(self, parameters: dict[str, Any], data: Dataset) -> dict[str, Any]:
-        return settings_for_loss(parameters, data, default_values(GradientBoostingClassifier))
+        return settings_for_loss(parameters, data, parameters_of(type(self)))

@@ -11,7 +11,7 @@ from stagewise.estimators import inputs
 from stagewise.estimators.base import BaseBoosting
 from stagewise.estimators.fitting import settings_for_loss
 from stagewise.estimators.lazy import by_partition, in_memory
-from stagewise.estimators.parameters.declaring import default_values
+from stagewise.estimators.parameters.declaring import parameters_of
 from stagewise.estimators.parameters.describing import with_parameters
 from stagewise.estimators.parameters.gradient import GradientRegressorParameters
 from stagewise.objectives import objective_for
@@ -120,8 +120,8 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Bas
 
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Target:
         values = inputs.read_values(y, argument, n_rows)
-        objective_for(self.get_params(deep=False), 0).check_values(values, argument)
+        objective_for(vars(self), 0).check_values(values, argument)
         return Numbers(values)
 
     def _own_settings(self, parameters: dict[str, Any], data: Dataset) -> dict[str, Any]:
-        return settings_for_loss(parameters, data, default_values(GradientBoostingRegressor))
+        return settings_for_loss(parameters, data, parameters_of(type(self)))

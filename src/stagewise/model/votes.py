@@ -12,7 +12,7 @@ from stagewise.runtime.elementary import array_log
 def discrete_votes(alpha: float, n_classes: int) -> Array:
     """Row `k` is the vote for class `k`: α (K-1)²/K times 1 there, and -1/(K-1) elsewhere."""
     votes = np.full((n_classes, n_classes), -alpha * (n_classes - 1) / n_classes)
-    np.fill_diagonal(votes, alpha * (n_classes - 1) ** 2 / n_classes)
+    votes.flat[:: n_classes + 1] = alpha * (n_classes - 1) ** 2 / n_classes  # the diagonal
     return votes[:, 1:] if n_classes == 2 else votes
 
 

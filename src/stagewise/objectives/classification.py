@@ -59,11 +59,11 @@ class LogLoss(Classification):
     def formula(y: Vector, f: Vector, _: float) -> tuple[Vector, Vector, Vector]:
         sign = 2 * y - 1
         margin = sign * f
-        odds = exp(0 - magnitude(f))  # of the less likely class: nothing overflows or cancels
+        odds = exp(-magnitude(f))  # of the less likely class: nothing overflows or cancels
         likelier = 1 / (1 + odds)
         wrong = where(margin < 0, likelier, odds * likelier)
         loss = log(1 + odds) - where(margin > 0, 0, margin)
-        return loss, (0 - sign) * wrong, odds * likelier * likelier
+        return loss, -sign * wrong, odds * likelier * likelier
 
     def bind_gradients(self, rows: Rows) -> Evaluate:
         return super().bind_gradients(rows) if self.n_classes == 2 else rows.bind_softmax_loss()

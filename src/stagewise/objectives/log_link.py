@@ -29,7 +29,7 @@ class _TweedieFamily(Regression):
             mean = exp(f)
             return y * (log_y - f) - y + mean, mean - y, mean
         if power == 2:
-            ratio = y * exp(0 - f)
+            ratio = y * exp(-f)
             return f - log_y + ratio - 1, 1 - ratio, ratio
         observed, expected = y * exp((1 - power) * f), exp((2 - power) * f)
         least = y * exp((1 - power) * log_y) / ((1 - power) * (2 - power))

@@ -56,7 +56,7 @@ class AbsoluteError(Regression):
 
     @staticmethod
     def formula(y: Vector, f: Vector, _: float) -> tuple[Vector, Vector, float]:
-        return magnitude(y - f), where(y > f, -1, where(y < f, 1, f - y)), 1.0
+        return magnitude(y - f), where(y > f, -1, where(y < f, 1, 0)), 1.0
 
     def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
         return LeafErrors(rows, grower).bind_quantiles([0.5])
@@ -120,7 +120,7 @@ class Quantile(Regression):
 
     @staticmethod
     def formula(y: Vector, f: Vector, quantile: float) -> tuple[Vector, Vector, float]:
-        gradient = where(y > f, -quantile, where(y < f, 1 - quantile, f - y))
+        gradient = where(y > f, -quantile, where(y < f, 1 - quantile, 0))
         return gradient * (f - y), gradient, 1.0
 
     def fixed_settings(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     Pages that are never written take no memory, so a generous capacity costs nothing.
     """
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 2 * CACHE_LINE, np.uint8)
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % CACHE_LINE
     # Views stop at a buffer in their search for an owner, so the slack never counts as padding.
     owner = np.frombuffer(raw.data[start : start + size], np.uint8)

@@ -205,13 +205,16 @@ def as_signed(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
-    """`chosen` in the lanes where `mask` holds, and the vector `other` elsewhere."""
+    """`chosen` in the lanes where `mask` holds, and `other` elsewhere. Two numbers give floats."""
+    vectors = (each for each in (other, chosen) if isinstance(each, _VectorType))
+    kind = next(vectors, _VectorType(types.float64, mask.width))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        value = _convert(context, builder, arguments[1], chosen, other)
-        return builder.select(arguments[0], value, arguments[2])
+        first = _convert(context, builder, arguments[1], chosen, kind)
+        second = _convert(context, builder, arguments[2], other, kind)
+        return builder.select(arguments[0], first, second)
 
-    return other(mask, chosen, other), generate
+    return kind(mask, chosen, other), generate
 
 
 def _unary(name: str) -> Callable[..., Any]:
@@ -291,6 +294,16 @@ _define(operator.gt, "fcmp_ordered", "icmp", ">")
 _define(operator.ge, "fcmp_ordered", "icmp", ">=")
 _define(operator.lt, "fcmp_ordered", "icmp", "<")
 _define(operator.le, "fcmp_ordered", "icmp", "<=")
+
+
+@type_callable(operator.neg)
+def _type_negation(context: Any) -> Any:
+    return lambda vector: vector if isinstance(vector, _VectorType) else None
+
+
+@lower_builtin(operator.neg, _VectorType)
+def _negate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.fneg(*arguments)
 
 
 @type_callable(operator.getitem)

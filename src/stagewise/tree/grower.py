@@ -70,6 +70,7 @@ class Grower:
         self.growing = allocate_tree(spec, backend.tuning)
         self.requests = allocate_requests(spec, backend.tuning)
         self._state, self._most_imprecise = self.growing.state, most_imprecise_rows(spec)
+        self._inputs = self._state.base[["number", "dispersion"]]
         self._draws = allocate_feature_draws(spec, backend.features)
         self._thresholds = thresholds_of(spec)
         self._steps: dict[tuple[int, bool], tuple[NodeSteps, RowSteps]] = {}
@@ -82,12 +83,12 @@ class Grower:
         if self.backend.is_brief:
             self.as_job(number, first_score, narrow, dispersion)()
         else:
-            self._state["number"], self._state["dispersion"] = number, dispersion
+            self._inputs[0] = number, dispersion
             grow(*self.steps(first_score, narrow), self._state)
 
     def as_job(self, number: int, first_score: int, narrow: bool, dispersion: float) -> Job:
         """The job that grows this tree next, on a back end that `is_brief`."""
-        self._state["number"], self._state["dispersion"] = number, dispersion
+        self._inputs[0] = number, dispersion
         if (first_score, narrow) not in self._jobs:
             nodes, rows = map(_addresses, self.steps(first_score, narrow))
             job = self.backend.team.bind(_grow_without_python, 1, nodes, rows, self._state)
@@ -105,7 +106,7 @@ class Grower:
     @property
     def lost_precision(self) -> bool:
         """Whether rounding hid the gain from so many rows that wide lanes might find more."""
-        return self._state["imprecise_rows"] > self._most_imprecise
+        return int(self._state["imprecise_rows"]) > self._most_imprecise
 
     def steps(self, first_score: int, narrow: bool) -> tuple[NodeSteps, RowSteps]:
         """The arguments of `grow`. Each step can be called alone, and its arrays inspected."""

@@ -44,4 +44,4 @@ def weights_at(rows: ByRow, row: int) -> Vector:
         return load(rows.weights, row, LANES)
     if row + LANES <= rows.n_rows:
         return splat(1.0, LANES)
-    return where(first_lanes(rows.n_rows - row), 1.0, splat(0.0, LANES))
+    return where(first_lanes(rows.n_rows - row), 1.0, 0.0)

@@ -47,7 +47,8 @@ class GradientParameters(CommonParameters):
     )
     l2_regularization: float | str = parameter(
         '`λ`, added to the Hessian of each leaf. In a plain run, `"auto"` is 1; under Poisson and '
-        "Tweedie loss it is the Hessian of a typical positive target.",
+        "Tweedie loss it is the Hessian of a typical positive target, and under log-cosh that "
+        "of a typical error.",
         default="auto",
         allowed=(NON_NEGATIVE, "auto"),
     )
@@ -110,7 +111,8 @@ class GradientClassifierParameters(GradientParameters, ClassParameters):
 @parameter_group("Gradient regressor")
 class GradientRegressorParameters(GradientParameters):
     loss: Any = parameter(
-        "The loss to minimise. Poisson, gamma and Tweedie loss have a log link.",
+        'The loss to minimise. `"huber"`, `"log_cosh"` and `"absolute_error"` resist outliers. '
+        '`"poisson"`, `"gamma"` and `"tweedie"` have a log link.',
         option_note="Such as log_loss, huber, quantile or poisson; a wrong name lists them all.",
         default="squared_error",
         allowed=(loss_names("regression"), USER_LOSS),

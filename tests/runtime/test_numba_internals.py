@@ -25,10 +25,10 @@ from stagewise.runtime.tasks import Task
 from stagewise.runtime.views import with_padding
 
 PACKAGE = Path(stagewise.__file__).parent
-PUBLIC = {"config", "extending", "njit", "NumbaWarning", "typeof", "types", "__version__"}
+PUBLIC = {"cuda", "config", "extending", "njit", "NumbaWarning", "typeof", "types", "__version__"}
 # Private, though no underscore says so: parts of dispatchers and of contexts.
 INTERNALS = {"call_conv", "codegen", "fndesc", "library", "make_array", "overloads", "targetctx"}
-INTERNALS |= {"_nrt", "no_cfunc_wrapper", "no_cpython_wrapper"}
+INTERNALS |= {"_nrt", "compile_internal", "no_cfunc_wrapper", "no_cpython_wrapper"}
 
 
 def private_uses(source):

@@ -149,7 +149,7 @@ def test_a_set_of_levels_is_the_best_of_all_sets():
 @pytest.mark.parametrize("n_rows", [20, 3000], ids=["from rows", "from a histogram"])
 def test_a_chain_of_near_ties_goes_to_the_lowest_that_ties_with_the_best(places, order, n_rows):
     """Three features each set a row apart. Narrow lanes resolve two quanta, but not one."""
-    bins, gradients = np.ones((n_rows, 30), int), np.zeros((n_rows, 1))
+    bins, gradients = np.full((n_rows, 30), 2), np.zeros((n_rows, 1))
     bins[3:] = np.arange(3, n_rows)[:, None] % 4 + 1  # even bins, so that both panels are dense
     bins[range(3), places], gradients[:3, 0] = 5, 2**18 + np.array(order)
     case = Case(bins, gradients, np.ones(n_rows))

@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from stagewise.data.binning import Binning
+from stagewise.data.bins import BinStore
 from stagewise.data.dataset import Dataset
+from stagewise.data.table import Table
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.jobs import Step
 from stagewise.runtime.team import Team
@@ -106,3 +109,15 @@ class Rows(Protocol):
 
     def growers(self, spec: TreeSpec) -> Growers:
         """For trees that fit the gradients, or AdaBoost's weights, as they are at the time."""
+
+
+class Backend(Protocol):
+    """A kind of device."""
+
+    runs_side_by_side: bool  # several runs may use it at once, from threads of their own
+
+    def bin(self, binning: Binning, table: Table, team: Team) -> BinStore:
+        """The table's bins, kept where this back end reads them."""
+
+    def load(self, data: Dataset, n_scores: int, team: Team) -> Rows:
+        """For rows that this back end has binned."""

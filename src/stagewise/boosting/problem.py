@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from stagewise.backends.interface import Backend
 from stagewise.boosting.results import Fitted, Result
 from stagewise.boosting.settings import Settings
 from stagewise.data.binning import Binning, level_edges
@@ -37,6 +38,7 @@ class Problem:
     schema: Schema  # whose levels are those of the training rows
     features: Features
     offered: Array  # the features that trees may split on, ascending
+    backend: Backend
     scorer: Scorer | None = None  # None scores by the loss
     reports: bool = False  # whether `held_out` will be asked for
     # By feature, ascending: one for each column of the rows' bins.
@@ -69,12 +71,12 @@ class Problem:
             found.update(zip(alike.tolist(), chosen, strict=True))
         edges = dict(sorted(found.items()))
         binning = _binning(edges)
-        return self._changed(self.edges | edges, lambda data: _add_bins(data, binning, team))
+        return self._changed(self.edges | edges, lambda data: self._add_bins(data, binning, team))
 
     def validated_on(self, rows: Dataset, team: Team) -> Self:
         """With these validation rows, which are binned if the training rows are."""
         if self.training.bins:
-            rows = _add_bins(rows, self.binning, team)
+            rows = self._add_bins(rows, self.binning, team)
         return replace(self, validation=rows)
 
     def for_run(self, settings: Settings, team: Team, phase: float = MIDDLE_PHASE) -> Self:
@@ -111,6 +113,13 @@ class Problem:
         training = replace(self.training, bins=known.training.bins)
         return replace(self, training=training, validation=validation, edges=known.edges)
 
+    def _add_bins(self, data: Dataset, binning: Binning, team: Team) -> Dataset:
+        """The one place where a fit turns values into bins."""
+        bins = self.backend.bin(binning, data.table, team)
+        return replace(
+            data, bins=BinnedRows(data.bins.read(team).beside(bins) if data.bins else bins)
+        )
+
     def _changed(
         self, edges: dict[int, FeatureEdges], change: Callable[[Dataset], Dataset]
     ) -> Self:
@@ -132,9 +141,3 @@ def _most_bins(features: Array, settings: Settings) -> Array:
 
 def _binning(edges: dict[int, FeatureEdges]) -> Binning:
     return Binning([each.values for each in edges.values()], np.array(list(edges), np.int64))
-
-
-def _add_bins(data: Dataset, binning: Binning, team: Team) -> Dataset:
-    """The one place where a fit turns values into bins."""
-    bins = binning.apply(data.table, team)
-    return replace(data, bins=BinnedRows(data.bins.read(team).beside(bins) if data.bins else bins))

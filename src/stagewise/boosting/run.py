@@ -2,10 +2,10 @@
 
 from collections import deque
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from stagewise.backends.cpu.rows import CpuRows
 from stagewise.backends.interface import Rows
 from stagewise.boosting.methods import choose_method
 from stagewise.boosting.problem import Problem
@@ -38,8 +38,9 @@ class Run:
         self, problem: Problem, settings: Settings, team: Team, earlier: Result | None = None
     ) -> None:
         self.problem, self.settings, self.history = problem, settings, list[RoundState]()
-        training = _load(problem.training, settings, team)
-        self._validation = _load(problem.validation, settings, team) if problem.validation else None
+        load = partial(problem.backend.load, n_scores=settings.n_scores, team=team)
+        training = load(problem.training)
+        self._validation = load(problem.validation) if problem.validation else None
         self._score, self._shown = bind_scorer(problem), rows_to_show(problem)
         self._method = choose_method(training, self._validation, problem, settings)
         all_rows = [training, self._validation] if self._validation else [training]
@@ -123,12 +124,6 @@ class Run:
             return RoundState(n_rounds, train_loss, None, None)
         score = self._score(self._validation.read_scores()) if self._score else -loss
         return RoundState(n_rounds, train_loss, loss, score)
-
-
-def _load(data: Dataset, settings: Settings, team: Team) -> Rows:
-    """Hand the rows to the back end."""
-    assert data.bins is not None
-    return CpuRows(data, data.bins.read(team), settings.n_scores, team)
 
 
 def _replay(

@@ -5,7 +5,7 @@ Once a table is binned, whatever a trial or a run needs of it comes from `subset
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -159,16 +159,29 @@ class SparseBins(NamedTuple):
 Bins: TypeAlias = DenseBins | SparseBins
 
 
+class BinStore(Protocol):
+    """A table of bins, wherever a back end keeps it. `DenseBins` says what each method does."""
+
+    @property
+    def everything(self) -> Selection: ...
+
+    def subset(self, rows: Array | None, selection: Selection, team: Team) -> "BinStore": ...
+
+    def beside(self, more: Any) -> "BinStore": ...
+
+    def gathered(self, global_rows: GlobalRows) -> "BinStore": ...
+
+
 class BinnedRows(NamedTuple):
     """Some rows of a table of bins, which are not copied until a run needs them."""
 
-    source: Bins
+    source: BinStore
     rows: Array | None = None  # ascending; None stands for all
 
     def take(self, rows: Array) -> "BinnedRows":
         return BinnedRows(self.source, rows if self.rows is None else self.rows[rows])
 
-    def read(self, team: Team, selection: Selection | None = None) -> Bins:
+    def read(self, team: Team, selection: Selection | None = None) -> BinStore:
         """The bins of these rows alone. All of the source is shared, and not copied."""
         everything = self.source.everything
         selection = selection or everything

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from stagewise.data.cells import CellError, Kind, level_name
 from stagewise.data.clocks import Clock
@@ -45,7 +46,7 @@ def infer_table(X: Any, categorical: Any) -> tuple[Schema, Table]:
     if source.matrix is not None and names is None:
         dtype = "float32" if source.matrix.dtype == np.float32 else "float64"
     all_numbers = source.matrix is not None and not marked
-    if not (all_numbers or source.matrix is None or isinstance(source.matrix, np.ndarray)):
+    if marked and sparse.issparse(source.matrix):
         raise ValueError("categorical_features cannot mark the columns of a sparse matrix.")
     fields = (Field(),) * source.shape[1] if all_numbers else _infer_fields(whole, marked)
     return whole.read(Schema(fields, names, dtype, string_labels), "the first partition")

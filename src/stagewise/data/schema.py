@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from stagewise.data.cells import Kind, level_name
 from stagewise.data.columns import Coded, Numbers, code_cells
@@ -169,4 +170,4 @@ class Schema:
 
 
 def table_of(matrix: Any) -> Piece:
-    return DenseTable((matrix,)) if isinstance(matrix, np.ndarray) else SparseTable(matrix)
+    return SparseTable(matrix) if sparse.issparse(matrix) else DenseTable((matrix,))

@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 from stagewise.data.cells import LARGEST_EXACT, holds_text
 from stagewise.data.columns import Coded, Numbers, code_cells, open_values
 from stagewise.data.names import Header, header_of
+from stagewise.data.table import RemoteMatrix
 
 
 class Source(NamedTuple):
@@ -49,6 +50,8 @@ def open_source(X: Any, argument: str) -> Source:
             f"{argument} is a dict. If it is one row, wrap it in a list: [{argument}]. "
             "If it holds columns, make a data frame of it."
         )
+    elif isinstance(X, RemoteMatrix):
+        source = _open_remote(X, argument)
     elif hasattr(X, "collect_schema") or hasattr(X, "columns"):
         source = _open_frame(X, argument)
     else:
@@ -93,6 +96,15 @@ def _open_array(X: Any, argument: str) -> Source:
         return open_values(values)
 
     return Source(array.shape, Header(), column, array if array.dtype.kind in "biuf" else None)
+
+
+def _open_remote(X: RemoteMatrix, argument: str) -> Source:
+    if len(X.shape) != 2:
+        raise ValueError(f"{argument} must have two dimensions; got the shape {X.shape}.")
+    n_rows, n_columns = X.shape
+    return Source(
+        (n_rows, n_columns), Header(), lambda at: open_values(X[:, at].astype(X.dtype)), X
+    )
 
 
 def _array_of_rows(rows: Sequence[Any]) -> Any:

@@ -1,11 +1,13 @@
 """Numeric tables, dense, sparse or streamed, that are read in place a piece at a time."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from stagewise.data.global_rows import GlobalRows
@@ -19,6 +21,28 @@ def as_floats(values: Array) -> Array:
     """`values` in the narrower float type that holds them."""
     narrow = values.dtype.itemsize <= 2 or values.dtype == np.float32
     return values.astype(np.float32 if narrow else np.float64, copy=False)
+
+
+class RemoteMatrix(ABC):
+    """A matrix in a device's memory, as a part of a table. Only `astype` copies any of it here."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    @abstractmethod
+    def dtype(self) -> np.dtype[Any]: ...
+
+    @abstractmethod
+    def __getitem__(self, key: Any) -> Self:
+        """Some rows, or some rows and some columns, each by a slice or by positions."""
+
+    @abstractmethod
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> Array: ...
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
 
 class Column(NamedTuple):
@@ -55,7 +79,7 @@ class _InMemory:
 class DenseTable(_InMemory):
     """Two-dimensional arrays side by side, optionally narrowed to some of their rows."""
 
-    parts: tuple[Array, ...]
+    parts: tuple[Any, ...]  # arrays, or `RemoteMatrix`es
     rows: Array | None = None
 
     @property

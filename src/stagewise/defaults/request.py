@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from stagewise.backends.interface import Backend
 from stagewise.boosting.problem import Problem, Scorer
 from stagewise.boosting.results import Fitted
 from stagewise.boosting.settings import Settings
@@ -32,6 +33,7 @@ class Request:
     make_scorer: Callable[[Settings], Scorer | None]
     earlier: Fitted | None  # the fit that a warm start continues
     deadline: float
+    backend: Backend
     team: Team
     resources: contextlib.ExitStack  # closed when the fit ends
     common_levels: CommonLevels = USUAL_LEVELS
@@ -81,7 +83,9 @@ class Request:
             made = offered[offered >= features.n_columns]
             offered = np.r_[np.intersect1d(offered, self.data.filled_columns), made]
         scorer = self.make_scorer(settings)
-        problem = Problem(training, None, schema, features, offered, scorer, self.reports)
+        problem = Problem(
+            training, None, schema, features, offered, self.backend, scorer, self.reports
+        )
         return self.validating(problem, validation)
 
     def validating(self, problem: Problem, rows: Dataset | None) -> Problem:

@@ -37,9 +37,14 @@ def average(
     # On a cluster the runs take turns, so that every process meets the others in one order.
     # So do any that read streamed rows, whose features are derived by the request's one team.
     network = request.data.network
-    side_by_side = request.team if network.is_local and request.data.table.in_memory else Team(1)
+    can_share = request.backend.runs_side_by_side
+    side_by_side = (
+        request.team if can_share and network.is_local and request.data.table.in_memory else Team(1)
+    )
     size = max(request.team.size // len(specs), 1) if network.is_leader else request.team.size
-    teams = [request.resources.enter_context(Team(size)) for _ in specs]
+    teams = [
+        request.resources.enter_context(Team(size)) if can_share else request.team for _ in specs
+    ]
 
     def start(number: int) -> Run:
         problem, settings = specs[number]

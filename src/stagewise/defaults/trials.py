@@ -49,12 +49,13 @@ def short_run(problem: Problem, settings: Settings, n_rounds: int = MOST_ROUNDS)
 
 
 def try_out(specs: Sequence[RunSpec], request: Request) -> list[Trial]:
-    """Make these short runs side by side."""
+    """Make these short runs, side by side if the back end can."""
     team = request.team
+    at_once = len(specs) if request.backend.runs_side_by_side else 1
 
     def try_one(spec: RunSpec) -> Trial:
         problem, settings = spec
-        with Team(max(team.size // len(specs), 1)) as own:
+        with Team(max(team.size // at_once, 1)) as own:
             run = Run(problem.for_run(settings, own), settings, own)
             dispersions = [run.dispersion()]
 
@@ -74,7 +75,7 @@ def try_out(specs: Sequence[RunSpec], request: Request) -> list[Trial]:
             _evidence(forest, np.array(dispersions), problem),
         )
 
-    return team.map(try_one, specs)
+    return team.map(try_one, specs) if request.backend.runs_side_by_side else [*map(try_one, specs)]
 
 
 def _evidence(forest: Forest, dispersions: Array, problem: Problem) -> Array:

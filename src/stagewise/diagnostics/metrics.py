@@ -12,7 +12,7 @@ def evaluate(
     model: Any, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
 ) -> list[Metric]:
     trained = fitted_model(model)
-    scores, weights = trained.predict(X, offset, model.n_jobs), None
+    scores, weights = trained.predict(X, offset, model.n_jobs, model.device), None
     if sample_weight is not None:
         weights = inputs.read_numbers(sample_weight, "sample_weight", len(scores))
     return trained.objective.metrics(read_target(model, y, len(scores)), scores, weights)

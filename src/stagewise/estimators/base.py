@@ -9,6 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
+from stagewise.backends.cpu.backend import CpuBackend
+from stagewise.backends.interface import Backend
 from stagewise.boosting.loop import Booster, Callback, boost
 from stagewise.boosting.results import Fitted, Result
 from stagewise.data.copies import mark_copies
@@ -20,6 +22,7 @@ from stagewise.defaults.plain import start_plain
 from stagewise.defaults.request import Request
 from stagewise.estimators import warm_start
 from stagewise.estimators.datasets import DatasetReader, Datasets
+from stagewise.estimators.devices import backend_for, take_arguments
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.fitting import given_settings, useful_threads
 from stagewise.estimators.inspection import Inspectable
@@ -59,7 +62,7 @@ class BaseBoosting(Inspectable, ABC):
         X : table of shape (rows, columns)
             A pandas, Polars or Arrow table, a NumPy array, a SciPy sparse matrix or a list of
             dicts. Strings, dates and gaps go in as they are. A Dask array or data frame is fitted
-            on the active `distributed.Client`.
+            on the active `distributed.Client`. A CuPy or PyTorch array is read on its GPU.
         y : array-like of shape (rows,)
             The targets: labels for a classifier, and numbers for a regressor.
         sample_weight : array-like of shape (rows,), optional
@@ -93,33 +96,40 @@ class BaseBoosting(Inspectable, ABC):
         'early_stopping'
         """
         started = time.monotonic()
-        check_values(self.get_params(deep=False), allowed_values(type(self)))
+        parameters = self.get_params(deep=False)
+        check_values(parameters, allowed_values(type(self)))
         if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
             raise ValueError("callbacks must be a list of callables.")
         deadline = started + (self.max_time or math.inf)
-        training = Arguments(X, y, sample_weight, offset, groups)
-        validation = Arguments(X_val, y_val, sample_weight_val, offset_val)
+        backend = backend_for(parameters, X, X_val)
+        training = take_arguments(Arguments(X, y, sample_weight, offset, groups), "")
+        validation = take_arguments(Arguments(X_val, y_val, sample_weight_val, offset_val), "_val")
         if not is_dask(X):
-            return self._fit(training, validation, callbacks, deadline)
+            return self._fit(training, validation, backend, callbacks, deadline)
         require_extra("dask", "distributed")
         from stagewise.distributed.fitting import on_cluster
 
         with on_cluster(self._follow, training, validation) as (training, validation):
-            return self._fit(training, validation, callbacks, deadline)
+            return self._fit(training, validation, backend, callbacks, deadline)
 
     def _follow(self, training: Arguments, validation: Arguments, n_threads: int) -> None:
         """A worker's part in a fit. The leader shows the progress, and ends it when it is time."""
         follower = copy.copy(self).set_params(verbose=False, n_jobs=self.n_jobs or n_threads)
-        follower._fit(training, validation, (), math.inf)  # noqa: SLF001
+        follower._fit(training, validation, CpuBackend(), (), math.inf)  # noqa: SLF001
 
     def _fit(
-        self, rows: Arguments, held_out: Arguments, callbacks: Sequence[Callback], deadline: float
+        self,
+        rows: Arguments,
+        held_out: Arguments,
+        backend: Backend,
+        callbacks: Sequence[Callback],
+        deadline: float,
     ) -> Self:
         parameters = self.get_params(deep=False)
         earlier = self._fitted if self.warm_start and hasattr(self, "_fitted") else None
         datasets = self._read(rows, held_out, earlier)
         with contextlib.ExitStack() as resources:
-            request = self._request(parameters, datasets, earlier, deadline, resources)
+            request = self._request(parameters, datasets, earlier, backend, deadline, resources)
             del datasets  # the request has its own targets and weights
             booster = start_default(request) if self._is_default_fit else start_plain(request)
             if earlier:
@@ -152,6 +162,7 @@ class BaseBoosting(Inspectable, ABC):
         parameters: dict[str, Any],
         datasets: Datasets,
         earlier: Fitted | None,
+        backend: Backend,
         deadline: float,
         resources: contextlib.ExitStack,
     ) -> Request:
@@ -181,6 +192,7 @@ class BaseBoosting(Inspectable, ABC):
             make_scorer=functools.partial(make_scorer, self.scoring, data.target.classes),
             earlier=earlier,
             deadline=deadline,
+            backend=backend,
             team=resources.enter_context(Team(n_threads)),
             resources=resources,
         )

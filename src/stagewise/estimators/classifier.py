@@ -52,7 +52,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         >>> model.predict([[0], [3]]).tolist()
         ['no', 'yes']
         """
-        return likeliest(self._model.predict(X, offset, self.n_jobs), self.classes_)
+        return likeliest(self._model.predict(X, offset, self.n_jobs, self.device), self.classes_)
 
     @by_partition
     def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
@@ -78,7 +78,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         array([[0.36, 0.64]])
         """
         model = self._model
-        return model.predict(X, offset, self.n_jobs, model.objective.softmax_scale)
+        return model.predict(X, offset, self.n_jobs, self.device, model.objective.softmax_scale)
 
     @by_partition
     def decision_function(self, X: Any, *, offset: Any = None) -> Array:
@@ -106,7 +106,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         array([-0.6,  0.6])
         """
         return decision_scores(
-            self._model.predict(X, offset, self.n_jobs), self._model.needs_centring
+            self._model.predict(X, offset, self.n_jobs, self.device), self._model.needs_centring
         )
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:

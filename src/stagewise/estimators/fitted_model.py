@@ -9,7 +9,8 @@ import numpy as np
 
 from stagewise.boosting.results import Fitted, predictor_for
 from stagewise.data.sources import is_dask, is_records, open_source
-from stagewise.data.table import DenseTable, Piece
+from stagewise.data.table import DenseTable, Piece, as_dense
+from stagewise.estimators.devices import in_place, on_host, predicts_on_gpu
 from stagewise.estimators.offsets import by_score, plus_column, read_offset
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import FEW_ROWS, Predictor
@@ -40,11 +41,18 @@ class FittedModel:
         direct = fitted.schema.all_numbers and isinstance(fitted.result.model, Forest)
         self._direct_shape = (len(fitted.schema.fields),) if direct else None
 
-    def predict(self, X: Any, offset: Any, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
+    def predict(
+        self,
+        X: Any,
+        offset: Any,
+        n_jobs: int | None,
+        device: str = "cpu",
+        softmax_scale: float = 0.0,
+    ) -> Array:
         """Scores of shape (rows, scores); or probabilities, given the softmax's scale."""
         if offset is not None or self._has_offset:
             table = self.features_of(X, n_jobs)
-            scores = self.offset(offset, table) + self.predictor.predict(table, n_jobs)
+            scores = self.offset(offset, table) + self._predict_batch(table, n_jobs, device, 0.0)
             return probabilities(scores, softmax_scale) if softmax_scale else scores
         if (
             type(X) is np.ndarray
@@ -53,7 +61,18 @@ class FittedModel:
             and X.dtype in _FLOATS
         ):
             return self.trees.predict_few(self.fitted.features.extend_few(X), softmax_scale)
-        return self.predictor.predict(self.features_of(X, n_jobs), n_jobs, softmax_scale)
+        return self._predict_batch(self.features_of(X, n_jobs), n_jobs, device, softmax_scale)
+
+    def _predict_batch(
+        self, table: Piece, n_jobs: int | None, device: str, softmax_scale: float
+    ) -> Array:
+        forest = self.fitted.result.model
+        if not (isinstance(forest, Forest) and predicts_on_gpu(device, table)):
+            return self.predictor.predict(table, n_jobs, softmax_scale)
+        from stagewise.backends.cuda.predicting import predict
+
+        with self.trees.team_for(table, n_jobs) as team:
+            return predict(forest, self.trees, as_dense(table), team, softmax_scale)
 
     def staged_scores(self, X: Any, offset: Any, n_jobs: int | None) -> Iterator[Array]:
         if is_dask(X):
@@ -83,7 +102,7 @@ class FittedModel:
     def columns_of(self, X: Any) -> Piece:
         if is_records(X):
             return self.fitted.schema.read_records(X)
-        return self.fitted.schema.read(open_source(X, "X"), "X", self.name)
+        return self.fitted.schema.read(open_source(in_place(X, "X"), "X"), "X", self.name)
 
     def features_of(self, X: Any, n_jobs: int | None) -> Piece:
         table, features = self.columns_of(X), self.fitted.features
@@ -102,7 +121,7 @@ class FittedModel:
                 f"This {self.name} was fitted with an offset, so it needs offset= here too; "
                 "offset=0 leaves it out. In a search or a pipeline, use offset_column instead."
             )
-        given = read_offset(offset, "offset", table.n_rows)
+        given = read_offset(on_host(offset, "offset"), "offset", table.n_rows)
         whole = plus_column(given, table, self.fitted.features.offset_column)
         if whole is None:
             return np.zeros(())

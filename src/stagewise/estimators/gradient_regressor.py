@@ -60,7 +60,7 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Bas
         array([1., 5.])
         """
         model = self._model
-        return model.objective.predict(model.predict(X, offset, self.n_jobs))
+        return model.objective.predict(model.predict(X, offset, self.n_jobs, self.device))
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`predict` after each round.

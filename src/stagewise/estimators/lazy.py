@@ -9,6 +9,7 @@ import numpy as np
 
 from stagewise.data.cells import Kind
 from stagewise.data.sources import is_dask
+from stagewise.estimators.devices import on_host
 from stagewise.estimators.internal import fitted_model
 from stagewise.runtime.arrays import Array
 
@@ -35,5 +36,5 @@ def by_partition(method: Method) -> Method:
 
 
 def in_memory(*values: Any) -> list[Any]:
-    """The values, with each Dask collection among them computed."""
-    return [each.compute() if is_dask(each) else each for each in values]
+    """The values, with each Dask collection computed, and each array on a GPU copied here."""
+    return [each.compute() if is_dask(each) else on_host(each, "y") for each in values]

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from stagewise.backends.formulas import SIGN
 from stagewise.backends.interface import DIGIT_BITS, DigitSearch, Rows
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
@@ -16,7 +17,6 @@ from stagewise.runtime.jobs import Step, in_turn
 from stagewise.runtime.tasks import Task
 from stagewise.tree.grower import Grower
 
-_SIGN = np.uint64(2**63)
 _MOST_HUBER_STEPS = 80
 _SAMPLE_ROWS = 50_000
 
@@ -76,7 +76,7 @@ class LeafErrors:
         for low_bits in range(64 - DIGIT_BITS, -1, -DIGIT_BITS):
             shift[0] = low_bits
             find_digit()
-        return np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float64)
+        return np.where(keys & SIGN, keys ^ SIGN, ~keys).view(np.float64)
 
     def _huber_centres(self, delta: float) -> Array:
         """Solve Σ w·clip(error - c, ±δ) = 0: by Newton's method, or by bisection where it strays.

@@ -6,15 +6,12 @@ nothing else in the package is ever fused.
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
 
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.jit import helper, intrinsic, kernel
-from stagewise.runtime.llvm import INT64, call
-from stagewise.runtime.vectors import Vector, splat, where
+from stagewise.runtime.jit import helper, kernel
+from stagewise.runtime.vectors import Vector, as_bits, from_bits, fused_multiply_add, splat, where
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # ln 2, the first part short
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the lowest bits
@@ -25,65 +22,41 @@ def _bits(value: float) -> int:
     return int(np.float64(value).view(np.int64))
 
 
-def _polynomial(coefficients: list[float]) -> Any:
-    """The intrinsic for Σ coefficients[i] · xⁱ, by Horner's rule."""
-
-    def evaluate(_: Any, x: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            kind = arguments[0].type
-            *lower, total = (kind([each] * x.width) for each in coefficients)
-            for term in reversed(lower):
-                total = call(builder, f"llvm.fma.v{x.width}f64", kind, [total, arguments[0], term])
-            return total
-
-        return x(x), generate
-
-    return intrinsic(evaluate)
+# The coefficients of two series, from the highest power down.
+_EXP = tuple(1 / math.factorial(power) for power in reversed(range(13)))
+_ATANH = tuple(2 / (2 * power + 1) for power in reversed(range(10)))
+_ROUNDER_BITS, _ROOT_TWO_BITS = _bits(_ROUNDER), _bits(1.0) - _bits(math.sqrt(0.5))
+_LN2, _LOG2_E = math.log(2), 1 / math.log(2)
 
 
-_exp_series = _polynomial([1 / math.factorial(power) for power in range(13)])
-_atanh_series = _polynomial([2 / (2 * power + 1) for power in range(10)])
+@helper
+def _polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
+    """By Horner's rule."""
+    total = fused_multiply_add(x, coefficients[0], coefficients[1])
+    for coefficient in coefficients[2:]:
+        total = fused_multiply_add(total, x, coefficient)
+    return total
 
 
-@intrinsic
-def _power_of_two(_: Any, shifted: Any) -> Any:
+@helper
+def _power_of_two(shifted: Vector) -> Vector:
     """2ⁿ, from n + _ROUNDER."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        integers = ir.VectorType(INT64, shifted.width)
-        biased = builder.add(
-            builder.bitcast(arguments[0], integers), integers([1023] * shifted.width)
-        )
-        return builder.bitcast(
-            builder.shl(biased, integers([52] * shifted.width)), arguments[0].type
-        )
-
-    return shifted(shifted), generate
+    return from_bits((as_bits(shifted) + 1023) << 52)
 
 
-@intrinsic
-def _nearest_exponent(_: Any, x: Any) -> Any:
+@helper
+def _nearest_exponent(x: Vector) -> Vector:
     """n + 1023 + _ROUNDER, for the n that puts x / 2ⁿ between √½ and √2."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        integers = ir.VectorType(INT64, x.width)
-        offset = integers([_bits(1.0) - _bits(math.sqrt(0.5))] * x.width)
-        bits = builder.add(builder.bitcast(arguments[0], integers), offset)
-        biased = builder.lshr(bits, integers([52] * x.width))
-        return builder.bitcast(
-            builder.or_(biased, integers([_bits(_ROUNDER)] * x.width)), arguments[0].type
-        )
-
-    return x(x), generate
+    return from_bits((as_bits(x) + _ROOT_TWO_BITS) >> 52 | _ROUNDER_BITS)
 
 
 @helper
 def exp(x: Vector) -> Vector:
     """eˣ = 2ⁿ·eʳ with |r| ≤ ½ ln 2. `x` is clamped to ±700."""
     x = where(x > 700.0, 700.0, where(x < -700.0, -700.0, x))
-    shifted = x * (1 / math.log(2)) + _ROUNDER
+    shifted = x * _LOG2_E + _ROUNDER
     n = shifted - _ROUNDER
-    return _exp_series(x - n * _LN2_HIGH - n * _LN2_LOW) * _power_of_two(shifted)
+    return _polynomial(x - n * _LN2_HIGH - n * _LN2_LOW, _EXP) * _power_of_two(shifted)
 
 
 @helper
@@ -92,7 +65,7 @@ def log(x: Vector) -> Vector:
     shifted = _nearest_exponent(x) - 1023.0
     power = _power_of_two(shifted)
     ratio = (x - power) / (x + power)
-    return (shifted - _ROUNDER) * math.log(2) + ratio * _atanh_series(ratio * ratio)
+    return (shifted - _ROUNDER) * _LN2 + ratio * _polynomial(ratio * ratio, _ATANH)
 
 
 @kernel

@@ -16,6 +16,7 @@ from stagewise.runtime.arrays import Array, Record
 from stagewise.runtime.board import COUNT, FRAME, TIMES, lead
 from stagewise.runtime.jit import intrinsic, kernel
 from stagewise.runtime.llvm import INT64
+from stagewise.runtime.numba_internals import call_function
 from stagewise.runtime.tasks import Task, call_frame, raise_any
 
 Step = Callable[[], None]  # a job, or a Python function in the place of one
@@ -46,7 +47,7 @@ class Job:
 
     def __init__(self, threads: Threads, program: Array, alive: tuple[Any, ...]) -> None:
         """`alive` holds whatever the `program` points to."""
-        self._threads, self._program, self._alive = threads, program, alive
+        self._threads, self.program, self.alive = threads, program, alive
 
     @classmethod
     def of(cls, threads: Threads, task: Task, n_tasks: int | Counted, arguments: Any) -> "Job":
@@ -60,20 +61,20 @@ class Job:
 
     def __call__(self) -> None:
         self._threads.summon()
-        lead(self._threads.board, self._program)
+        lead(self._threads.board, self.program)
 
     def __add__(self, other: "Job") -> "Job":
-        program = np.concatenate([self._program, other._program])
-        return Job(self._threads, program, self._alive + other._alive)
+        program = np.concatenate([self.program, other.program])
+        return Job(self._threads, program, self.alive + other.alive)
 
     def holding(self, needed: object) -> "Job":
         """The same job, which keeps alive what its arguments point to."""
-        return Job(self._threads, self._program, (*self._alive, needed))
+        return Job(self._threads, self.program, (*self.alive, needed))
 
     @cached_property
     def address(self) -> int:
         """Of a frame that runs the job, which is how compiled code holds it."""
-        self._frame = _lead.frame((self._threads.board, self._program))
+        self._frame = _lead.frame((self._threads.board, self.program))
         return self._frame.ctypes.data
 
 
@@ -143,4 +144,4 @@ def jobs_at(_: Any, addresses: Any) -> Any:
 
 @lower_builtin(Job, _JobType)
 def _call_job(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return context.compile_internal(builder, _run_frame, types.none(types.int64), arguments)
+    return call_function(context, builder, _run_frame, types.none(types.int64), arguments)

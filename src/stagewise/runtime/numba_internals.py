@@ -167,6 +167,13 @@ def flat_array(context: Any, builder: Any, kind: Any, data: Any, size: Any, pare
     return array._getvalue()
 
 
+def call_function(
+    context: Any, builder: Any, function: Any, signature: Any, arguments: Sequence[Any]
+) -> Any:
+    """Compile a plain Python function, and call it. Its exceptions pass on to our caller."""
+    return context.compile_internal(builder, function, signature, arguments)
+
+
 def raise_index_error(context: Any, builder: Any, message: str) -> None:
     context.call_conv.return_user_exc(builder, IndexError, (message,))
 

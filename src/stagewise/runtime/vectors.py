@@ -231,6 +231,35 @@ square_root, rounded, magnitude = _unary("sqrt"), _unary("rint"), _unary("fabs")
 
 
 @intrinsic
+def fused_multiply_add(_: Any, vector: Any, factor: Any, term: Any) -> Any:
+    """vector · factor + term, rounded once."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = [
+            _convert(context, builder, value, source, vector)
+            for value, source in zip(arguments, signature.args, strict=True)
+        ]
+        return call(builder, f"llvm.fma.v{vector.width}f64", arguments[0].type, operands)
+
+    return vector(vector, factor, term), generate
+
+
+def _reinterpreter(dtype: Any) -> Callable[..., Any]:
+    def reinterpret(_: Any, vector: Any) -> Any:
+        kind = _VectorType(dtype, vector.width)
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.bitcast(arguments[0], context.get_value_type(kind))
+
+        return kind(vector), generate
+
+    return intrinsic(reinterpret)
+
+
+as_bits, from_bits = _reinterpreter(types.int64), _reinterpreter(types.float64)
+
+
+@intrinsic
 def lane_bits(_: Any, mask: Any) -> Any:
     """The mask as an integer, with lane 0 in the lowest bit."""
 
@@ -286,6 +315,8 @@ _define(operator.add, "fadd", "add")
 _define(operator.sub, "fsub", "sub")
 _define(operator.mul, "fmul", "mul")
 _define(operator.truediv, "fdiv", "sdiv")
+_define(operator.lshift, "shl", "shl")
+_define(operator.rshift, "ashr", "ashr")
 _define(operator.or_, "or_", "or_")
 _define(operator.xor, "xor", "xor")
 _define(operator.and_, "and_", "and_")

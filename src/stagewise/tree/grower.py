@@ -12,7 +12,7 @@ from stagewise.tree.feature_sampling import allocate_feature_draws
 from stagewise.tree.frontier import add_root, split_nodes, start_tree
 from stagewise.tree.grown import allocate_grown, flatten, read_leaf_sums, thresholds_of
 from stagewise.tree.nodes import allocate_requests, allocate_tree
-from stagewise.tree.precision import most_imprecise_rows
+from stagewise.tree.precision import bits_of_lanes, most_imprecise_rows
 from stagewise.tree.requests import request_searches
 from stagewise.tree.spec import TreeSpec
 
@@ -123,8 +123,9 @@ class Grower:
             rows = allreduce.with_sums(rows, growing, requests, self.tree, sums, network)
             largest, agree = allreduce.agreed_bounds(largest, network)
             before_start.append(agree)
+        bits = bits_of_lanes(growing.rules, narrow)
         nodes = NodeSteps(
-            start_tree=in_turn(*before_start, bind(start_tree, 1, growing, largest, narrow)),
+            start_tree=in_turn(*before_start, bind(start_tree, 1, growing, largest, bits)),
             add_root=bind(add_root, 1, growing, sums.root, sums.root_rows),
             request_searches=bind(request_searches, 1, growing, requests, self._draws),
             split_nodes=bind(split_nodes, 1, growing, requests),

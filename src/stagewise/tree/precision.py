@@ -57,21 +57,22 @@ def allows_narrow_lanes(spec: TreeSpec, data: Dataset) -> bool:
     return 2 * int(spec.network.allreduce_sum(n_light)) <= spec.n_rows
 
 
+def bits_of_lanes(rules: Record, narrow: bool) -> int:
+    return NARROW_BITS if narrow else _WIDE_SUM_BITS - int(rules["sum_bits"])
+
+
 def most_imprecise_rows(spec: TreeSpec) -> float:
     return _IMPRECISE_SHARE * spec.rules.subsample * spec.n_rows
 
 
 @helper
-def set_scales(
-    largest: Array, dispersion: float, narrow: bool, rules: Record, scales: Record
-) -> None:
+def set_scales(largest: Array, dispersion: float, bits: int, rules: Record, scales: Record) -> None:
     """`largest` is (score, 2, any): bounds on the magnitudes of gradients, and of Hessians."""
     gradient = hessian = 0.0
     for score in range(len(largest)):
         for part in range(largest.shape[2]):
             gradient = max(gradient, largest[score, 0, part])
             hessian = max(hessian, largest[score, 1, part])
-    bits = NARROW_BITS if narrow else _WIDE_SUM_BITS - rules.sum_bits
     scales.gradient = _scale_for(gradient, bits)
     scales.hessian = _scale_for(rules.split_weight if rules.split_weight else hessian, bits)
     leaf_bits = _LEAF_SUM_BITS - rules.sum_bits

@@ -6,17 +6,18 @@ Hessian is the row's weight w, and the gradient lanes hold the weight of each cl
 share one lane, with the gradient -y·w.
 """
 
-from typing import Any
-
 import numpy as np
 
 from stagewise.data.binning import Binning
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array, record_type
+from stagewise.runtime.jit import helper
 from stagewise.runtime.jobs import new_record
+from stagewise.runtime.scalars import mix
 from stagewise.tree.rules import MAX_LEAVES, Constraints, TreeRules
 
 HESSIAN, COUNT = 0, 1  # lanes
+EVERY_ROW = -1
 
 # `TreeRules` as compiled code reads them, and the lanes.
 RULES = record_type(
@@ -27,7 +28,7 @@ RULES = record_type(
     max_features=np.int64,
     favoured_share=np.float64,
     seed=np.int64,
-    subsample=np.float64,
+    sampling_limit=np.int64,  # for `is_sampled`
     min_hessian=np.float64,
     min_count=np.float64,
     l2=np.float64,
@@ -39,14 +40,22 @@ RULES = record_type(
     split_weight=np.float64,  # if splits are by weight, that of the heaviest row; otherwise 0
     sum_bits=np.int64,  # a sum over all rows needs this many bits more than its terms
 )
-# A feature as the search reads it. A back end may add fields of its own.
-FEATURE: dict[str, Any] = {
-    "index": np.int64,  # among the binned features
-    "n_bins": np.int64,  # with bin 0, that of missing values
-    "direction": np.int64,  # of its monotonic constraint
-    "by_levels": np.bool_,
-    "cell": np.int64,  # where its bins start in a node's histogram
-}
+# A feature as the search reads it.
+FEATURE = record_type(
+    index=np.int64,  # among the binned features
+    n_bins=np.int64,  # with bin 0, that of missing values
+    direction=np.int64,  # of its monotonic constraint
+    by_levels=np.bool_,
+    cell=np.int64,  # where its bins start in a node's histogram
+    scratch_cell=np.int64,  # and in a back end's scratch histogram, if it has one
+    common_bin=np.int64,  # the bin that such a back end recovers by subtraction, or -1
+)
+
+
+@helper
+def is_sampled(key: int, row: int, limit: int) -> bool:
+    """Bagging: whether the tree of this key chooses its splits on the row of this number."""
+    return limit == EVERY_ROW or mix(key, row) < limit
 
 
 class TreeSpec:
@@ -88,7 +97,7 @@ class TreeSpec:
             max_features=rules.n_drawn(int(self.varies.sum())),
             favoured_share=rules.favoured_share,
             seed=rules.seed,
-            subsample=rules.subsample,
+            sampling_limit=EVERY_ROW if rules.subsample == 1 else int(rules.subsample * 2.0**63),
             min_hessian=rules.min_hessian,
             min_count=rules.min_samples_leaf,
             l2=rules.l2,
@@ -109,9 +118,9 @@ class TreeSpec:
         n_searched = self.rules.n_drawn(n_features) + self.rules.favoured_share * favoured.sum()
         return min(n_searched / n_features, 1)
 
-    def describe(self, order: Array, dtype: np.dtype[np.void]) -> Array:
-        """The features in `order` as records with the fields of `FEATURE`, cells adjoining."""
-        features = np.zeros(len(order), dtype)
+    def describe(self, order: Array) -> Array:
+        """The features in `order` as `FEATURE` records, with their cells adjoining."""
+        features = np.zeros(len(order), FEATURE)
         features["index"], features["n_bins"] = order, self.n_bins[order]
         features["direction"] = self.constraints.directions[order]
         features["by_levels"] = self.constraints.by_levels[order]

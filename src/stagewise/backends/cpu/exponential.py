@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stagewise.backends.cpu.blocks import BLOCK, ByRow, count_blocks, padded, weights_at
+from stagewise.backends.formulas import exponential_margin
 from stagewise.backends.interface import ExponentialSums
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
@@ -56,21 +57,13 @@ def _take_logs(
     top, start = splat(-np.inf, LANES), block * BLOCK
     wrong = scratch[worker, : len(logs) - start]
     for row in range(start, start + len(wrong), LANES):
-        labels, best = zero + load(rows.target, row, LANES), load(rows.scores, row, LANES)
-        if n_scores == 1:
-            own, predicted = where(labels > 0, best, 0.0 - best), where(best > 0, 1.0, zero)
-        else:
-            own, predicted = best, zero
-            for k in range(1, n_scores):
-                score = load(rows.scores, k * stride + row, LANES)
-                own, predicted = where(labels == k, score, own), where(score > best, k, predicted)
-                best = larger(score, best)
-            own = own / (n_scores - 1)
-        log = (load(log_weights, row, LANES) if len(log_weights) else zero) - own
+        labels = zero + load(rows.target, row, LANES)
+        margin, is_right = exponential_margin(rows.scores, n_scores, stride, row, labels)
+        log = (load(log_weights, row, LANES) if len(log_weights) else zero) - margin
         log = where(first_lanes(rows.n_rows - row), log, splat(-np.inf, LANES))
         store(logs, row, log)
         top = larger(log, top)
-        store(wrong, row - start, where(predicted == labels, 0.0, weights_at(rows, row)))
+        store(wrong, row - start, where(is_right, 0.0, weights_at(rows, row)))
     block_tops[block] = largest(top)
     add_terms(wrong, wrong_weights[worker])
 

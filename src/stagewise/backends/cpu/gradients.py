@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.backends.cpu.blocks import BLOCK, ByRow, count_blocks, padded, weights_at
+from stagewise.backends.formulas import softmax_derivatives
 from stagewise.backends.interface import Evaluate, Formula, HostLoss, NotFinite
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array, aligned_zeros
@@ -16,7 +17,7 @@ from stagewise.runtime.reductions import LANES, larger, largest
 from stagewise.runtime.summation import add_terms, allocate_places, take_sum
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team
-from stagewise.runtime.vectors import Vector, load, magnitude, splat, store, where
+from stagewise.runtime.vectors import Vector, load, magnitude, splat, store
 
 
 class Derivatives(NamedTuple):
@@ -142,8 +143,9 @@ def softmax(block: int, worker: int, by_row: ByRow, into: Derivatives) -> None:
         for row in rows:
             at, weight = k * stride + start + row, weights_at(by_row, start + row)
             p = load(into.gradients, at, LANES) * load(inverses, row, LANES)
-            truth = where(load(by_row.target, start + row, LANES) == k, 1.0, zero)
-            tops = _keep(into, at, weight * (p - truth), weight * p * (1.0 - p), tops)
+            is_own = load(by_row.target, start + row, LANES) == k
+            gradient, hessian = softmax_derivatives(p, is_own, weight)
+            tops = _keep(into, at, gradient, hessian, tops)
         _note_largest(into, k, block, tops)
 
 

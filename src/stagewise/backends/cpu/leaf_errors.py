@@ -5,16 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.backends.cpu.blocks import ByRow
+from stagewise.backends.formulas import huber_pull, ordered_key
 from stagewise.backends.interface import DIGIT_BITS, DigitSearch
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.jit import helper
-from stagewise.runtime.scalars import nearest_integer
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team
 from stagewise.tree.precision import to_quanta
 
 _ROWS_PER_TASK = 4096
-_SIGN = np.uint64(2**63)
 _LEAVES_BETWEEN_THREADS = 8  # so that no two write to one cache line
 
 
@@ -50,8 +49,7 @@ def count_digits(index: int, worker: int, errors: Errors, search: DigitSearch) -
     """Add a stretch of rows to this thread's counts."""
     counts, low_bits = search.counts[worker], np.uint64(search.shift[0])
     for row in _own_rows(errors, index):
-        bits = np.float64(errors.target[row] - errors.scores[row]).view(np.int64)
-        key = np.uint64(bits) ^ (np.uint64(bits >> 63) | _SIGN)
+        key = ordered_key(errors.target[row] - errors.scores[row])
         digit = (key ^ search.prefixes[errors.leaves[row]]) >> low_bits
         if digit < np.uint64(2**DIGIT_BITS):
             counts[errors.leaves[row], digit] += to_quanta(_weight(errors, row), search.scale)
@@ -76,6 +74,7 @@ def _sum_pulls(
     """Add a stretch of rows to this thread's share of `Rows.sum_pulls`."""
     for row in _own_rows(errors, index):
         leaf, weight = errors.leaves[row], _weight(errors, row) * scale
-        pull = (errors.target[row] - errors.scores[row] - centres[leaf]) * (1 / delta)
-        shares[worker, leaf, 0] += nearest_integer(min(max(pull, -1.0), 1.0) * weight)
-        shares[worker, leaf, 1] += nearest_integer(weight if abs(pull) <= 1 else 0.0)
+        error = errors.target[row] - errors.scores[row] - centres[leaf]
+        pull, inlier = huber_pull(error, delta, weight)
+        shares[worker, leaf, 0] += pull
+        shares[worker, leaf, 1] += inlier

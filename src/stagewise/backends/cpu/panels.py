@@ -15,7 +15,7 @@ from stagewise.runtime.arrays import Array, aligned_zeros, record_type, round_up
 from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team
-from stagewise.tree.spec import FEATURE, TreeSpec
+from stagewise.tree.spec import TreeSpec
 from stagewise.tree.splitting import SPLITS_AT_ONCE
 
 # Cells from one feature to the next while a dense panel is summed. A constant folds into the
@@ -30,11 +30,6 @@ _SAMPLING_GAIN = 4
 _FEWEST_ENTRIES_PER_ROW = 10
 _ROWS_PER_TASK = 2048
 
-_FEATURE = record_type(
-    **FEATURE,
-    common_bin=np.int64,  # left out of a sparse panel; -1 in a dense one
-    scratch_cell=np.int64,  # where its bins start in the scratch histogram of its panel
-)
 _PANEL = record_type(
     first=np.int64,  # it holds the features from `first` up to `stop`
     stop=np.int64,
@@ -46,7 +41,7 @@ _PANEL = record_type(
 
 class Panels(NamedTuple):
     panels: Array  # (panel) of _PANEL, the dense ones first
-    features: Array  # of _FEATURE, panel by panel
+    features: Array  # of FEATURE, panel by panel
     bins: Array  # each dense panel as (row, feature), end to end; then room to read one more row
     row_starts: Array  # for each sparse panel, (row + 1): where the row starts in `entries`
     entries: Array  # scratch cells
@@ -72,7 +67,7 @@ def lay_out(table: Bins, spec: TreeSpec, team: Team) -> Panels:
     groups = np.array_split(dense, n_dense) if n_dense else []
     groups += _even_groups(listed, spec.n_bins[listed], n_sparse)
 
-    features = spec.describe(np.concatenate([dense, listed]), _FEATURE)
+    features = spec.describe(np.concatenate([dense, listed]))
     features["common_bin"] = np.where(is_sparse, common_bins, -1)[features["index"]]
     features["cell"] += _GAP_CELLS * np.repeat(np.arange(len(groups)), [*map(len, groups)])
     last_cell = int((features["cell"] + features["n_bins"]).max(initial=0))

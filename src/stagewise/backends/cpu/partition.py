@@ -13,11 +13,11 @@ from stagewise.data.bins import ROW_BLOCK
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.runtime.bit_sets import contains
 from stagewise.runtime.jit import helper
-from stagewise.runtime.scalars import count_bits, mix
+from stagewise.runtime.scalars import count_bits
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import gather, lane_bits, load, store_selected
 from stagewise.tree.nodes import MISSING_RIGHT
-from stagewise.tree.spec import TreeSpec
+from stagewise.tree.spec import EVERY_ROW, TreeSpec, is_sampled
 
 _FEWEST_SHARD_ROWS, _USUAL_SHARD_ROWS, _MOST_SHARDS_PER_THREAD = 1024, 65_536, 4
 
@@ -55,14 +55,14 @@ def sample_rows(
     """Put a shard's sampled rows in the root, and fill its share of the root's sums and size."""
     start, stop = partition.shard_starts[shard], partition.shard_starts[shard + 1]
     rows, count, numbers = partition.order[start:stop], stop - start, partition.numbers
-    if rules.subsample == 1:
+    if rules.sampling_limit == EVERY_ROW:
         for position in range(count):
             rows[position] = start + position
     else:
-        key, limit, count = state.key, np.int64(rules.subsample * 2.0**63), 0
+        key, limit, count = state.key, rules.sampling_limit, 0
         for row in range(start, stop):  # without a branch, which could not be foreseen
             rows[np.uint64(count)] = row
-            count += int(mix(key, numbers[row] if len(numbers) else row) < limit)
+            count += int(is_sampled(key, numbers[row] if len(numbers) else row, limit))
     partition.bounds[shard, 0, 0], partition.bounds[shard, 0, 1] = start, start + count
     n_rows[shard] = count
     for lane in range(sums.shape[1]):

@@ -129,6 +129,12 @@ class CommonParameters:
         default=None,
         allowed=(THREAD_COUNT, None),
     )
+    device: str = parameter(
+        'Where to fit, and to predict large batches. `"cuda"` is an NVIDIA GPU, and needs the '
+        "`cuda` extra. It never changes the model.",
+        default="cpu",
+        allowed=("cpu", "cuda"),
+    )
     random_state: Any = parameter(
         "The seed.",
         default=0,

@@ -62,6 +62,7 @@ class Cauchy:
 SHORT = {"n_estimators": 6, "max_depth": 4}
 LEVELS = {"categorical_features": [3]}
 SAMPLED = {"subsample": 0.6, "max_features": 0.4}
+ANY_LEAF = {"min_child_weight": 0.0}
 LEAFWISE = {"n_estimators": 6, "max_leaf_nodes": 40}
 
 # For each model: the estimator, the classes of its table, and what else `table` is told.
@@ -89,9 +90,9 @@ PLAIN = {
     "pairwise": (Regressor(**SHORT, interaction_cst="pairwise", max_features=0.5), 0, {}),
     "mostly_zeros": (Regressor(**SHORT, **SAMPLED), 0, {"form": "zeros"}),
     "sparse": (Classifier(**LEAFWISE), 3, {"form": "sparse"}),
-    "absolute_error": (Regressor(**SHORT, loss="absolute_error"), 0, {"weights": True}),
-    "huber": (Regressor(**SHORT, loss="huber"), 0, {}),
-    "quantiles": (Regressor(**SHORT, loss="quantile", quantile=[0.1, 0.9]), 0, {}),
+    "absolute_error": (Regressor(**SHORT, **ANY_LEAF, loss="absolute_error"), 0, {"weights": True}),
+    "huber": (Regressor(**SHORT, **ANY_LEAF, loss="huber"), 0, {}),
+    "quantiles": (Regressor(**SHORT, **ANY_LEAF, loss="quantile", quantile=[0.1, 0.9]), 0, {}),
     "poisson": (Regressor(**SHORT, loss="poisson", **LEVELS), 0, {"offset": True}),
     "gamma": (Regressor(**SHORT, loss="gamma"), 0, {"weights": True}),
     "tweedie": (Regressor(**SHORT, loss="tweedie"), 0, {}),

@@ -1,4 +1,22 @@
-"""Boosted trees on one fast engine: AdaBoost, SAMME and gradient boosting."""
+"""Boosted trees on one fast engine: AdaBoost, SAMME and gradient boosting.
+
+`GradientBoostingRegressor`, `GradientBoostingClassifier` and `AdaBoostClassifier` are scikit-learn
+estimators. They take arrays or data frames, with categories and missing values as they are. The
+gradient boosters choose their own settings from the data, unless `n_estimators` is a number.
+
+A model's `save` writes a file that `load` reads, and `Checkpoint` saves one during a fit. The
+modules `diagnostics`, `plot` and `report` judge and show a model.
+
+Examples
+--------
+>>> import numpy as np
+>>> import stagewise
+>>> X = np.random.default_rng(0).normal(size=(500, 3))
+>>> y = 2 * X[:, 0] + np.sin(X[:, 1])
+>>> model = stagewise.GradientBoostingRegressor().fit(X[:400], y[:400])
+>>> model.score(X[400:], y[400:]) > 0.9
+True
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -82,6 +82,8 @@ def _fit(
         name: _parse(text) for name, text in choice.parameters.items() if text is not None
     }
     task = _task(choice, parameters, lesson)
+    if task == "classification":
+        _refuse_fractions(labels, choice)
     if task == "classification" and whole_numbers_as_integers(labels) is not labels:
         data = data._replace(y=data.y.astype(np.int64))
     holds_out = parameters.get("validation_fraction") != 0
@@ -166,6 +168,22 @@ def _task(choice: Choice, parameters: dict[str, Any], lesson: Lesson) -> str:
     if lesson.data.offset is not None and len(values) > 2:  # one column cannot offset more classes
         return "regression"
     return "classification" if few and (values == np.rint(values)).all() else "regression"
+
+
+def _refuse_fractions(labels: Array, choice: Choice) -> None:
+    """Name the option that asked for classes, if the target is continuous."""
+    if labels.dtype.kind != "f" or (labels == np.rint(labels)).all():
+        return
+    if choice.task != "auto":
+        option = f"--task {choice.task}"
+    elif loss := choice.parameters.get("loss"):
+        option = f"--loss {loss}"
+    else:
+        option = f"--algorithm {choice.algorithm}"
+    raise ValueError(
+        f"{option} needs classes, but the target is continuous. Leave the option out to predict "
+        "numbers, or give the classes as integers or text."
+    )
 
 
 def _refuse_strays(lesson: Lesson) -> None:

@@ -16,7 +16,7 @@ from stagewise.data.holdout import TooFewRows, hold_out
 from stagewise.defaults.contest import sampled
 from stagewise.defaults.findings import Findings, investigate
 from stagewise.defaults.many_levels import are_worth_it, with_more_levels
-from stagewise.defaults.outliers import without_outliers
+from stagewise.defaults.outliers import with_small_leaves, without_outliers
 from stagewise.defaults.pairs import pair_quantiles, with_pairs
 from stagewise.defaults.plain import start_plain
 from stagewise.defaults.request import Request
@@ -36,7 +36,8 @@ FEWEST_ROWS = 16  # with fewer, nothing is sampled or held out
 _TRIAL_FRACTION = 0.2
 _ROUNDS_UNTRIED, _ROUNDS_FOR_A_LONE_ROW, _RATE_UNTRIED = 200, 20, 0.05
 _SEPARABLE, _L2_WHEN_SEPARABLE = 0.003, 0.05
-_QUIET, _MANY_LEVELS = 0.1, 16  # of the first loss; in a feature that is split into sets
+_QUIET = 0.1  # the share of the first loss that is left, if the target has little noise
+_MANY_LEVELS = 16  # in a feature that is split into sets
 _LEAST_PROGRESS = 1e-5  # as a share of the first loss
 
 
@@ -49,6 +50,7 @@ def start_default(request: Request) -> Booster:
         return _start_untried(_never_stopping(request), _ROUNDS_FOR_A_LONE_ROW)
     try:
         request = without_outliers(request, request.settings(**first_choices(request)))
+        request = with_small_leaves(request, request.settings(**first_choices(request)))
         return _start_runs(request) if stops else _start_final_fit(request)
     except TooFewRows:
         if request.in_order:
@@ -155,8 +157,11 @@ class _Recipe:
 
 
 def _start_runs(request: Request) -> Booster:
-    """Under the user's own split the runs train on every row, so as to include the latest, and
-    one more run on the split tells them when to stop."""
+    """Start runs that stop early.
+
+    Under the user's own split they train on every row, so as to include the latest, and one more
+    run, on the split, tells them when to stop.
+    """
     recipe = _Recipe(request)
     specs = recipe.on_all_rows() if request.validation or request.in_order else recipe.holding_out()
     probe = recipe.probe() if request.in_order and not request.validation else None
@@ -226,12 +231,12 @@ def _pace(request: Request, best: Trial, settings: Settings) -> dict[str, Any]:
             settings.learning_rate,
         )
     patience = max(round(2 / rate), 20)
-    tol = 0.0005 * best.loss * min(rate * patience, 3)
+    tol = 0.0005 * (best.loss - best.wild_loss) * min(rate * patience, 3)
     if request.data.has_classes:
         tol = max(tol, _LEAST_PROGRESS * best.first_loss)
     return {
         "learning_rate": rate,
         "n_estimators": round(most_rounds),
         "n_iter_no_change": patience,
-        "tol": tol if request.make_scorer(settings) is None and best.loss > 0 else 0.0,
+        "tol": tol if request.make_scorer(settings) is None and best.loss > best.wild_loss else 0.0,
     }

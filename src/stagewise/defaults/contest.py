@@ -62,9 +62,11 @@ class Contest:
         """
         validation = self.problem.validation
         assert validation is not None
-        if not (challenger.loss > 0 and holder.loss > 0):
-            return float(challenger.loss < holder.loss)
+        wild_loss = min(challenger.wild_loss, holder.wild_loss)
+        new, old = challenger.loss - wild_loss, holder.loss - wild_loss
+        if not (new > 0 and old > 0):
+            return float(new < old)
         telling_share = holder.unexplained if validation.has_classes else 0.5
         telling_rows = max(validation.n_distinct * telling_share, 2)
-        lead = math.log(margin * holder.loss / challenger.loss) * math.sqrt(telling_rows)
+        lead = math.log(margin * old / new) * math.sqrt(telling_rows)
         return (1 + math.tanh(lead + head_start)) / 2

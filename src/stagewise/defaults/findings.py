@@ -20,11 +20,12 @@ from stagewise.runtime.arrays import Array
 
 _FEATURES_WHEN_RANDOM, _L2_WHEN_RANDOM = 0.5, 0.5  # the noise regularises, and averages out
 _DEEP, _SHALLOW, _L2_WHEN_DEEP = 10, 4, 0.2
-_FEW_ROWS, _SIMPLEST = 2000, {"max_depth": 2, "max_features": 1.0}  # all that few rows may bear
+_FEW_ROWS = 2000  # up to which the simplest trees are tried too
+_SIMPLEST = {"max_depth": 2, "max_features": 1.0}
 _ROUNDS_THAT_WANT_DEPTH = 30
 
-# A short run at a high rate is unfair to random thresholds, which learn slowly and gain most from
-# averaging, and flatters pairs and favoured features, which learn fast. That counts for most where
+# A trial's few rounds are unfair to random thresholds, which learn slowly and gain most from
+# averaging, and flatter pairs and favoured features, which learn fast. That counts for most where
 # classes are nearly separable: the loss then rests on a few rows, and on how smooth the boundary is
 # near them.
 _HEAD_START, _HEAD_START_IF_SEPARABLE = 0.6, 2.0

@@ -16,12 +16,13 @@ from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import random_places
 from stagewise.defaults.request import Request
 from stagewise.defaults.trials import TRIAL_ROWS, Trial, short_run, try_out
+from stagewise.objectives.spread import find_wild
 from stagewise.runtime.arrays import Array
 
 _GAP = 5  # times as far from the median as the farthest other target
 _FEW, _ROWS_PER_OUTLIER, _MOST_OUTLIERS = 3, 200, 1000
 _FEWEST_OTHERS = 50
-_FORETOLD = 0.9  # of the loss of a run that saw none of them, from which they are not
+_FORETOLD = 0.9  # outliers are foretold if training on some cuts the loss to this share
 _PROBE: dict[str, Any] = {
     "max_features": 1.0,
     "max_bins": 255,
@@ -63,6 +64,16 @@ def without_outliers(request: Request, settings: Settings) -> Request:
             else validation
         )
     return replace(request, data=data.take(np.flatnonzero(~far)), validation=validation)
+
+
+def with_small_leaves(request: Request, settings: Settings) -> Request:
+    """Lift the automatic bound on leaves, if the columns foretell the targets that caused it."""
+    if not (request.is_free("min_child_weight") and settings.min_child_weight):
+        return request
+    is_wild = find_wild(request.data, request.data.sample(TRIAL_ROWS))
+    if not _are_foretold(is_wild, request, settings):
+        return request
+    return replace(request, given=request.given | {"min_child_weight": 0.0})
 
 
 class _Ruler(NamedTuple):
@@ -112,7 +123,7 @@ def _find_fence(distances: Array, usual_distance: float, data: Dataset) -> float
 
 
 def _are_foretold(far: Array, request: Request, settings: Settings) -> bool:
-    """Whether a run that sees half of the far rows does better on the other half."""
+    """Whether a trial that sees half of the far rows does better on the other half."""
     data = request.data
     places = random_places(replace(data, groups=None), settings.random_state)
     far_places = data.network.allreduce(places[far].tolist(), operator.add, np.unique)
@@ -120,13 +131,16 @@ def _are_foretold(far: Array, request: Request, settings: Settings) -> bool:
         return False
     whole = request.problem(data, None, settings)
     held = np.where(far, np.isin(places, far_places[::2]), places < 0.2)
-    wanted = far.copy()
+    # A sample alone has enough of them, if they are many.
+    wanted = far.copy() if len(far_places) <= TRIAL_ROWS else np.zeros_like(far)
     wanted[data.global_rows.sample(min(TRIAL_ROWS, data.total_rows))] = True
 
     def rows(chosen: Array) -> Dataset:
         return whole.training.take(np.flatnonzero(chosen & wanted)).sample(data.total_rows)
 
     validation, probe = rows(held), replace(settings, **_PROBE)
+    if request.is_free("min_child_weight"):
+        probe = replace(probe, min_child_weight=0.0)
     problems = [
         replace(whole, training=rows(chosen), validation=validation)
         for chosen in (~held, ~held & ~far)

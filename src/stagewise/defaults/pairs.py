@@ -3,13 +3,22 @@
 import itertools
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from stagewise.boosting.problem import Problem
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
-from stagewise.data.features import N_QUANTILES, RECIPE, Features, Operation, join_recipes, widen
+from stagewise.data.features import (
+    N_QUANTILES,
+    RECIPE,
+    Features,
+    Operation,
+    join_recipes,
+    recipe,
+    widen,
+)
 from stagewise.defaults.request import Request
 from stagewise.defaults.shared_bins import FEWEST_BINS, finely_binned
 from stagewise.defaults.trials import short_run, strongest, try_out
@@ -30,7 +39,7 @@ def choose_pairs(request: Request, problem: Problem, settings: Settings, evidenc
         return np.empty(0, RECIPE)
     rows = problem.training.sample(_SAMPLE_ROWS)
     free = np.array(settings.monotonic_cst or [0]) == 0
-    columns = strongest(evidence[: problem.features.n_columns] * free, _COLUMNS)
+    columns = strongest(np.where(free, evidence[: problem.features.n_columns], 0), _COLUMNS)
     candidates = _candidates(rows, columns)
     if not len(candidates):
         return candidates
@@ -52,6 +61,13 @@ def choose_pairs(request: Request, problem: Problem, settings: Settings, evidenc
     return candidates[strongest(trial.importances[-len(candidates) :], count)]
 
 
+class _Column(NamedTuple):
+    position: int
+    median: float
+    scale: float  # one over its spread
+    is_positive: bool
+
+
 def _candidates(data: Dataset, columns: Array) -> Array:
     """Differences, sums and products of standardised columns, and ratios of positive ones."""
     block, described = data.table.gathered().block(columns, slice(None)), []
@@ -64,17 +80,25 @@ def _candidates(data: Dataset, columns: Array) -> Array:
             )
             spread = (high - low) or np.ptp(values)
             if 1e-300 < spread < np.inf:
-                described.append((column, middle, 1 / spread, values.min() > 0))
-    recipes = []
-    for (x, a, c, x_positive), (y, b, d, y_positive) in itertools.combinations(described, 2):
-        if 0.5 < c / d < 2:  # probably in one unit, so that the plain difference means something
-            c = d = min(c, d)
-        recipes.append((Operation.SUM, x, y, 0, a, b, c, -d, 0))
-        recipes.append((Operation.SUM, x, y, 0, a, b, c, d, 0))
-        recipes.append((Operation.PRODUCT, x, y, 0, a, b, c, d, 0))
-        if x_positive and y_positive:
-            recipes.append((Operation.RATIO, x, y, 0, 0, 0, c, d, 0))
-    return np.array(recipes, RECIPE)
+                described.append(_Column(column, middle, 1 / spread, values.min() > 0))
+    pairs = itertools.combinations(described, 2)
+    return join_recipes(each for x, y in pairs for each in _recipes(x, y))
+
+
+def _recipes(x: _Column, y: _Column) -> list[Array]:
+    """Each combines c·(x - a) with d·(y - b)."""
+    c, d = x.scale, y.scale
+    if 0.5 < c / d < 2:  # probably in one unit, so that the plain difference means something
+        c = d = min(c, d)
+    a, b = x.median, y.median
+    recipes = [
+        recipe(Operation.SUM, x.position, y.position, a=a, b=b, c=c, d=-d),
+        recipe(Operation.SUM, x.position, y.position, a=a, b=b, c=c, d=d),
+        recipe(Operation.PRODUCT, x.position, y.position, a=a, b=b, c=c, d=d),
+    ]
+    if x.is_positive and y.is_positive:
+        recipes.append(recipe(Operation.RATIO, x.position, y.position, c=c, d=d))
+    return recipes
 
 
 def pair_quantiles(features: Features, data: Dataset) -> Features:

@@ -5,11 +5,14 @@ from typing import Any
 from stagewise.boosting.run import Run
 from stagewise.data.holdout import hold_out
 from stagewise.defaults.request import Request
+from stagewise.objectives import REGISTRY
 
 
 def usual_choices(request: Request) -> dict[str, Any]:
     """What "auto" means when nothing is tried out."""
-    return {
+    of_losses = {each.parameter for each in REGISTRY.values()}
+    unused = {name: None for name in request.given if name in of_losses}
+    usual = {
         "n_estimators": 100,
         "learning_rate": 0.1,
         "max_depth": None if request.given["max_leaf_nodes"] else 6,
@@ -18,11 +21,11 @@ def usual_choices(request: Request) -> dict[str, Any]:
         "max_bins": 255,
         "multiclass": "shared",
         "min_child_weight": 0.0,
-        "huber_delta": None,
         "n_iter_no_change": 20,
         "tol": 0.0,
         "validation_fraction": 0.1,
-    } | request.objective.automatic_settings(request.data)
+    }
+    return unused | usual | request.objective.automatic_settings(request.data)
 
 
 def start_plain(request: Request, **changes: Any) -> Run:

@@ -10,9 +10,8 @@ from stagewise.defaults.shared_bins import FEWEST_BINS
 
 # Averaging gains less as rows grow.
 _RUNS_BY_ROWS = ((2500, 8), (200_000, 4), (800_000, 2), (math.inf, 1))
-_USUAL_CLASSES = (
-    32  # every leaf has a value for each class, so with more, runs are fewer and faster
-)
+# Every leaf has a value for each class. With more classes than this, runs are fewer and faster.
+_USUAL_CLASSES = 32
 _LEAVES, _VALUES_PER_ROW = 20_000, 1000
 _RARE_CLASS_ROWS = 32  # with fewer, a small hold-out has too few of them to tell when to stop
 _MINORITY_TO_STOP_BY = 100  # rows outside the commonest class, in all the hold-outs together

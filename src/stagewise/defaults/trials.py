@@ -14,6 +14,7 @@ from stagewise.boosting.run import Run
 from stagewise.boosting.settings import Settings
 from stagewise.defaults.request import Request
 from stagewise.model.forest import Forest
+from stagewise.objectives.spread import wild_distance
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
@@ -26,6 +27,7 @@ _SPLITS_TRIED_PER_FEATURE = 3000  # in all nodes, as if they were independent
 class Trial(NamedTuple):
     loss: float  # on the validation rows, at the best round
     first_loss: float
+    wild_loss: float  # the part of both that is owed to outliers, and that no model would remove
     n_rounds: int
     importances: Array  # by feature: the gain of its splits
     evidence: Array  # by feature: the gain beyond what the best of so many splits has by chance
@@ -33,9 +35,8 @@ class Trial(NamedTuple):
     @property
     def unexplained(self) -> float:
         """The share of the first round's loss that is left."""
-        return (
-            min(self.loss / self.first_loss, 1.0) if self.first_loss > 0 and self.loss >= 0 else 1.0
-        )
+        left, first = self.loss - self.wild_loss, self.first_loss - self.wild_loss
+        return min(left / first, 1.0) if first > 0 and left >= 0 else 1.0
 
     @property
     def reach(self) -> float:
@@ -64,18 +65,30 @@ def try_out(specs: Sequence[RunSpec], request: Request) -> list[Trial]:
                 return team.closing
 
             result = boost(run, [follow], request.deadline)
-        forest = result.model
-        assert isinstance(forest, Forest)
+            forest = result.model
+            assert isinstance(forest, Forest)
+            wild_loss = _wild_loss(run, forest.n_rounds)
         losses = np.r_[result.history["validation_loss"][: forest.n_rounds], np.nan]
         return Trial(
             float(losses[max(len(losses) - 2, 0)]),
             float(losses[0]),
+            wild_loss,
             forest.n_rounds,
             forest.importances(len(problem.features.sources)),
             _evidence(forest, np.array(dispersions), problem),
         )
 
     return team.map(try_one, specs) if request.backend.runs_side_by_side else [*map(try_one, specs)]
+
+
+def _wild_loss(run: Run, n_rounds: int) -> float:
+    """The validation loss of the rows whose errors are still wild after these rounds."""
+    if not run.settings.objective.linear_tails or not (held_out := run.held_out(n_rounds)):
+        return 0.0
+    ((rows, scores),) = held_out
+    y = rows.target.values[:, None]
+    is_wild = np.abs(y - scores) > wild_distance(run.problem.training)
+    return run.judge(np.where(is_wild, scores, y)).validation_loss or 0.0
 
 
 def _evidence(forest: Forest, dispersions: Array, problem: Problem) -> Array:

@@ -11,7 +11,7 @@ from stagewise.defaults.trials import strongest
 from stagewise.runtime.arrays import Array
 
 _SAMPLE_ROWS, _FEATURES_AT_ONCE = 4096, 256
-_RUNS = (8, 32)  # of neighbouring rows
+_GROUP_SIZES = (8, 32)  # of neighbouring rows
 _STRETCHES = 4
 _FEWEST_BINS, _MOST_FOUND = 16, 8
 
@@ -25,7 +25,7 @@ def find_waves(problem: Problem, settings: Settings) -> Array:
     ordered = problem.offered[~problem.features.by_levels[problem.offered]]
     n_bins = np.array([len(problem.edges[at].values) for at in ordered.tolist()])
     features = ordered[np.minimum(n_bins, settings.max_bins) >= _FEWEST_BINS]
-    n_rows = data.n_rows // max(_RUNS) * max(_RUNS)
+    n_rows = data.n_rows // max(_GROUP_SIZES) * max(_GROUP_SIZES)
     if not (n_rows and len(features)):
         return features[:0]
     rows = np.random.default_rng(0).permutation(data.n_rows)[:n_rows]  # so that ties are mixed
@@ -40,12 +40,12 @@ def find_waves(problem: Problem, settings: Settings) -> Array:
 
 
 def _likeness(target: Array, orders: Array) -> Array:
-    """For each order, the sum of the products of targets within a run, in standard deviations."""
+    """For each order, the sum of the products of targets within a group, in standard deviations."""
     stretches = target[orders].reshape(len(orders), _STRETCHES, -1)
     sorted_ = stretches - stretches.mean(axis=2, keepdims=True)  # what varies slowly, trees find
     sorted_, found = sorted_ / np.maximum(sorted_.std(axis=(1, 2), keepdims=True), 1e-300), []
-    for run in _RUNS:
-        sums = sorted_.reshape(len(orders), -1, run).sum(axis=2)
+    for size in _GROUP_SIZES:
+        sums = sorted_.reshape(len(orders), -1, size).sum(axis=2)
         products = np.square(sums).sum(axis=1) - len(target)
-        found.append(products / math.sqrt(2 * len(target) * (run - 1)))
+        found.append(products / math.sqrt(2 * len(target) * (size - 1)))
     return np.max(found, axis=0)

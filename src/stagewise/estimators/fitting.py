@@ -77,9 +77,7 @@ def settings_for_loss(
     of_others = {
         other.parameter: (declared[other.parameter].default,)
         for other in REGISTRY.values()
-        if other.parameter
-        and other.task == objective.task
-        and other.parameter != objective.parameter
+        if other.parameter in declared and other.parameter != objective.parameter
     }
     ignored = of_others | objective.ignored_parameters()
     refuse_ignored(parameters, f"by loss={parameters['loss']!r}", **ignored)
@@ -166,8 +164,7 @@ def chosen_parameters(parameters: dict[str, Any], fitted: Fitted) -> dict[str, A
     }
     if len(fitted.features.paired_columns):
         automatic.discard("feature_pairs")
-    if settings.huber_delta is None:
-        automatic.discard("huber_delta")
+    automatic -= {each.parameter for each in REGISTRY.values()} - {settings.objective.parameter}
     if isinstance(settings.smoothing, str):
         automatic.discard("smoothing")
     return parameters | {

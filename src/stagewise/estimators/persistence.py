@@ -146,7 +146,13 @@ class Checkpoint:
         self._snapshot: Callable[[], Any] | None = None
 
     def attach(self, fit: LiveFit) -> None:
-        """Follow a fit that is about to start. `fit` calls this; users need not."""
+        """Follow a fit that is about to start. `fit` calls this; users need not.
+
+        Parameters
+        ----------
+        fit : LiveFit
+            The fit in progress, from which each checkpoint's model is taken.
+        """
         if Path(self.path).is_dir():
             raise IsADirectoryError(f"The checkpoint's path, {self.path}, is a folder.")
         try:

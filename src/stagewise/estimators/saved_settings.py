@@ -5,7 +5,6 @@ from stagewise.estimators.parameters import GROUPS
 from stagewise.estimators.parameters.domains import (
     BIN_COUNT,
     BOOLEAN,
-    POSITIVE,
     SHARE,
     Choices,
     Domain,
@@ -23,7 +22,6 @@ _OTHERS: dict[str, Choices] = {
     "n_classes": (integers(0),),
     "criterion": ("newton", "squared_error", "error", "gini", "exponential"),
     "multiclass": ("shared", "per_class"),
-    "huber_delta": (POSITIVE, None),
     "monotonic_cst": (_TUPLE, None),
     "estimator": (None,),
     "stop_when_perfect": (BOOLEAN,),
@@ -37,11 +35,15 @@ _OTHERS: dict[str, Choices] = {
 
 
 def check_settings(settings: Settings, is_classifier: bool) -> None:
-    check_values(vars(settings), _AS_PARAMETERS | _OTHERS)
+    of_losses = {
+        name: (*(each for each in _AS_PARAMETERS[name] if each not in ("auto", None)), None)
+        for objective in REGISTRY.values()
+        if (name := objective.parameter)
+    }
+    check_values(vars(settings), _AS_PARAMETERS | of_losses | _OTHERS)
     task = "classification" if is_classifier else "regression"
     require(
         settings.loss in names_for(task) and (settings.n_classes > 0) == is_classifier, "the loss"
     )
-    require(
-        settings.quantile is None or REGISTRY[settings.loss].parameter == "quantile", "the loss"
-    )
+    unused = of_losses.keys() - {REGISTRY[settings.loss].parameter}
+    require(all(getattr(settings, name) is None for name in unused), "the loss")

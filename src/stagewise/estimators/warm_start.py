@@ -1,6 +1,7 @@
 """What a fit must have in common with the one that it continues."""
 
 import math
+import warnings
 from typing import Any
 
 from stagewise.boosting.loop import Booster
@@ -21,11 +22,25 @@ def check_settings(earlier: Fitted, given: dict[str, Any], offset_column: int | 
         raise ValueError("The fit that warm_start continues had an offset, so this needs one too.")
     if offset_column != earlier.features.offset_column:
         raise ValueError("offset_column cannot change between fits when warm_start is on.")
-    for name in ("loss", "algorithm", "multiclass", "quantile", "estimator"):
+    for name in ("loss", "algorithm", "multiclass", "estimator"):
         old, new = getattr(before, name), given.get(name, "auto")
         plain = isinstance(new, str | float | tuple)
         if (old != new and new != "auto") if plain else type(old) is not type(new):
             raise ValueError(f"{name} cannot change between fits when warm_start is on.")
+    _check_loss_parameter(earlier, given)
+
+
+def _check_loss_parameter(earlier: Fitted, given: dict[str, Any]) -> None:
+    objective = earlier.result.settings.objective
+    if not (name := objective.parameter) or given[name] in ("auto", objective.value):
+        return
+    if objective.parameter_must_stay or earlier.result.stop == Stop.CHECKPOINT:
+        raise ValueError(f"{name} cannot change between fits when warm_start is on.")
+    warnings.warn(
+        f"{name} has changed from {objective.value:g} to {given[name]:g}. The earlier trees stay "
+        "as they are, and their losses in history_ cannot be compared with the new ones.",
+        stacklevel=6,
+    )
 
 
 def check_unsaved(earlier: FittedModel, now: dict[str, Any], defaults: dict[str, Any]) -> None:

@@ -22,14 +22,18 @@ class Objective(ABC):
     """Subclass `Regression` or `Classification`, and give the subclass a `name` and a `formula`.
 
     The name enters it in `REGISTRY`. Everything else has a default that suits a smooth loss.
+    Leaves take Newton steps, -G / H, which fly off where the Hessian vanishes. The `formula` of
+    such a loss must give a positive stand-in for it, as `LogCosh` and `AbsoluteError` do.
     """
 
     name: ClassVar[str]  # as in `loss=`
     task: ClassVar[str]  # "regression" or "classification"
     parameter: ClassVar[str | None] = None  # the estimator's parameter that only this loss reads
+    parameter_must_stay = True  # in a warm start, since it changes what the scores estimate
 
     unit_hessian = False  # every Hessian is 1, so that their sums count rows
     bounded_gradient = False  # no gradient is far beyond the usual ones
+    linear_tails = False  # far from the target, so a wild one adds only a constant to the loss
     exact_leaves = False  # a leaf's value is its minimiser, and not a step towards it
     reweighs = False  # it is boosted as AdaBoost does, by reweighing rows
     log_link = False  # the prediction is exp(score)
@@ -48,6 +52,12 @@ class Objective(ABC):
 
     def __init__(self, parameters: Mapping[str, Any], n_classes: int) -> None:
         """`parameters` are the estimator's, or a run's settings. Any may still be "auto"."""
+        if self.parameter and self.parameter not in parameters:
+            raise TypeError(
+                f"{type(self).__name__} reads the parameter {self.parameter!r}. Add it to Settings "
+                "in boosting/settings.py, with the default None, and declare it in "
+                "estimators/parameters/gradient.py."
+            )
         self.n_classes = n_classes
         self.value: Any = parameters[self.parameter] if self.parameter else None
 

@@ -84,6 +84,7 @@ class Gamma(_TweedieFamily):
 
 class Tweedie(_TweedieFamily):
     name, parameter = "tweedie", "tweedie_power"
+    parameter_must_stay = False
 
     def __init__(self, parameters: Mapping[str, Any], n_classes: int) -> None:
         super().__init__(parameters, n_classes)

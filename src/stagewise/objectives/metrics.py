@@ -61,12 +61,16 @@ def quantile_metrics(
     found = []
     for share, column in zip(shares, predicted.T, strict=True):
         both = (column, _quantile(actual, share, weights))
-        losses = [_mean((actual - each) * (share - (actual < each)), weights) for each in both]
+        losses = [_mean(_pinball(actual - each, share), weights) for each in both]
         found.append(_metric(f"pinball_{share}", *losses))
         found.append(
             _metric(f"coverage_{share}", *[_mean(actual <= each, weights) for each in both])
         )
     return found
+
+
+def _pinball(errors: Array, share: float) -> Array:
+    return errors * np.where(errors < 0, share - 1, share)
 
 
 def _mean(values: Array, weights: Array | None) -> float:

@@ -11,14 +11,12 @@ import numpy as np
 
 from stagewise.backends.formulas import SIGN
 from stagewise.backends.interface import DIGIT_BITS, DigitSearch, Rows
-from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.jobs import Step, in_turn
 from stagewise.runtime.tasks import Task
 from stagewise.tree.grower import Grower
 
 _MOST_HUBER_STEPS = 80
-_SAMPLE_ROWS = 50_000
 
 
 class LeafErrors:
@@ -117,22 +115,3 @@ def _pick_digits(_: int, worker: int, search: DigitSearch, share: float, ranks: 
         search.prefixes[leaf] |= np.uint64(digit) << np.uint64(search.shift[0])
         for digit in range(len(counts)):
             counts[digit] = 0
-
-
-def usual_deviation(data: Dataset) -> float:
-    """The median absolute deviation of a sample of the targets, net of any offset. It is not 0."""
-    sample = data.sample(_SAMPLE_ROWS)
-
-    def median(values: Array) -> Array:
-        return np.quantile(values, 0.5, weights=sample.counts, method="inverted_cdf")
-
-    def measure() -> float:
-        errors = (
-            sample.target.values
-            if sample.offset is None
-            else sample.target.values - sample.offset[:, 0]
-        )
-        deviations = np.abs(errors - median(errors))
-        return float(median(deviations) or np.average(deviations, weights=sample.counts) or 1.0)
-
-    return data.network.broadcast(measure)

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from stagewise.backends.interface import Rows
+from stagewise.backends.interface import Evaluate, Rows
 from stagewise.data.dataset import Dataset
 from stagewise.objectives.base import Objective
 from stagewise.objectives.metrics import Metric, quantile_metrics, regression_metrics
-from stagewise.objectives.order_statistics import LeafErrors, usual_deviation
+from stagewise.objectives.order_statistics import LeafErrors
+from stagewise.objectives.spread import safe_leaf_weight, usual_deviation
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.elementary import exp, log
 from stagewise.runtime.jobs import Step
@@ -17,6 +18,7 @@ from stagewise.runtime.vectors import Vector, magnitude, where
 from stagewise.tree.grower import Grower
 
 _HUBER_DEVIATIONS = 1.345 / 0.6745  # in median absolute deviations: 95% efficient on normal noise
+_LOG_COSH_FLOOR = 0.2  # in median absolute deviations
 
 
 class Regression(Objective):
@@ -50,21 +52,33 @@ class SquaredError(Regression):
         return 0.5 * (y - f) * (y - f), f - y, 1.0
 
 
-class AbsoluteError(Regression):
+class _OrderStatistic(Regression):
+    """A loss whose leaves are quantiles of their errors, or near one."""
+
+    unit_hessian = exact_leaves = linear_tails = True
+    _shares: tuple[float, ...] = (0.5,)  # of the errors that lie below a leaf's values
+
+    def automatic_settings(self, data: Dataset) -> dict[str, Any]:
+        """Such a leaf resists outliers only while they are a minority in it."""
+        least = safe_leaf_weight(data, off_centre=self._shares != (0.5,))
+        return super().automatic_settings(data) | {"min_child_weight": least}
+
+
+class AbsoluteError(_OrderStatistic):
     name = "absolute_error"
-    unit_hessian = bounded_gradient = exact_leaves = True
+    bounded_gradient = True
 
     @staticmethod
     def formula(y: Vector, f: Vector, _: float) -> tuple[Vector, Vector, float]:
         return magnitude(y - f), where(y > f, -1, where(y < f, 1, 0)), 1.0
 
     def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
-        return LeafErrors(rows, grower).bind_quantiles([0.5])
+        return LeafErrors(rows, grower).bind_quantiles(self._shares)
 
 
-class Huber(Regression):
+class Huber(_OrderStatistic):
     name, parameter = "huber", "huber_delta"
-    unit_hessian = exact_leaves = True
+    parameter_must_stay = False
 
     @staticmethod
     def formula(y: Vector, f: Vector, delta: float) -> tuple[Vector, Vector, float]:
@@ -83,30 +97,36 @@ class LogCosh(Regression):
     """ln cosh(f - y): squared for small errors, and absolute for those well over 1."""
 
     name = "log_cosh"
-    bounded_gradient = True
+    bounded_gradient = linear_tails = True
 
     @staticmethod
-    def formula(y: Vector, f: Vector, _: float) -> tuple[Vector, Vector, Vector]:
+    def formula(y: Vector, f: Vector, floor: float) -> tuple[Vector, Vector, Vector]:
         """The true Hessian vanishes for large errors e, and Newton steps would fly off.
 
         tanh(e) / e stands in for it: the least curvature of a parabola that lies above the loss.
+        In large units that is 1 / |e|, so a row that happens to fit would outweigh its whole leaf.
+        An error below `floor` therefore has the Hessian 1 / floor.
         """
         size, square = magnitude(f - y), (f - y) * (f - y)
         decay, is_small = exp(-2 * size), size < 1e-3  # then series avoid cancellation
         loss = where(is_small, square / 2 * (1 - square / 6), size + log((1 + decay) / 2))
-        hessian = where(is_small, 1 - square / 3, (1 - decay) / (1 + decay) / size)
-        return loss, hessian * (f - y), hessian
+        ratio = where(is_small, 1 - square / 3, (1 - decay) / (1 + decay) / size)
+        return loss, ratio * (f - y), where(ratio * floor > 1, 1 / floor, ratio)
+
+    def bind_gradients(self, rows: Rows) -> Evaluate:
+        floor = max(_LOG_COSH_FLOOR * usual_deviation(rows.data), 1.0)
+        return rows.bind_pointwise_loss(self.formula, np.array([floor]))
 
     def automatic_settings(self, data: Dataset) -> dict[str, Any]:
         hessian = 1 / max(usual_deviation(data), 1)
         return super().automatic_settings(data) | {"l2_regularization": hessian}
 
 
-class Quantile(Regression):
+class Quantile(_OrderStatistic):
     """Pinball loss. A list of quantiles has a score for each, all served by one tree."""
 
     name, parameter = "quantile", "quantile"
-    unit_hessian = bounded_gradient = exact_leaves = models_the_tail = True
+    bounded_gradient = models_the_tail = True
 
     def __init__(self, parameters: Mapping[str, Any], n_classes: int) -> None:
         super().__init__(parameters, n_classes)

@@ -53,10 +53,10 @@ class GradientParameters(CommonParameters):
         allowed=(NON_NEGATIVE, "auto"),
     )
     min_child_weight: float | str = parameter(
-        "The least Hessian in a leaf.",
+        'The least Hessian in a leaf. `"auto"` is 0, except under absolute, Huber and quantile '
+        "loss where some targets are wild or most are equal: then it is up to 112 rows.",
         default="auto",
         allowed=(NON_NEGATIVE, "auto"),
-        plain=0.0,
     )
     max_delta_step: float | str | None = parameter(
         'The largest step in a leaf, before the learning rate. `"auto"` is 3 for classes and '
@@ -119,7 +119,7 @@ class GradientRegressorParameters(GradientParameters):
     )
     quantile: Any = parameter(
         "The quantile to predict, under quantile loss. `None` is 0.5. With an ascending list, "
-        "predictions have a column for each, and never cross.",
+        "predictions have a column for each, and never cross. A warm start cannot change it.",
         default=None,
         allowed=(PROPER_SHARE, ASCENDING_SHARES, None),
         option_note="Give several as 0.1,0.5,0.9.",

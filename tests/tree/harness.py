@@ -62,19 +62,19 @@ def grower_for(case, team=None, *, as_sparse=False, by_levels=(), directions=Non
 
 def searched_nodes(grower, case, narrow):
     """Grow a tree step by step. Yield each request once it is settled, with its node's rows."""
-    nodes, rows = grower.steps(0, narrow)
+    on_nodes, on_rows = grower.steps(0, narrow)
     tree, members = grower.growing, {0: np.arange(len(case.bins))}
-    for step in (nodes.start_tree, rows.quantise, rows.sample_rows, nodes.add_root):
+    for step in (on_nodes.start_tree, on_rows.quantise, on_rows.sample_rows, on_nodes.add_root):
         step()
     while True:
-        for step in (nodes.request_searches, rows.build_histograms, rows.find_splits):
+        for step in (on_nodes.request_searches, on_rows.build_histograms, on_rows.find_splits):
             step()
         for number, request in enumerate(grower.requests.listed[: tree.state["n_requests"]]):
             yield number, request, members[request["node"]]
-        nodes.split_nodes()
+        on_nodes.split_nodes()
         if not tree.state["n_splitting"]:
             return
-        rows.partition_rows()
+        on_rows.partition_rows()
         for index in tree.splitting[: tree.state["n_splitting"]]:
             node, own = tree.nodes[index], members[index]
             left = goes_left(node, case.bins[own, node["feature"]])

@@ -1,21 +1,20 @@
 """Boosting on exponential loss: discrete and real AdaBoost, SAMME and SAMME.R."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
 from stagewise.backends.interface import Rows
+from stagewise.boosting.problem import Problem
 from stagewise.boosting.results import Rounds, Stop
 from stagewise.boosting.settings import Settings
-from stagewise.data.binning import Binning
 from stagewise.model.forest import Tree
 from stagewise.model.votes import discrete_votes, real_votes
+from stagewise.objectives.classification import Exponential
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.elementary import scalar_exp, scalar_log
 from stagewise.runtime.jobs import in_turn
-from stagewise.tree.rules import Constraints
-from stagewise.tree.spec import TreeSpec
 
 _ROUNDING = 1e-12  # weights closer than this share count as equal
 _PERFECT_ERROR = 1e-10  # stands in for zero in the weight of a perfect tree
@@ -36,23 +35,16 @@ class WeakLearner(Protocol):
 
 class TreeLearner:
     def __init__(
-        self,
-        training: Rows,
-        validation: Rows | None,
-        binning: Binning,
-        constraints: Constraints,
-        settings: Settings,
+        self, training: Rows, validation: Rows | None, problem: Problem, settings: Settings
     ) -> None:
-        data, width = training.data, settings.width
-        table = (settings.tree_rules, constraints, binning, data, training.find_missing())
-        spec = TreeSpec(*table, n_scores=width, width=width, class_weights=True)
+        spec = settings.tree_spec(training, problem.binning, problem.features, problem.offered)
         self._grower = grower = training.growers(spec).by_score[0]
         others = [validation.bind_add_tree(grower.tree, 0)] if validation else []
         self._add_tree = in_turn(training.bind_add_tree(grower.tree, 0, grower.leaves), *others)
         self._smoothing = 0.0
         if settings.algorithm == "real":
             given = settings.smoothing
-            self._smoothing = 0.5 / data.total_count if isinstance(given, str) else given
+            self._smoothing = 0.5 / training.data.total_count if isinstance(given, str) else given
 
     def propose(self, n_rounds: int) -> Proposal:
         self._grower.grow(n_rounds)
@@ -64,7 +56,7 @@ class TreeLearner:
     def _commit(self, values: Array, alpha: float) -> Tree:
         self._grower.tree.values[: len(values)] = values
         self._add_tree()
-        tree = self._grower.tree.copy()
+        tree = self._grower.tree.to_tree()
         tree.gains[:] = alpha * tree.gains / (tree.gains.sum() or 1)
         return tree
 
@@ -103,6 +95,10 @@ class AdaBoost:
 
     def best_constant(self) -> Array:
         return self._settings.objective.first_guess(self._data)
+
+    def without_rounds(self, baseline: Array) -> Array:
+        """No weak classifier beat chance, so the classes' weights are all there is to go by."""
+        return cast(Exponential, self._settings.objective).prior(self._data, self._data.weights)
 
     def refresh(self) -> None:
         self._loss.refresh()

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stagewise.boosting.results import Result, RoundState, Stop, history_arrays
+from stagewise.boosting.results import Result, RoundState, Stop, history_arrays, joint_records
 from stagewise.boosting.run import Run
 from stagewise.data.dataset import Dataset
 from stagewise.data.features import Features
@@ -64,10 +64,7 @@ class AveragedRuns:
         stages = [[tree for each in built for tree in each.stages[at]] for at in range(n_rounds)]
         baselines = [each.baseline for each in built]
         forest = Forest.of(share * np.sum(baselines, axis=0), self.settings.width, stages)
-        records = {"baselines": np.concatenate(baselines)}
-        if "wide_until" in built[0].records:
-            last = [each.records["wide_until"][n_rounds - 1] for each in built]
-            records["wide_untils"] = np.array(last, float)
+        records = joint_records(built, n_rounds)
         forest = replace(forest, values=share * forest.values)
         return Result(self.settings, forest, history_arrays(self.history), records, stop)
 
@@ -124,17 +121,13 @@ def runs_of(result: Result) -> Iterator[Result]:
     """Take an averaged model apart again, so that its runs can go on."""
     forest = result.model
     assert isinstance(forest, Forest)
-    baselines = result.records["baselines"].reshape(-1, len(forest.baseline))
-    size, stages = forest.trees_per_round // len(baselines), list(forest.stages())
+    runs, stages = list(result.by_run()), list(forest.stages())
+    size = forest.trees_per_round // len(runs)
 
     def unscaled(tree: Tree) -> Tree:
-        return tree._replace(values=len(baselines) * tree.values)
+        return tree._replace(values=len(runs) * tree.values)
 
-    for number, baseline in enumerate(baselines):
+    for number, (baseline, records) in enumerate(runs):
         own = [list(map(unscaled, stage[number * size :][:size])) for stage in stages]
-        records = {}
-        if "wide_untils" in result.records:
-            records["wide_until"] = np.full(len(stages), result.records["wide_untils"][number])
-        yield replace(
-            result, model=Forest.of(baseline, result.settings.width, own), records=records
-        )
+        model = Forest.of(baseline, result.settings.width, own)
+        yield replace(result, model=model, records=records)

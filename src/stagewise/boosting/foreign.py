@@ -5,6 +5,7 @@ from sklearn.base import clone
 
 from stagewise.backends.interface import Rows
 from stagewise.boosting.adaboost import Proposal
+from stagewise.boosting.problem import Problem
 from stagewise.boosting.settings import Settings
 from stagewise.model.weak_classifiers import WeakClassifier, select_columns
 from stagewise.runtime.arrays import Array
@@ -14,18 +15,15 @@ class ForeignLearner:
     """Every row is a leaf of its own."""
 
     def __init__(
-        self,
-        training: Rows,
-        validation: Rows | None,
-        columns: Array,
-        settings: Settings,
+        self, training: Rows, validation: Rows | None, problem: Problem, settings: Settings
     ) -> None:
+        if not training.data.table.in_memory:
+            raise ValueError("estimator= needs every row in one process, and so takes no cluster.")
         self._training, self._validation = training, validation
         self._classes, self._settings = training.data.target.classes, settings
-        self._X, self._validation_X = (
-            rows and select_columns(rows.data.table.gathered(), columns)
-            for rows in (training, validation)
-        )
+        self._X = select_columns(training.data.table.gathered(), problem.offered)
+        if validation:
+            self._validation_X = select_columns(validation.data.table.gathered(), problem.offered)
 
     def propose(self, n_rounds: int) -> Proposal:
         settings, labels = self._settings, self._training.data.target.values
@@ -37,7 +35,8 @@ class ForeignLearner:
         weights = weights / weights.sum()
         estimator.fit(self._X, self._classes[labels], sample_weight=weights.copy())
         weak = WeakClassifier(estimator, settings.learning_rate, settings.algorithm == "real")
-        class_weights = weights[:, None] * (labels[:, None] == np.arange(len(self._classes)))
+        class_weights = np.zeros((len(labels), len(self._classes)))
+        class_weights[np.arange(len(labels)), labels] = weights
 
         def commit(values: Array, alpha: float) -> WeakClassifier:
             weighed = weak if weak.real else weak._replace(weight=alpha)

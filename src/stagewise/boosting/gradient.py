@@ -2,21 +2,20 @@
 
 import contextlib
 import math
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from stagewise.backends.interface import NotFinite, Rows
-from stagewise.boosting.dispersion import Dispersion
-from stagewise.boosting.results import Rounds
+from stagewise.boosting.problem import Problem
+from stagewise.boosting.results import WIDE_UNTIL, Rounds
 from stagewise.boosting.settings import Settings
-from stagewise.data.binning import Binning
 from stagewise.objectives.leaf_values import make_monotonic, shrink
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.jobs import Step, in_turn
 from stagewise.tree.grower import Grower
 from stagewise.tree.precision import ROUNDS_TO_STAY_WIDE, allows_narrow_lanes
-from stagewise.tree.rules import Constraints
-from stagewise.tree.spec import TreeSpec
 
 _MOST_STEPS_TO_A_CONSTANT = 60
 
@@ -25,40 +24,31 @@ class GradientBoosting:
     """A `Method`. A round has one tree for all scores, or one for each."""
 
     def __init__(
-        self,
-        training: Rows,
-        validation: Rows | None,
-        binning: Binning,
-        constraints: Constraints,
-        settings: Settings,
+        self, training: Rows, validation: Rows | None, problem: Problem, settings: Settings
     ) -> None:
         self._training, self._validation, self._settings = training, validation, settings
         self._objective = objective = settings.objective
         self._evaluate = objective.bind_gradients(training)
         self._evaluate_validation = objective.bind_gradients(validation) if validation else None
 
-        rules, data = settings.tree_rules, training.data
-        if (objective.unit_hessian or rules.splits_by_weight) and data.weights is None:
-            rules = rules.counted_by_hessian()
-        missing, width = training.find_missing(), settings.width
-        spec = TreeSpec(
-            rules, constraints, binning, data, missing, n_scores=objective.n_scores, width=width
-        )
-        self._growers, self._any_levels = training.growers(spec), constraints.by_levels.any()
+        data = training.data
+        spec = settings.tree_spec(training, problem.binning, problem.features, problem.offered)
+        self._growers, self._any_levels = training.growers(spec), spec.constraints.by_levels.any()
         self._add_tree = {
-            first: self._bind_add_tree(grower, first, constraints.directions)
+            first: self._bind_add_tree(grower, first, spec.constraints.directions)
             for first, grower in self._growers.by_score.items()
         }
         self._allows_narrow = allows_narrow_lanes(spec, data)
         # A penalty makes nodes of tiny bounded gradients irrelevant, whatever rounding hides.
         penalised = settings.l2_regularization > 0 or objective.unit_hessian
         self._needs_precision = not (objective.bounded_gradient and penalised)
-        self._dispersion = Dispersion(training, rules.splits_by_weight)
+        self._by_weight, self._copies = spec.rules.splits_by_weight, 1.0
+        if data.evidence is not None:  # the gradients of a row's copies add up, and do not cancel
+            self._copies = data.global_rows.mean(1 / data.evidence, None)
 
     def add_round(self, rounds: Rounds) -> None:
         """Gradients are computed once, before any of the round's trees."""
-        trees, n_rounds = [], len(rounds.stages)
-        wide_until = rounds.records["wide_until"][-1] if rounds.records["wide_until"] else 0
+        trees, n_rounds, wide_until = [], len(rounds.stages), rounds.wide_until
         narrow = self._allows_narrow and n_rounds >= wide_until
         dispersion = self.dispersion() if self._any_levels else 0.0
         number = n_rounds * len(self._add_tree)
@@ -68,19 +58,23 @@ class GradientBoosting:
                 wide_until = n_rounds + ROUNDS_TO_STAY_WIDE
                 grower.grow(number + first, first, narrow=False, dispersion=dispersion)
             self._add_tree[first]()
-            trees.append(grower.tree.copy())
+            trees.append(grower.tree.to_tree())
         rounds.stages.append(trees)
-        rounds.records["wide_until"].append(wide_until)
+        rounds.records[WIDE_UNTIL].append(wide_until)
         self.refresh()
         if not math.isfinite(self._train_loss):
             raise ValueError(f"The loss overflowed in round {n_rounds + 1}: lower learning_rate.")
 
     def refresh(self) -> None:
         self._train_loss = self._evaluate() / self._training.data.total_weight
-        self._dispersion.forget()
+        self._dispersion: float | None = None  # until it is asked for
 
     def dispersion(self) -> float:
-        return self._dispersion.measure()
+        """The mean gradient² over the mean Hessian."""
+        if self._dispersion is None:
+            square, hessian = self._moments()
+            self._dispersion = self._copies * square / hessian if hessian > 0 else 0.0
+        return self._dispersion
 
     def losses(self) -> tuple[float, float | None]:
         if self._validation is None or self._evaluate_validation is None:
@@ -109,6 +103,13 @@ class GradientBoosting:
                 break
         return constant - constant.mean() if objective.sums_to_zero else constant
 
+    def without_rounds(self, baseline: Array) -> Array:
+        return baseline
+
+    @cached_property
+    def _moments(self) -> Callable[[], tuple[float, float]]:
+        return self._training.bind_moments(self._by_weight)
+
     def _backtrack(self, constant: Array, steps: Array) -> Array:
         """Halve a Newton step until it lowers the loss."""
         rows = self._training
@@ -122,12 +123,8 @@ class GradientBoosting:
 
     def _bind_add_tree(self, grower: Grower, first_score: int, directions: Array) -> Step:
         """Give the grower's tree its values, and add them to every row's scores."""
-        settings, objective, rows, tree = (
-            self._settings,
-            self._objective,
-            self._training,
-            grower.tree,
-        )
+        settings, objective = self._settings, self._objective
+        rows, tree = self._training, grower.tree
         limit, factor = float(settings.max_delta_step or math.inf), float(settings.learning_rate)
         if objective.sums_to_zero:
             factor *= 1 - 1 / objective.n_scores

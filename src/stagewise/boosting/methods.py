@@ -19,6 +19,9 @@ class Method(Protocol):
     def best_constant(self) -> Array:
         """The scores that minimise the training loss. It may leave the rows' scores changed."""
 
+    def without_rounds(self, baseline: Array) -> Array:
+        """The scores of a model that started from `baseline`, and kept no round."""
+
     def refresh(self) -> None:
         """Take in scores that were set from outside."""
 
@@ -32,12 +35,8 @@ class Method(Protocol):
 def choose_method(
     training: Rows, validation: Rows | None, problem: Problem, settings: Settings
 ) -> Method:
-    trees = (problem.binning, settings.constraints(problem.features, problem.offered), settings)
     if not settings.objective.reweighs:
-        return GradientBoosting(training, validation, *trees)
-    if settings.estimator is None:
-        return AdaBoost(TreeLearner(training, validation, *trees), training, validation, settings)
-    if not training.data.table.in_memory:
-        raise ValueError("estimator= needs every row in one process, and so takes no cluster.")
-    learner = ForeignLearner(training, validation, problem.offered, settings)
+        return GradientBoosting(training, validation, problem, settings)
+    kind = TreeLearner if settings.estimator is None else ForeignLearner
+    learner = kind(training, validation, problem, settings)
     return AdaBoost(learner, training, validation, settings)

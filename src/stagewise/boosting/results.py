@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
@@ -62,7 +62,12 @@ class RoundState:
 
 
 HISTORY_KEYS = tuple(each.name for each in fields(RoundState))
+
+# The keys of `records`, which are saved under these names. These have a value for each round:
 ADABOOST_RECORDS = ("training_error", "error", "alpha", "rate", "log_normalizer", "log_loss")
+WIDE_UNTIL = "wide_until"  # in gradient boosting, the round from which lanes may be narrow again
+# An average has these instead: each run's baseline, end to end, and each run's last WIDE_UNTIL.
+RUNS_BASELINES, RUNS_WIDE_UNTIL = "baselines", "wide_untils"
 
 
 def history_arrays(states: Sequence[RoundState]) -> dict[str, Array]:
@@ -80,6 +85,21 @@ class Result:
     history: dict[str, Array]  # may run past the last round kept
     records: dict[str, Array]  # what the method noted about each round kept
     stop: Stop
+
+    @property
+    def is_average(self) -> bool:
+        """Whether the model is the mean of several runs. Its records are then by run."""
+        return RUNS_BASELINES in self.records
+
+    def by_run(self) -> Iterator[tuple[Array, dict[str, Array]]]:
+        """Of an average: each run's baseline, and the records that it needs to go on."""
+        baselines = self.records[RUNS_BASELINES].reshape(-1, len(self.model.baseline))
+        for number, baseline in enumerate(baselines):
+            records = {}
+            if RUNS_WIDE_UNTIL in self.records:
+                last = self.records[RUNS_WIDE_UNTIL][number]
+                records[WIDE_UNTIL] = np.full(self.model.n_rounds, last)
+            yield baseline, records
 
     def states(self) -> list[RoundState]:
         """The history of the rounds kept."""
@@ -114,11 +134,22 @@ class Rounds:
     @classmethod
     def of(cls, result: Result) -> Self:
         rounds = cls(result.model.baseline, list(result.model.stages()))
-        if "baselines" not in result.records:  # an average's records are not by round
-            rounds.records.update(
-                {name: values.tolist() for name, values in result.records.items()}
-            )
+        if not result.is_average:
+            rounds.records |= {name: values.tolist() for name, values in result.records.items()}
         return rounds
+
+    @property
+    def wide_until(self) -> float:
+        return self.records[WIDE_UNTIL][-1] if self.records[WIDE_UNTIL] else 0
+
+
+def joint_records(runs: Sequence[Rounds], n_rounds: int) -> dict[str, Array]:
+    """The records of the runs' average, which `Result.by_run` takes apart again."""
+    records = {RUNS_BASELINES: np.concatenate([run.baseline for run in runs])}
+    if WIDE_UNTIL in runs[0].records:
+        last = [run.records[WIDE_UNTIL][n_rounds - 1] for run in runs]
+        records[RUNS_WIDE_UNTIL] = np.array(last, float)
+    return records
 
 
 def predictor_for(model: Forest | ClassifierEnsemble) -> Predictor | ClassifierEnsemble:

@@ -23,7 +23,6 @@ from stagewise.data.dataset import Dataset
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import Predictor
 from stagewise.model.weak_classifiers import ClassifierEnsemble
-from stagewise.objectives.classification import Exponential
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
@@ -64,9 +63,8 @@ class Run:
 
     def result(self, n_rounds: int, stop: Stop) -> Result:
         settings, data, rounds = self.settings, self.problem.training, self.rounds
-        baseline, stages = rounds.baseline, rounds.stages[:n_rounds]
-        if not n_rounds and isinstance(objective := settings.objective, Exponential):  # it gave up
-            baseline = objective.prior(data, data.weights)
+        baseline = rounds.baseline if n_rounds else self._method.without_rounds(rounds.baseline)
+        stages = rounds.stages[:n_rounds]
         model: Forest | ClassifierEnsemble
         if settings.estimator is None:
             model = Forest.of(baseline, settings.width, stages)

@@ -1,14 +1,17 @@
-"""The settings of one run of boosting, with nothing left to "auto"."""
+"""The settings of one run of boosting, with no "auto" left but that of `smoothing`."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from stagewise.backends.interface import Rows
+from stagewise.data.binning import Binning
 from stagewise.data.features import Features
 from stagewise.objectives import Objective, objective_for
 from stagewise.runtime.arrays import Array
 from stagewise.tree.rules import Constraints, Criterion, Cuts, TreeRules
+from stagewise.tree.spec import TreeSpec
 
 _CRITERIA = {"error": Criterion.ERROR, "exponential": Criterion.EXPONENTIAL}
 
@@ -72,9 +75,12 @@ class Settings:
         """Whether the scores should sum to zero, but have a tree each and so do not."""
         return self.objective.sums_to_zero and self.width == 1
 
-    @property
-    def tree_rules(self) -> TreeRules:
-        return TreeRules(
+    def tree_spec(
+        self, rows: Rows, binning: Binning, features: Features, offered: Array
+    ) -> TreeSpec:
+        """For trees on the training `rows`, whose bins are of the `offered` features."""
+        objective, data = self.objective, rows.data
+        rules = TreeRules(
             criterion=_CRITERIA.get(self.criterion, Criterion.SQUARES),
             splits_by_weight=self.criterion == "squared_error",
             max_depth=self.max_depth,
@@ -88,13 +94,25 @@ class Settings:
             cuts=Cuts[self.cuts.upper()],
             seed=self.random_state,
         )
+        if (objective.unit_hessian or rules.splits_by_weight) and data.weights is None:
+            rules = rules.counted_by_hessian()
+        return TreeSpec(
+            rules,
+            self._constraints(features, offered),
+            binning,
+            data,
+            rows.find_missing(),
+            n_scores=objective.n_scores,
+            width=self.width,
+            class_weights=objective.reweighs,
+        )
 
-    def constraints(self, features: Features, offered: Array) -> Constraints:
+    def _constraints(self, features: Features, offered: Array) -> Constraints:
         """No pair is ever made of a constrained column, so a feature's first source owns it."""
         owners = features.sources[offered, 0].copy()
         directions = np.array(self.monotonic_cst or [0] * features.n_columns, np.int64)[owners]
         listed = self.interaction_cst if isinstance(self.interaction_cst, tuple) else ()
-        groups = np.zeros((len(listed) + bool(listed), features.n_columns), np.bool_)
+        groups = np.zeros((len(listed) + 1 if listed else 0, features.n_columns), np.bool_)
         for group, columns in zip(groups, listed, strict=False):
             group[list(columns)] = True
         groups[-1:] = ~groups.any(axis=0)  # the columns that no group lists form one more

@@ -39,7 +39,7 @@ class Tree(NamedTuple):
     gains: Array  # (splits,): what each adds to its feature's importance
     values: Array  # (leaves, 1) to add to one score, or (leaves, scores) to add to all
     covers: Array  # (leaves,): the training weight in each
-    level_sets: Array = NO_SETS  # (splits by levels, 32), in the order of those splits
+    level_sets: Array = NO_SETS  # (splits by levels, SET_BYTES), in the order of those splits
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Forest:
     gains: Array  # (splits,)
     values: Array  # (leaves, 1) or (leaves, scores)
     covers: Array  # (leaves,)
-    level_sets: Array  # (splits by levels, 32)
+    level_sets: Array  # (splits by levels, SET_BYTES)
 
     @classmethod
     def of(cls, baseline: Array, width: int, stages: Sequence[Sequence[Tree]]) -> Self:

@@ -80,8 +80,8 @@ class Predictor:
             bins = binning.apply(table, team)
         alone = Team(1)  # the caller may pause between trees, or never finish
         for first, stop in itertools.pairwise(self._starts):
-            tree = (np.array([stop - first + 1]), routes[first:stop], self.level_sets)
-            router(bins, *tree, leaves, alone)()
+            n_leaves = np.array([stop - first + 1])
+            router(bins, n_leaves, routes[first:stop], self.level_sets, leaves, alone)()
             yield leaves[: table.n_rows]
 
     def staged_scores(

@@ -62,7 +62,7 @@ def router(
 ) -> Step:
     """A job that fills `leaves`, which is padded to whole blocks, for the tree then in `routes`.
 
-    `n_leaves` is (1,), `routes` is (most splits,) of ROUTE, and `level_sets` is (sets, 32).
+    `n_leaves` is (1,), `routes` is (most splits,) of ROUTE, and `level_sets` is (sets, SET_BYTES).
     """
     gates, steps = allocate_gates(len(routes)), np.empty(2 * len(routes) + 1, STEP)
     sieve = allocate_sieve(min(len(routes), MOST_SIFTED_SPLITS), len(routes), team.size)

@@ -36,7 +36,7 @@ class Layout(NamedTuple):
     questions: Array  # (questions,) of ROUTE
     gates: Array  # (splits,) of GATE
     steps: Array  # (splits + leaves,) of STEP; tree `t` has those from `2 * starts[t] + t`
-    level_sets: Array  # (splits by levels, 32)
+    level_sets: Array  # (splits by levels, SET_BYTES)
 
 
 class Scratch(NamedTuple):

@@ -26,9 +26,8 @@ class WeakClassifier(NamedTuple):
         if not self.real:
             return (self.estimator.predict(X)[:, None] == classes).astype(np.float64)
         beliefs = np.zeros((X.shape[0], len(classes)))
-        beliefs[:, np.searchsorted(classes, self.estimator.classes_)] = (
-            self.estimator.predict_proba(X)
-        )
+        known = np.searchsorted(classes, self.estimator.classes_)
+        beliefs[:, known] = self.estimator.predict_proba(X)
         return beliefs
 
     def votes(self, X: Any, classes: Array) -> Array:
@@ -51,9 +50,8 @@ class ClassifierEnsemble(NamedTuple):
         return len(self.classifiers)
 
     def rounds(self, start: int, stop: int) -> "ClassifierEnsemble":
-        return self._replace(
-            baseline=self.baseline * (start == 0), classifiers=self.classifiers[start:stop]
-        )
+        baseline = self.baseline if start == 0 else np.zeros_like(self.baseline)
+        return self._replace(baseline=baseline, classifiers=self.classifiers[start:stop])
 
     def stages(self) -> Iterator[list[WeakClassifier]]:
         return ([weak] for weak in self.classifiers)

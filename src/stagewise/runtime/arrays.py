@@ -9,7 +9,9 @@ from numpy.typing import DTypeLike, NDArray
 Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any  # one element of a structured array; compiled code reads fields by name
 
-CACHE_LINE = 64
+CACHE_LINE = 64  # bytes
+LINE_DOUBLES = CACHE_LINE // 8
+THREAD_GAP = 2 * LINE_DOUBLES  # doubles between two threads' data, since lines are fetched in pairs
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -32,3 +34,8 @@ def record_type(**fields: DTypeLike) -> np.dtype[np.void]:
 
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
+
+
+def odd_multiple(count: int, unit: int) -> int:
+    """Round up to an odd multiple of a power of two. Rows so long fall in different cache sets."""
+    return round_up(count, unit) | unit

@@ -17,6 +17,10 @@ of a view, into padding or into the rows that follow, says how far with `views.w
 
 That claim is checked in turn against the allocation that the view is a part of, so a padding that
 was allocated too short is caught even if no access happens to reach its end.
+
+It cannot see an overrun that stays inside the array given or, for padding, inside one allocation.
+If a thread's row of a scratch array lacks its padding, the next thread's row passes for it. If the
+gap between two panels of a histogram is too short, one writes into the other unnoticed.
 """
 
 import os

@@ -1,9 +1,10 @@
 """Short vectors for compiled code, which LLVM maps to the host's registers.
 
-A vector has arithmetic, comparisons, `&`, `|`, `^` and indexing; a scalar operand is repeated
-across the lanes. Loads and stores address a contiguous array by flat index, which only the checked
-mode verifies. A width is an integer literal, or a tuple of that length when it is chosen at run
-time: the length is part of the tuple's type, so each width compiles and caches on its own.
+A vector has `+ - * /`, `< <= > >= ==`, `& | ^ << >>`, negation and indexing, and no other operator;
+a scalar operand is repeated across the lanes. Loads and stores address a contiguous array by flat
+index, which only the checked mode verifies. A width is an integer literal, or a tuple of that many
+zeros when it is chosen at run time: the length is part of the tuple's type, so each width compiles
+and caches on its own.
 """
 
 import operator
@@ -92,12 +93,11 @@ def _writer(accumulate: bool) -> Callable[..., Any]:
         kind = _VectorType(array.dtype, vector.width)
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            value = _convert(context, builder, arguments[2], vector, kind)
+            into, at, value = arguments
+            value = _convert(context, builder, value, vector, kind)
             if kind == _VectorType(types.int32, 2):
                 value = builder.bitcast(value, INT64)
-            address = element_pointer(
-                context, builder, array, arguments[0], arguments[1], kind.width
-            )
+            address = element_pointer(context, builder, array, into, at, kind.width)
             address = builder.bitcast(address, value.type.as_pointer())
             if accumulate:
                 add = builder.fadd if kind.dtype == types.float64 else builder.add
@@ -171,9 +171,8 @@ def store_selected(_: Any, array: Any, index: Any, vector: Any, bits: Any) -> An
             return
         for lane in range(8):
             builder.store(builder.extract_element(lanes, INT32(lane)), address)
-            address = builder.gep(
-                address, [builder.and_(builder.lshr(mask, INT64(lane)), INT64(1))]
-            )
+            bit = builder.and_(builder.lshr(mask, INT64(lane)), INT64(1))
+            address = builder.gep(address, [bit])
 
     return types.void(array, types.intp, vector, types.int64), generate
 
@@ -299,10 +298,8 @@ def _define(symbol: Callable[..., Any], on_floats: str, on_integers: str, *compa
         instruction = on_floats if kind.dtype == types.float64 else on_integers
         if instruction == "icmp":
             instruction += "_signed" if kind.dtype.signed else "_unsigned"
-        first, second = (
-            _convert(context, builder, value, source, kind)
-            for value, source in zip(arguments, signature.args, strict=True)
-        )
+        first = _convert(context, builder, arguments[0], signature.args[0], kind)
+        second = _convert(context, builder, arguments[1], signature.args[1], kind)
         return getattr(builder, instruction)(*comparison, first, second)
 
     type_callable(symbol)(lambda context: result_type)

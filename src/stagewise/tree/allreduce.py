@@ -28,27 +28,27 @@ def agreed_bounds(largest: Array, network: Network) -> tuple[Array, Step]:
 
 
 def with_sums(
-    rows: RowSteps,
+    local: RowSteps,
     tree: GrowingTree,
     requests: Requests,
     grown: GrownTree,
     sums: Sums,
     network: Network,
 ) -> RowSteps:
-    """The same steps, with sums that are over all processes."""
+    """The steps on this process's rows, with sums that are over all processes."""
 
     def build_histograms() -> None:
         if not network.catching_up:
-            rows.build_histograms()
+            local.build_histograms()
 
     def add_up_leaves() -> None:
         network.allreduce_shares(sums.leaves[:, :, : grown.n_leaves.item()])
 
-    return rows._replace(
-        sample_rows=in_turn(rows.sample_rows, partial(network.allreduce_shares, sums.root)),
+    return local._replace(
+        sample_rows=in_turn(local.sample_rows, partial(network.allreduce_shares, sums.root)),
         build_histograms=build_histograms,
-        find_splits=_search_together(rows.find_splits, tree, requests, sums.histograms, network),
-        sum_leaves=in_turn(rows.sum_leaves, add_up_leaves),
+        find_splits=_search_together(local.find_splits, tree, requests, sums.histograms, network),
+        sum_leaves=in_turn(local.sum_leaves, add_up_leaves),
     )
 
 

@@ -34,9 +34,8 @@ def choose_features(tree: GrowingTree, node: int, draws: FeatureDraws, allowed: 
     if constraints.most_owners > 0 or len(constraints.groups) > 0:
         count = 0
         for position in draws.positions:
-            if _may_join(
-                tree.nodes, node, constraints.owners[draws.indices[position]], constraints
-            ):
+            owner = constraints.owners[draws.indices[position]]
+            if _may_join(tree.nodes, node, owner, constraints):
                 draws.eligible[count] = position
                 count += 1
         eligible = draws.eligible[:count]
@@ -47,9 +46,8 @@ def choose_features(tree: GrowingTree, node: int, draws: FeatureDraws, allowed: 
     n_favoured, key = 0, tree.nodes[node].key
     while n_favoured < len(eligible) and constraints.favoured[draws.indices[eligible[n_favoured]]]:
         n_favoured += 1
-    _draw(
-        ~key, int(np.ceil(tree.rules.favoured_share * n_favoured)), eligible[:n_favoured], allowed
-    )
+    n_drawn = int(np.ceil(tree.rules.favoured_share * n_favoured))
+    _draw(~key, n_drawn, eligible[:n_favoured], allowed)
     _draw(key, tree.rules.max_features, eligible[n_favoured:], allowed)
 
 

@@ -19,7 +19,7 @@ from stagewise.tree.rules import MAX_LEAVES
 from stagewise.tree.spec import COUNT, HESSIAN
 
 _NO_NODE = -1
-_SPECULATION = 4  # split ahead by at most this fraction's inverse of the leaves still to come
+_SPECULATION = 4  # one node may be split ahead of its turn for every so many leaves still to come
 _TOO_MANY_LEAVES = (
     f"A tree passed the limit of {MAX_LEAVES:,} leaves: set max_depth, max_leaf_nodes or "
     "min_samples_leaf."

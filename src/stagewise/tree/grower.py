@@ -28,23 +28,23 @@ class NodeSteps(NamedTuple):
     read_leaf_sums: Step
 
 
-def grow(nodes: NodeSteps, rows: RowSteps, state: Record) -> None:
+def grow(on_nodes: NodeSteps, on_rows: RowSteps, state: Record) -> None:
     """Grow one tree, splitting several nodes in each turn of the loop."""
-    nodes.start_tree()  # seed it, and choose the quantum of its sums
-    rows.quantise()
-    rows.sample_rows()  # bagging
-    nodes.add_root()
+    on_nodes.start_tree()  # seed it, and choose the quantum of its sums
+    on_rows.quantise()
+    on_rows.sample_rows()  # bagging
+    on_nodes.add_root()
     while True:
-        nodes.request_searches()  # of the new nodes, and draw their features
-        rows.build_histograms()  # of the smaller siblings; the larger come by subtraction
-        rows.find_splits()
-        nodes.split_nodes()  # all that gain; or, with a limit on leaves, the best first
+        on_nodes.request_searches()  # of the new nodes, and draw their features
+        on_rows.build_histograms()  # of the smaller siblings; the larger come by subtraction
+        on_rows.find_splits()
+        on_nodes.split_nodes()  # all that gain; or, with a limit on leaves, the best first
         if state["n_splitting"] == 0:
             break
-        rows.partition_rows()
-    nodes.flatten()  # as the model stores it
-    rows.sum_leaves()  # over every row, sampled or not
-    nodes.read_leaf_sums()
+        on_rows.partition_rows()
+    on_nodes.flatten()  # as the model stores it
+    on_rows.sum_leaves()  # over every row, sampled or not
+    on_nodes.read_leaf_sums()
 
 
 _compiled_grow = helper(grow)
@@ -52,10 +52,14 @@ _compiled_grow = helper(grow)
 
 @Task
 def _grow_without_python(
-    _: int, worker: int, nodes: tuple[int, ...], rows: tuple[int, ...], state: Record
+    _: int, worker: int, on_nodes: tuple[int, ...], on_rows: tuple[int, ...], state: Record
 ) -> None:
-    """For a small tree, whose steps take less time than Python does to call them."""
-    _compiled_grow(NodeSteps(*jobs_at(nodes)), RowSteps(*jobs_at(rows)), state)
+    """`grow` for a small tree, whose steps take less time than Python does to call them.
+
+    Compiled code cannot hold a Python object, so each step comes as the address of its job, and
+    `jobs_at` makes those callable again. A call then runs the same task as it would from Python.
+    """
+    _compiled_grow(NodeSteps(*jobs_at(on_nodes)), RowSteps(*jobs_at(on_rows)), state)
 
 
 class Grower:
@@ -90,18 +94,18 @@ class Grower:
         """The job that grows this tree next, on a back end that `is_brief`."""
         self._inputs[0] = number, dispersion
         if (first_score, narrow) not in self._jobs:
-            nodes, rows = map(_addresses, self.steps(first_score, narrow))
-            job = self.backend.team.bind(_grow_without_python, 1, nodes, rows, self._state)
+            on_nodes, on_rows = map(_addresses, self.steps(first_score, narrow))
+            job = self.backend.team.bind(_grow_without_python, 1, on_nodes, on_rows, self._state)
             self._jobs[first_score, narrow] = job
         return self._jobs[first_score, narrow]
 
     def grow_single_leaf(self, first_score: int, narrow: bool) -> None:
         """A tree without a split. Its sums are the same in either precision."""
-        nodes, rows = self.steps(first_score, narrow)
-        nodes.start_tree()
+        on_nodes, on_rows = self.steps(first_score, narrow)
+        on_nodes.start_tree()
         self.tree.n_leaves[0] = 1
-        rows.sum_leaves()
-        nodes.read_leaf_sums()
+        on_rows.sum_leaves()
+        on_nodes.read_leaf_sums()
 
     @property
     def lost_precision(self) -> bool:
@@ -118,13 +122,13 @@ class Grower:
     def _bind(self, scores: slice, narrow: bool) -> tuple[NodeSteps, RowSteps]:
         bind, sums, network = self.backend.team.bind, self.backend.sums, self._spec.network
         growing, requests, largest = self.growing, self.requests, sums.largest[scores]
-        rows, before_start = self.backend.bind(growing, requests, self.tree, scores, narrow), []
+        on_rows, before_start = self.backend.bind(growing, requests, self.tree, scores, narrow), []
         if not network.is_local:
-            rows = allreduce.with_sums(rows, growing, requests, self.tree, sums, network)
+            on_rows = allreduce.with_sums(on_rows, growing, requests, self.tree, sums, network)
             largest, agree = allreduce.agreed_bounds(largest, network)
             before_start.append(agree)
         bits = bits_of_lanes(growing.rules, narrow)
-        nodes = NodeSteps(
+        on_nodes = NodeSteps(
             start_tree=in_turn(*before_start, bind(start_tree, 1, growing, largest, bits)),
             add_root=bind(add_root, 1, growing, sums.root, sums.root_rows),
             request_searches=bind(request_searches, 1, growing, requests, self._draws),
@@ -132,7 +136,7 @@ class Grower:
             flatten=bind(flatten, 1, growing, self._thresholds, self.tree),
             read_leaf_sums=bind(read_leaf_sums, 1, growing.scales, sums.leaves, self.tree),
         )
-        return nodes, rows
+        return on_nodes, on_rows
 
 
 def _addresses(steps: tuple[Step, ...]) -> tuple[int, ...]:

@@ -23,7 +23,7 @@ class GrownTree(NamedTuple):
     n_leaves: Array  # of one element
     splits: Array  # (split) of SPLIT, in preorder
     routes: Array  # (split) of ROUTE: the same in terms of bins
-    level_sets: Array  # (split, 32); empty if no feature is split by levels
+    level_sets: Array  # (split, SET_BYTES); empty if no feature is split by levels
     gains: Array  # (split)
     unseen: Array  # (split): whether no training row there is missing
     gradients: Array  # (leaf, score); in AdaBoost (leaf, class), with the weight of each class
@@ -32,7 +32,8 @@ class GrownTree(NamedTuple):
     covers_before: Array  # (leaf + 1): that of all leaves to its left, in quanta
     values: Array  # (leaf, score)
 
-    def copy(self) -> Tree:
+    def to_tree(self) -> Tree:
+        """A copy of the tree that it now holds, as the model keeps it."""
         n = self.n_leaves.item()
         splits = np.frombuffer(self.splits[: n - 1].tobytes(), SPLIT)  # faster than field by field
         sets = self.level_sets[: n - 1][splits["by_levels"]] if len(self.level_sets) else NO_SETS

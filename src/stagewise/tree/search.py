@@ -4,15 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
+from stagewise.runtime.arrays import THREAD_GAP, Array, Record, aligned_zeros, round_up
 from stagewise.runtime.jit import helper, inlined
 from stagewise.runtime.scalars import mix
-from stagewise.tree.levels import Ranking, allocate_ranking, name_levels, rank_levels
+from stagewise.tree.categorical import Ranking, allocate_ranking, name_levels, rank_levels
 from stagewise.tree.nodes import NO_SLOT, GrowingTree, Requests
 from stagewise.tree.splitting import SPLITS_AT_ONCE, NodeSearch, consider_feature, score_node
 from stagewise.tree.ties import least_tied
-
-_DOUBLES_BETWEEN_THREADS = 16  # so that no two write to neighbouring cache lines
 
 
 class SearchScratch(NamedTuple):
@@ -25,11 +23,11 @@ class SearchScratch(NamedTuple):
 
 
 def allocate_search(most_bins: int, n_lanes: int, n_threads: int) -> SearchScratch:
-    size = round_up(most_bins + SPLITS_AT_ONCE, 16)
+    size = round_up(most_bins + SPLITS_AT_ONCE, THREAD_GAP)
     return SearchScratch(
         every_bin=np.arange(size, dtype=np.uint32),
-        scores=aligned_zeros((n_threads, size + _DOUBLES_BETWEEN_THREADS), np.float64),
-        means=aligned_zeros((n_threads, n_lanes + _DOUBLES_BETWEEN_THREADS), np.float64),
+        scores=aligned_zeros((n_threads, size + THREAD_GAP), np.float64),
+        means=aligned_zeros((n_threads, n_lanes + THREAD_GAP), np.float64),
         ranking=allocate_ranking(n_lanes, n_threads),
     )
 

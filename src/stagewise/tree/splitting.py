@@ -28,6 +28,7 @@ from stagewise.tree.spec import COUNT, HESSIAN
 from stagewise.tree.ties import least_tied, takes_lead
 
 SPLITS_AT_ONCE = 8  # so a feature's sums must be followed by this many cells that can be read
+_LONG_STEP = 16  # positions that a scan skips at a time, before it goes one by one
 _RAMP = np.arange(float(SPLITS_AT_ONCE))
 
 
@@ -51,8 +52,12 @@ class _Scoring(NamedTuple):
     criterion: int
     first_gradient: int
     n_lanes: int
-    direction: int
-    missing_right: bool  # the missing values are taken out of the left side
+    direction: int = 0  # of the feature's monotonic constraint
+    missing_right: bool = False  # the missing values are taken out of the left side
+
+
+# The commonest case. Passed as a constant, it compiles the branches away.
+_USUAL = _Scoring(Criterion.SQUARES.value, first_gradient=1, n_lanes=2)
 
 
 @helper
@@ -79,7 +84,7 @@ def score_node(
 
 @helper
 def _on_left(left: Array, lane: int, at: int, start: int, how: _Scoring) -> Vector:
-    sums = load(left, lane * left.shape[1] + at, 8)
+    sums = load(left, lane * left.shape[1] + at, SPLITS_AT_ONCE)
     return sums - left[lane, start] if how.missing_right else sums
 
 
@@ -107,7 +112,7 @@ def _squares(
 @helper
 def _correct_weight(left: Array, at: int, start: int, how: _Scoring, totals: Array) -> Vector:
     """The heaviest class on each side. Two classes share one signed lane, hence the magnitude."""
-    on_left = on_right = splat(0.0, 8)
+    on_left = on_right = splat(0.0, SPLITS_AT_ONCE)
     for lane in range(how.first_gradient, how.n_lanes):
         sums = _on_left(left, lane, at, start, how)
         on_left = larger(on_left, magnitude(sums))
@@ -126,7 +131,7 @@ def _allowed_range(
 ) -> tuple[int, int]:
     """The positions that leave `least` on each side. They are a range, because `sums` ascend."""
     total, skipped = sums[-1], sums[0] if missing_right else 0.0
-    for step in (16, 1):
+    for step in (_LONG_STEP, 1):
         while first + step <= stop and sums[np.uint64(first + step - 1)] - skipped < least:
             first += step
         while first + step <= stop and sums[np.uint64(stop - step)] - skipped > total - least:
@@ -140,8 +145,8 @@ def _score_splits(
 ) -> Vector:
     """Fill that range of `search.scores`, and return the lanes' maxima."""
     totals, means, l2, scores = search.totals, search.means, search.scales.l2, search.scores
-    top = score = splat(-np.inf, 8)
-    for position in range(positions[0], positions[1], 8):
+    top = score = splat(-np.inf, SPLITS_AT_ONCE)
+    for position in range(positions[0], positions[1], SPLITS_AT_ONCE):
         at, top = start + position, larger(score, top)
         if how.criterion == Criterion.SQUARES:
             score = _squares(left, at, start, how, totals[HESSIAN], means, l2)
@@ -153,7 +158,8 @@ def _score_splits(
             loss = _exponential_loss(totals[HESSIAN] - weights, totals[how.first_gradient] - signed)
             score = 0.0 - loss - _exponential_loss(weights, signed)
         store(scores, position, score)
-    past_the_range = load(_RAMP, 0, 8) > (positions[1] - positions[0] - 1) % 8
+    last = (positions[1] - positions[0] - 1) % SPLITS_AT_ONCE
+    past_the_range = load(_RAMP, 0, SPLITS_AT_ONCE) > last
     return larger(where(past_the_range, -np.inf, score), top)
 
 
@@ -180,8 +186,8 @@ def _on_new_rows(score: float, n_levels: int, n_rows: int, dispersion: float) ->
 
 @helper
 def _first_reaching(scores: Array, position: int, floor: float) -> int:
-    while not lane_bits(load(scores, position, 8) >= floor):
-        position += 8
+    while not lane_bits(load(scores, position, SPLITS_AT_ONCE) >= floor):
+        position += SPLITS_AT_ONCE
     while scores[position] < floor:
         position += 1
     return position
@@ -222,9 +228,8 @@ def consider_feature(
         how = _Scoring(
             rules.criterion, rules.first_gradient, rules.n_lanes, feature.direction, missing_right
         )
-        if how.criterion == how.direction == 0 and how.n_lanes == 2 and not missing_right:
-            usual = _Scoring(0, 1, 2, 0, False)  # as constants, which compile the branches away
-            tops = _score_splits(search, left, start, positions, usual)
+        if how == _USUAL:
+            tops = _score_splits(search, left, start, positions, _USUAL)
         else:
             tops = _score_splits(search, left, start, positions, how)
         if not lane_bits((tops >= best.floor) & (tops > -np.inf)):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.data.dataset import Dataset
-from stagewise.runtime.arrays import Array, aligned_zeros, round_up
+from stagewise.runtime.arrays import Array, aligned_zeros, odd_multiple, round_up
 from stagewise.runtime.jit import helper
 from stagewise.runtime.reductions import LANES, first_lanes
 from stagewise.runtime.vectors import Vector, load, splat, where
@@ -21,8 +21,7 @@ class ByRow(NamedTuple):
 
 
 def allocate_by_row(data: Dataset, n_scores: int) -> ByRow:
-    # An odd number of vectors, so that the scores of one row fall in different cache sets.
-    scores = aligned_zeros((n_scores, round_up(data.n_rows, LANES) | LANES), np.float64)
+    scores = aligned_zeros((n_scores, odd_multiple(data.n_rows, LANES)), np.float64)
     weights = np.empty(0) if data.weights is None else padded(data.weights)
     return ByRow(data.n_rows, padded(data.target.values), weights, scores)
 
@@ -38,10 +37,10 @@ def padded(values: Array) -> Array:
 
 
 @helper
-def weights_at(rows: ByRow, row: int) -> Vector:
+def weights_at(by_row: ByRow, row: int) -> Vector:
     """The weights of the vector of rows from `row`: 1 if there are none, and 0 past the last."""
-    if len(rows.weights):
-        return load(rows.weights, row, LANES)
-    if row + LANES <= rows.n_rows:
+    if len(by_row.weights):
+        return load(by_row.weights, row, LANES)
+    if row + LANES <= by_row.n_rows:
         return splat(1.0, LANES)
-    return where(first_lanes(rows.n_rows - row), 1.0, 0.0)
+    return where(first_lanes(by_row.n_rows - row), 1.0, 0.0)

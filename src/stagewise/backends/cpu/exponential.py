@@ -22,19 +22,20 @@ from stagewise.runtime.vectors import load, splat, store, where
 
 
 def bind_weights(
-    rows: ByRow, into: Array, data: Dataset, team: Team
+    by_row: ByRow, into: Array, data: Dataset, team: Team
 ) -> Callable[[], ExponentialSums]:
     """`into` is (1, padded rows). It holds the logarithms first, and then the weights."""
-    n_blocks, network, logs = count_blocks(rows.n_rows), data.network, into[0, : len(rows.target)]
-    top, block_tops, scratch = np.zeros(1), np.zeros(n_blocks), np.zeros((team.size, BLOCK))
+    n_blocks, network = count_blocks(by_row.n_rows), data.network
+    logs = into[0, : len(by_row.target)]
+    top, tops, scratch = np.zeros(1), np.zeros(n_blocks), np.zeros((team.size, BLOCK))
     wrong, weight = allocate_places(team.size), allocate_places(team.size)
-    log_weights = rows.weights if data.weights is None else padded(array_log(data.weights))
-    take_logs = team.bind(_take_logs, n_blocks, rows, log_weights, logs, block_tops, scratch, wrong)
+    log_weights = by_row.weights if data.weights is None else padded(array_log(data.weights))
+    take_logs = team.bind(_take_logs, n_blocks, by_row, log_weights, logs, tops, scratch, wrong)
     exponentiate = team.bind(_exponentiate, n_blocks, top, logs, weight)
 
     def refresh() -> ExponentialSums:
         take_logs()
-        top[0] = log_largest = float(network.allreduce_max(block_tops.max(initial=-np.inf)))
+        top[0] = log_largest = float(network.allreduce_max(tops.max(initial=-np.inf)))
         exponentiate()
         return ExponentialSums(log_largest, take_sum(weight, network), take_sum(wrong, network))
 
@@ -45,7 +46,7 @@ def bind_weights(
 def _take_logs(
     block: int,
     worker: int,
-    rows: ByRow,
+    by_row: ByRow,
     log_weights: Array,
     logs: Array,
     block_tops: Array,
@@ -53,17 +54,17 @@ def _take_logs(
     wrong_weights: Array,
 ) -> None:
     """ln(weight · loss) for a block of rows, and -∞ past the last. Also sum the wrong rows."""
-    (n_scores, stride), zero = rows.scores.shape, splat(0.0, LANES)
+    (n_scores, stride), zero = by_row.scores.shape, splat(0.0, LANES)
     top, start = splat(-np.inf, LANES), block * BLOCK
     wrong = scratch[worker, : len(logs) - start]
     for row in range(start, start + len(wrong), LANES):
-        labels = zero + load(rows.target, row, LANES)
-        margin, is_right = exponential_margin(rows.scores, n_scores, stride, row, labels)
+        labels = zero + load(by_row.target, row, LANES)
+        margin, is_right = exponential_margin(by_row.scores, n_scores, stride, row, labels)
         log = (load(log_weights, row, LANES) if len(log_weights) else zero) - margin
-        log = where(first_lanes(rows.n_rows - row), log, splat(-np.inf, LANES))
+        log = where(first_lanes(by_row.n_rows - row), log, splat(-np.inf, LANES))
         store(logs, row, log)
         top = larger(log, top)
-        store(wrong, row - start, where(is_right, 0.0, weights_at(rows, row)))
+        store(wrong, row - start, where(is_right, 0.0, weights_at(by_row, row)))
     block_tops[block] = largest(top)
     add_terms(wrong, wrong_weights[worker])
 

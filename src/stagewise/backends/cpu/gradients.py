@@ -33,19 +33,19 @@ class Derivatives(NamedTuple):
 class Gradients:
     """Binds the passes that fill `arrays`, and read them."""
 
-    def __init__(self, rows: ByRow, data: Dataset, team: Team) -> None:
-        self._rows, self._data, self._team = rows, data, team
-        self._n_blocks = count_blocks(rows.n_rows)
+    def __init__(self, by_row: ByRow, data: Dataset, team: Team) -> None:
+        self._by_row, self._data, self._team = by_row, data, team
+        self._n_blocks = count_blocks(by_row.n_rows)
         self.arrays = Derivatives(
-            gradients=aligned_zeros(rows.scores.shape, np.float64),
-            hessians=aligned_zeros(rows.scores.shape, np.float64),
-            largest=np.zeros((len(rows.scores), 2, self._n_blocks)),
+            gradients=aligned_zeros(by_row.scores.shape, np.float64),
+            hessians=aligned_zeros(by_row.scores.shape, np.float64),
+            largest=np.zeros((len(by_row.scores), 2, self._n_blocks)),
             losses=allocate_places(team.size),
             scratch=aligned_zeros((team.size, 2, BLOCK), np.float64),
         )
 
     def bind(self, task: Task, *parameters: Array) -> Evaluate:
-        job = self._team.bind(task, self._n_blocks, self._rows, self.arrays, *parameters)
+        job = self._team.bind(task, self._n_blocks, self._by_row, self.arrays, *parameters)
 
         def evaluate() -> float:
             job()
@@ -54,13 +54,13 @@ class Gradients:
         return evaluate
 
     def bind_host(self, loss: HostLoss) -> Evaluate:
-        data, into, n_rows = self._data, self.arrays, self._rows.n_rows
+        data, into, n_rows = self._data, self.arrays, self._by_row.n_rows
         weights, losses = 1.0 if data.weights is None else data.weights, padded(np.zeros(n_rows))
         add_losses = self._team.bind(add_blocks, self._n_blocks, losses[None], into.losses)
 
         def evaluate() -> float:
             if n_rows:
-                own, gradients, hessians = loss(self._rows.scores[:, :n_rows].T)
+                own, gradients, hessians = loss(self._by_row.scores[:, :n_rows].T)
                 np.multiply(own, weights, out=losses[:n_rows])
                 np.multiply(gradients.T, weights, out=into.gradients[:, :n_rows])
                 np.multiply(hessians.T, weights, out=into.hessians[:, :n_rows])
@@ -93,16 +93,16 @@ def pointwise(formula: Formula) -> Task:
     compiled = helper(formula)
 
     def evaluate(
-        block: int, worker: int, rows: ByRow, into: Derivatives, parameters: Array
+        block: int, worker: int, by_row: ByRow, into: Derivatives, parameters: Array
     ) -> None:
         start, zero = block * BLOCK, splat(0.0, LANES)
-        losses = into.scratch[worker, 0, : len(rows.target) - start]
-        for k in range(len(rows.scores)):
+        losses = into.scratch[worker, 0, : len(by_row.target) - start]
+        for k in range(len(by_row.scores)):
             tops = (zero, zero)
             for row in range(start, start + len(losses), LANES):
-                at, y = k * rows.scores.shape[1] + row, zero + load(rows.target, row, LANES)
-                loss, gradient, hessian = compiled(y, load(rows.scores, at, LANES), parameters[k])
-                weight = weights_at(rows, row)
+                at, y = k * by_row.scores.shape[1] + row, zero + load(by_row.target, row, LANES)
+                loss, gradient, hessian = compiled(y, load(by_row.scores, at, LANES), parameters[k])
+                weight = weights_at(by_row, row)
                 store(losses, row - start, weight * loss)
                 tops = _keep(into, at, weight * gradient, weight * hessian, tops)
             _note_largest(into, k, block, tops)
@@ -118,14 +118,14 @@ def softmax(block: int, worker: int, by_row: ByRow, into: Derivatives) -> None:
     """The loss of `Rows.bind_softmax_loss`, for one block of rows."""
     start, (n_classes, stride), scores = block * BLOCK, by_row.scores.shape, by_row.scores
     n_rows = min(BLOCK, by_row.n_rows - start)
-    rows, zero = range(0, n_rows, LANES), splat(0.0, LANES)
+    offsets, zero = range(0, n_rows, LANES), splat(0.0, LANES)
     highest, sums = into.scratch[worker, 0], into.scratch[worker, 1]
     for k in range(n_classes):
-        for row in rows:
+        for row in offsets:
             own = load(scores, k * stride + start + row, LANES)
             store(highest, row, larger(own, load(highest, row, LANES)) if k else own)
     for k in range(n_classes):
-        for row in rows:
+        for row in offsets:
             at = k * stride + start + row
             power = exp(load(scores, at, LANES) - load(highest, row, LANES))
             store(into.gradients, at, power)
@@ -133,14 +133,14 @@ def softmax(block: int, worker: int, by_row: ByRow, into: Derivatives) -> None:
     losses, inverses = highest, sums  # in the same room
     for row in range(n_rows):
         losses[row] -= scores[by_row.target[start + row], start + row]
-    for row in rows:
+    for row in offsets:
         loss = load(losses, row, LANES) + log(load(sums, row, LANES))
         store(losses, row, weights_at(by_row, start + row) * loss)
         store(inverses, row, 1.0 / load(sums, row, LANES))
-    add_terms(losses[: len(rows) * LANES], into.losses[worker])
+    add_terms(losses[: len(offsets) * LANES], into.losses[worker])
     for k in range(n_classes):
         tops = (zero, zero)
-        for row in rows:
+        for row in offsets:
             at, weight = k * stride + start + row, weights_at(by_row, start + row)
             p = load(into.gradients, at, LANES) * load(inverses, row, LANES)
             is_own = load(by_row.target, start + row, LANES) == k
@@ -160,10 +160,8 @@ def _keep(
 
 @helper
 def _note_largest(into: Derivatives, score: int, block: int, tops: tuple[Vector, Vector]) -> None:
-    into.largest[score, 0, block], into.largest[score, 1, block] = (
-        largest(tops[0]),
-        largest(tops[1]),
-    )
+    into.largest[score, 0, block] = largest(tops[0])
+    into.largest[score, 1, block] = largest(tops[1])
 
 
 @Task

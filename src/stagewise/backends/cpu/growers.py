@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from stagewise.backends.cpu.panels import lay_out
 from stagewise.backends.cpu.quantising import Statistics
-from stagewise.backends.cpu.tree_backend import CpuTreeBackend, Table
+from stagewise.backends.cpu.tree_backend import CpuTreeBackend, TreeInputs
 from stagewise.backends.cpu.tuning import count_values, is_brief
 from stagewise.data.bins import Bins
 from stagewise.runtime.arrays import Array
@@ -26,7 +26,7 @@ class CpuGrowers:
     def __init__(
         self, spec: TreeSpec, bins: Bins, statistics: Statistics, largest: Array, team: Team
     ) -> None:
-        table = Table(bins, lay_out(bins, spec, team), statistics, largest)
+        inputs = TreeInputs(bins, lay_out(bins, spec, team), statistics, largest)
         firsts = range(0, spec.n_scores, spec.width)
         threads_per_tree = min(count_values(spec) // _VALUES_PER_THREAD, team.size)
         batches = [firsts[at : at + team.size] for at in range(0, len(firsts), team.size)]
@@ -38,7 +38,7 @@ class CpuGrowers:
         self._rest = firsts[sum(map(len, self._batches)) :]
         teams = [Team(1) for _ in range(max(map(len, self._batches), default=0))]
         teams += [team] if self._rest else []
-        growers = [Grower(spec, CpuTreeBackend(spec, table, own, len(teams))) for own in teams]
+        growers = [Grower(spec, CpuTreeBackend(spec, inputs, own, len(teams))) for own in teams]
         self.by_score = {
             first: growers[place] for batch in self._batches for place, first in enumerate(batch)
         } | dict.fromkeys(self._rest, growers[-1])

@@ -34,8 +34,10 @@ from stagewise.runtime.views import with_padding
 from stagewise.tree.precision import BLOCK_ROWS
 from stagewise.tree.spec import HESSIAN
 
-MARKS_AT_ONCE = 64  # of `Scratch.seen` are read together
-_ROWS_AHEAD = 64  # are prefetched
+MARKS_AT_ONCE = 64  # the cells of `Scratch.seen` that one load reads
+_FLUSHED_AT_ONCE = 8  # the sums that one load moves out of a block
+# How many rows ahead to prefetch: a dense panel's bins; a sparse one's row starts, and its entries.
+_ROWS_AHEAD, _STARTS_AHEAD, _ENTRIES_AHEAD = 64, 16, 8
 
 
 class Scratch(NamedTuple):
@@ -46,9 +48,19 @@ class Scratch(NamedTuple):
     every_bin: Array  # 0, 1, 2, …, with enough over to be read in fours
 
 
-def allocate_scratch(table: Panels, n_lanes: int, quantised: Quantised, n_threads: int) -> Scratch:
-    width, n_bins = len(quantised.width), table.features["n_bins"]
-    n_cells = int((table.features["scratch_cell"] + n_bins).max(initial=0))
+class Workspace(NamedTuple):
+    """All that is read and written to sum a node's rows, in one precision."""
+
+    panels: Panels
+    partition: Partition
+    quantised: Quantised
+    scratch: Scratch
+    histograms: Array  # (slot, lane, cell), as in `Sums`
+
+
+def allocate_scratch(panels: Panels, n_lanes: int, quantised: Quantised, n_threads: int) -> Scratch:
+    width, n_bins = len(quantised.width), panels.features["n_bins"]
+    n_cells = int((panels.features["scratch_cell"] + n_bins).max(initial=0))
     n_cells = round_up(n_cells, MARKS_AT_ONCE) + MARKS_AT_ONCE + IDLE_CELLS
     shape = (n_threads, -(-n_lanes // width), n_cells * width)
     return Scratch(
@@ -66,7 +78,8 @@ def _add_rows(
 ) -> None:
     """The histogram update: into[bin of row in feature] += the row's lanes, for a dense panel.
 
-    Each row is loaded a turn early.
+    `bins` is (row, feature), flattened, and `into` is (plane, cell × width). Features are `stride`
+    cells apart in it. Each row is loaded a turn early.
     """
     width, coming = len(quantised.width), with_padding(rows, _ROWS_AHEAD)
     for vector in range(len(quantised.values)):
@@ -90,26 +103,26 @@ def _add_rows(
 
 @helper
 def _add_dense(
-    table: Panels, panel: Record, rows: Array, quantised: Quantised, into: Array
+    panels: Panels, panel: Record, rows: Array, quantised: Quantised, into: Array
 ) -> None:
     """`_add_rows`, unrolled for the panel's number of features."""
-    arguments = (table.bins[panel.offset :], panel.stride, rows, quantised, into)
+    arguments = (panels.bins[panel.offset :], panel.stride, rows, quantised, into)
     call_unrolled(_add_rows, panel.stop - panel.first, DENSE_FEATURES, arguments)
 
 
 @helper
 def add_sparse(
-    table: Panels, panel: Record, rows: Array, quantised: Quantised, sums: Array, seen: Array
+    panels: Panels, panel: Record, rows: Array, quantised: Quantised, sums: Array, seen: Array
 ) -> None:
     """The same update for a sparse panel. Also mark the cells in `seen`, unless that is empty."""
-    width, starts, entries = len(quantised.width), table.row_starts[panel.offset :], table.entries
-    coming = with_padding(rows, _ROWS_AHEAD)
+    starts, entries = panels.row_starts[panel.offset :], panels.entries
+    width, coming = len(quantised.width), with_padding(rows, _ROWS_AHEAD)
     for vector in range(len(quantised.values)):
         values = quantised.values[vector]
         for position in range(len(rows)):
             row = rows[position]
-            prefetch(starts, peek(coming, position + 16))
-            prefetch(entries, starts[peek(coming, position + 8)])
+            prefetch(starts, peek(coming, position + _STARTS_AHEAD))
+            prefetch(entries, starts[peek(coming, position + _ENTRIES_AHEAD)])
             lanes = load(values, row * width, quantised.width)
             cells = sums[np.uint64(plane_of(quantised.class_planes, vector, row))]
             for entry in range(starts[row], starts[np.uint64(row + 1)]):
@@ -125,9 +138,9 @@ def _flush(features: Array, width: int, block: Array, sums: Array) -> None:
     for plane in range(len(block)):
         for feature in features:
             start = plane * block.shape[1] + feature.scratch_cell * width
-            for at in range(start, start + feature.n_bins * width, 8):
-                add_to(sums, at, load(block, at, 8))
-                store(block, at, splat(np.int32(0), 8))
+            for at in range(start, start + feature.n_bins * width, _FLUSHED_AT_ONCE):
+                add_to(sums, at, load(block, at, _FLUSHED_AT_ONCE))
+                store(block, at, splat(np.int32(0), _FLUSHED_AT_ONCE))
 
 
 @helper
@@ -151,7 +164,7 @@ def cumulate(
         first_lane = plane * len(width)
         origin = plane * sums.shape[1] + first_cell * len(width)
         before = splat(sums.dtype.type(0), width)
-        for position in range(0, len(bins), 4):
+        for position in range(0, len(bins), BINS_AT_ONCE):
             one = _take(sums, origin, bins, position, width)
             two = one + _take(sums, origin, bins, position + 1, width)
             three = two + _take(sums, origin, bins, position + 2, width)
@@ -166,11 +179,11 @@ def cumulate(
 
 @helper
 def total_classes(cumulative: Array, first_class: int, start: int, stop: int) -> None:
-    """Fill in the lane of weights, which rows with a one-hot class leave out, in fours."""
-    for at in range(start, stop, 4):
-        total = splat(0.0, 4)
+    """Fill in the lane of weights, which rows with a one-hot class leave out."""
+    for at in range(start, stop, BINS_AT_ONCE):
+        total = splat(0.0, BINS_AT_ONCE)
         for lane in range(first_class, len(cumulative)):
-            total = total + load(cumulative, lane * cumulative.shape[1] + at, 4)
+            total = total + load(cumulative, lane * cumulative.shape[1] + at, BINS_AT_ONCE)
         store(cumulative, HESSIAN * cumulative.shape[1] + at, total)
 
 
@@ -186,42 +199,35 @@ def restore_common(cumulative: Array, common: int, stop: int, totals: Array, sha
 
 @Task
 def build_histogram(
-    index: int,
-    worker: int,
-    slices: Slices,
-    node_sums: Array,
-    table: Panels,
-    partition: Partition,
-    quantised: Quantised,
-    scratch: Scratch,
-    histograms: Array,
+    index: int, worker: int, slices: Slices, node_sums: Array, space: Workspace
 ) -> None:
-    """Sum one slice of a node's rows over one panel of features."""
+    """Sum one slice of a node's rows over one panel of features. `node_sums` is (node, lane)."""
+    panels, quantised, scratch = space.panels, space.quantised, space.scratch
     panel_index, slice_index = divmod(index, slices.plan.n_listed)
-    panel, own = table.panels[panel_index], slices.listed[slice_index]
-    features = table.features[panel.first : panel.stop]
+    panel, own = panels.listed[panel_index], slices.listed[slice_index]
+    features = panels.features[panel.first : panel.stop]
     block, sums, width = scratch.block[worker], scratch.sums[worker], quantised.width
     narrow, one_block = isinstance(block[0, 0], np.int32), own.stop - own.start <= BLOCK_ROWS
     for start in range(own.start, own.stop, BLOCK_ROWS):
         stop = min(start + BLOCK_ROWS, own.stop)
         rows = scratch.rows[worker, : stop - start]
-        gather_rows(partition, own.node, start, stop, rows)
+        gather_rows(space.partition, own.node, start, stop, rows)
         if panel.sparse:
-            add_sparse(table, panel, rows, quantised, sums, scratch.seen[worker, :0])
+            add_sparse(panels, panel, rows, quantised, sums, scratch.seen[worker, :0])
         elif isinstance(block[0, 0], np.int32):  # asked here, so that one branch is compiled
-            _add_dense(table, panel, rows, quantised, block)
+            _add_dense(panels, panel, rows, quantised, block)
             if not one_block:
                 _flush(features, len(width), block, sums)
         else:
-            _add_dense(table, panel, rows, quantised, sums)
-    histogram = histograms[own.slot]
+            _add_dense(panels, panel, rows, quantised, sums)
+    histogram = space.histograms[own.slot]
     for feature in features:
         bins, stop = scratch.every_bin[: feature.n_bins], feature.cell + feature.n_bins
         if narrow and one_block and not panel.sparse:
             cumulate(block, feature.scratch_cell, bins, width, histogram, feature.cell)
         else:
             cumulate(sums, feature.scratch_cell, bins, width, histogram, feature.cell)
-        if len(quantised.class_planes):  # empty also without rows, when all sums are zero
+        if len(quantised.class_planes):  # a process without rows skips this: its sums are all 0
             total_classes(histogram, len(quantised.values), feature.cell, stop)
         if panel.sparse:  # of all slices and processes, just one adds the node's totals
             share = 1.0 if own.start == 0 and slices.plan.is_leader else 0.0

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.backends.cpu.blocks import ByRow
+from stagewise.backends.cpu.leaves import LEAVES_BETWEEN_THREADS
 from stagewise.backends.formulas import huber_pull, ordered_key
 from stagewise.backends.interface import DIGIT_BITS, DigitSearch
 from stagewise.runtime.arrays import Array
@@ -14,23 +15,22 @@ from stagewise.runtime.team import Team
 from stagewise.tree.precision import to_quanta
 
 _ROWS_PER_TASK = 4096
-_LEAVES_BETWEEN_THREADS = 8  # so that no two write to one cache line
 
 
 class Errors(NamedTuple):
-    """Each array is by row."""
+    """What gives each row's error, for one of the scores."""
 
-    leaves: Array  # not padded
-    target: Array
-    scores: Array
-    weights: Array  # empty if all are 1
+    leaves: Array  # (row)
+    target: Array  # (padded rows)
+    scores: Array  # (padded rows): that one score
+    weights: Array  # (padded rows); empty if all are 1
 
     def n_tasks(self) -> int:
         return -(-len(self.leaves) // _ROWS_PER_TASK)
 
 
-def of(rows: ByRow, leaves: Array, score: int) -> Errors:
-    return Errors(leaves[: rows.n_rows], rows.target, rows.scores[score], rows.weights)
+def of(by_row: ByRow, leaves: Array, score: int) -> Errors:
+    return Errors(leaves[: by_row.n_rows], by_row.target, by_row.scores[score], by_row.weights)
 
 
 @helper
@@ -56,7 +56,7 @@ def count_digits(index: int, worker: int, errors: Errors, search: DigitSearch) -
 
 
 def sum_pulls(errors: Errors, centres: Array, delta: float, scale: float, team: Team) -> Array:
-    shares = np.zeros((team.size, len(centres) + _LEAVES_BETWEEN_THREADS, 2), np.int64)
+    shares = np.zeros((team.size, len(centres) + LEAVES_BETWEEN_THREADS, 2), np.int64)
     team.run(_sum_pulls, errors.n_tasks(), errors, centres, delta, scale, shares)
     return shares.sum(axis=0)[: len(centres)]
 

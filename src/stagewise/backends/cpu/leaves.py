@@ -11,27 +11,22 @@ from stagewise.tree.precision import to_quanta
 from stagewise.tree.spec import TreeSpec
 
 ROWS_PER_TASK = 2048
-_LEAVES_BETWEEN_THREADS = 8  # so that no two write to one cache line
+LEAVES_BETWEEN_THREADS = 8  # so that no two write to one cache line
 
 
 def allocate_shares(spec: TreeSpec, n_threads: int) -> Array:
     """`Sums.leaves`, with a share for each thread."""
-    n_leaves = spec.most_leaves + _LEAVES_BETWEEN_THREADS
+    n_leaves = spec.most_leaves + LEAVES_BETWEEN_THREADS
     return aligned_zeros((n_threads, spec.n_leaf_sums, n_leaves, 3), np.int64)
 
 
 @Task
 def sum_leaves(
-    index: int,
-    worker: int,
-    all_leaves: Array,
-    statistics: Statistics,
-    scales: Record,
-    shares: Array,
+    index: int, worker: int, leaf_of: Array, statistics: Statistics, scales: Record, shares: Array
 ) -> None:
     """Add a stretch of rows to this thread's share."""
     start, sums = index * ROWS_PER_TASK, shares[worker]
-    leaves, counts = all_leaves[start : start + ROWS_PER_TASK], statistics.counts[start:]
+    leaves, counts = leaf_of[start : start + ROWS_PER_TASK], statistics.counts[start:]
     gradient_scale, hessian_scale = scales.leaf_gradient, scales.leaf_hessian
     count_scale, one = scales.leaf_count, to_quanta(1.0, scales.leaf_count)
     if len(statistics.labels):

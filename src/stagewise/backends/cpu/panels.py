@@ -11,7 +11,7 @@ import numpy as np
 
 from stagewise.backends.cpu.entries import IDLE_CELLS, commonest_bins, list_cells
 from stagewise.data.bins import Bins, DenseBins, SparseBins
-from stagewise.runtime.arrays import Array, aligned_zeros, record_type, round_up
+from stagewise.runtime.arrays import LINE_DOUBLES, Array, aligned_zeros, odd_multiple, record_type
 from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team
@@ -22,7 +22,7 @@ from stagewise.tree.splitting import SPLITS_AT_ONCE
 # address, and one that is not a power of two spreads features over the cache's sets.
 BYTE_STRIDE = 264
 DENSE_FEATURES = 16  # in a panel, or half as many if a bin takes two bytes
-BINS_AT_ONCE = 4  # are cumulated, so a feature's sums are written a little past their end
+BINS_AT_ONCE = 4  # that `cumulate` takes, so it writes a little past the end of a feature's sums
 _GAP_CELLS = 8  # between panels in a histogram, for that reason
 _SPARSE_CELLS = 8192
 _ENTRY_COST, _SPARSE_ROW_COST = 2.0, 10.0  # in updates of a dense panel
@@ -40,7 +40,7 @@ _PANEL = record_type(
 
 
 class Panels(NamedTuple):
-    panels: Array  # (panel) of _PANEL, the dense ones first
+    listed: Array  # (panel) of _PANEL, the dense ones first
     features: Array  # of FEATURE, panel by panel
     bins: Array  # each dense panel as (row, feature), end to end; then room to read one more row
     row_starts: Array  # for each sparse panel, (row + 1): where the row starts in `entries`
@@ -53,21 +53,21 @@ def stride_of(bins: Array, stride: int) -> int:
     return BYTE_STRIDE if isinstance(bins[0], np.uint8) else stride
 
 
-def lay_out(table: Bins, spec: TreeSpec, team: Team) -> Panels:
+def lay_out(bins: Bins, spec: TreeSpec, team: Team) -> Panels:
     """Arrange the features that can be split."""
-    dtype = table.columns.dtype if isinstance(table, DenseBins) else table.bins.dtype
-    common_bins, densities = commonest_bins(table, spec.global_rows)
-    is_sparse = _choose_sparse(table, spec, densities)
-    dense, listed = np.flatnonzero(spec.varies & ~is_sparse), np.flatnonzero(is_sparse)
+    dtype = bins.columns.dtype if isinstance(bins, DenseBins) else bins.bins.dtype
+    common_bins, densities = commonest_bins(bins, spec.global_rows)
+    is_sparse = _choose_sparse(bins, spec, densities)
+    dense, sparse = np.flatnonzero(spec.varies & ~is_sparse), np.flatnonzero(is_sparse)
     n_dense = -(-len(dense) * dtype.itemsize // DENSE_FEATURES)
     n_sparse = min(
-        -(-spec.n_bins[listed].sum() // _SPARSE_CELLS),
-        max(1, int(densities[listed].sum() / _FEWEST_ENTRIES_PER_ROW)),
+        -(-spec.n_bins[sparse].sum() // _SPARSE_CELLS),
+        max(1, int(densities[sparse].sum() / _FEWEST_ENTRIES_PER_ROW)),
     )
     groups = np.array_split(dense, n_dense) if n_dense else []
-    groups += _even_groups(listed, spec.n_bins[listed], n_sparse)
+    groups += _even_groups(sparse, spec.n_bins[sparse], n_sparse)
 
-    features = spec.describe(np.concatenate([dense, listed]))
+    features = spec.describe(np.concatenate([dense, sparse]))
     features["common_bin"] = np.where(is_sparse, common_bins, -1)[features["index"]]
     features["cell"] += _GAP_CELLS * np.repeat(np.arange(len(groups)), [*map(len, groups)])
     last_cell = int((features["cell"] + features["n_bins"]).max(initial=0))
@@ -79,29 +79,29 @@ def lay_out(table: Bins, spec: TreeSpec, team: Team) -> Panels:
         if is_sparse[group[0]]:
             sizes = -(-own["n_bins"] // BINS_AT_ONCE) * BINS_AT_ONCE
             own["scratch_cell"] = np.cumsum(sizes) - sizes + IDLE_CELLS
-            by_row = list_cells(table, own)
+            by_row = list_cells(bins, own)
             panels[index] = first, first + len(own), True, sum(map(len, row_starts)), 0
             row_starts.append(by_row.indptr.astype(np.int64) + sum(map(len, entries)))
             entries.append(by_row.data)
         else:
-            stride = BYTE_STRIDE if dtype == np.uint8 else (own["n_bins"].max() + 8) | 8
+            room = odd_multiple(own["n_bins"].max() + BINS_AT_ONCE, LINE_DOUBLES)
+            stride = BYTE_STRIDE if dtype == np.uint8 else room
             own["scratch_cell"] = np.arange(len(own)) * stride + IDLE_CELLS
-            panels[index] = first, first + len(own), False, first * table.n_rows, stride
+            panels[index] = first, first + len(own), False, first * bins.n_rows, stride
         first += len(own)
 
-    bins = aligned_zeros((len(dense) * table.n_rows + DENSE_FEATURES,), dtype)
-    if len(dense) and isinstance(table, DenseBins):
-        n_tasks = -(-table.n_rows // _ROWS_PER_TASK)
-        team.run(_interleave, n_tasks, table.n_rows, table.columns, panels, features, bins)
-    n_cells = round_up(last_cell, 16) + SPLITS_AT_ONCE
-    return Panels(
-        panels, features, bins, np.concatenate(row_starts), np.concatenate(entries), n_cells
-    )
+    packed = aligned_zeros((len(dense) * bins.n_rows + DENSE_FEATURES,), dtype)
+    if len(dense) and isinstance(bins, DenseBins):
+        n_tasks = -(-bins.n_rows // _ROWS_PER_TASK)
+        team.run(_interleave, n_tasks, bins.n_rows, bins.columns, panels, features, packed)
+    n_cells = odd_multiple(last_cell + SPLITS_AT_ONCE, LINE_DOUBLES)
+    starts = np.concatenate(row_starts)
+    return Panels(panels, features, packed, starts, np.concatenate(entries), n_cells)
 
 
-def _choose_sparse(table: Bins, spec: TreeSpec, densities: Array) -> Array:
+def _choose_sparse(bins: Bins, spec: TreeSpec, densities: Array) -> Array:
     """Which features to list. A sparse panel sums all of its own, however few a node searches."""
-    if isinstance(table, SparseBins):
+    if isinstance(bins, SparseBins):
         return spec.varies
     saving = min(_SAMPLING_GAIN * spec.searched_share, 1) - _ENTRY_COST * densities
     is_sparse = spec.varies & (saving > 0.25)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stagewise.backends.cpu.quantising import Quantised, add_totals
+from stagewise.backends.cpu.quantising import ROW_MULTIPLE, Quantised, add_totals
 from stagewise.data.bins import ROW_BLOCK
 from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
 from stagewise.runtime.bit_sets import contains
@@ -16,14 +16,15 @@ from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import count_bits
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import gather, lane_bits, load, store_selected
-from stagewise.tree.nodes import MISSING_RIGHT
+from stagewise.tree.backend import Sums
+from stagewise.tree.nodes import MISSING_RIGHT, GrowingTree
 from stagewise.tree.spec import EVERY_ROW, TreeSpec, is_sampled
 
 _FEWEST_SHARD_ROWS, _USUAL_SHARD_ROWS, _MOST_SHARDS_PER_THREAD = 1024, 65_536, 4
 
 
 class Partition(NamedTuple):
-    shard_starts: Array  # (shard + 1): the first row of each, a multiple of 16
+    shard_starts: Array  # (shard + 1): the first row of each, a multiple of ROW_MULTIPLE
     order: Array  # (row, padded to whole blocks)
     spare: Array  # the same: where rows that go right wait
     bounds: Array  # (shard, node, 2): the start and stop of the node's rows in `order`
@@ -35,7 +36,8 @@ def allocate_partition(spec: TreeSpec, n_threads: int) -> Partition:
     numbers = np.empty(0) if spec.network.is_local else spec.global_rows.numbers()
     per_thread = min(max(n_rows // (n_threads * _USUAL_SHARD_ROWS), 1), _MOST_SHARDS_PER_THREAD)
     n_shards = max(min(n_threads * per_thread, n_rows // _FEWEST_SHARD_ROWS), 1)
-    starts = np.minimum(np.arange(n_shards + 1) * round_up(-(-n_rows // n_shards), 16), n_rows)
+    shard_rows = round_up(-(-n_rows // n_shards), ROW_MULTIPLE)
+    starts = np.minimum(np.arange(n_shards + 1) * shard_rows, n_rows)
     order, spare = aligned_zeros((2, round_up(n_rows, ROW_BLOCK)), np.uint32)
     bounds = aligned_zeros((n_shards, spec.most_nodes, 2), np.uint32)
     return Partition(starts, order, spare, bounds, numbers.astype(np.uint32))
@@ -43,31 +45,24 @@ def allocate_partition(spec: TreeSpec, n_threads: int) -> Partition:
 
 @Task
 def sample_rows(
-    shard: int,
-    worker: int,
-    partition: Partition,
-    rules: Record,
-    state: Record,
-    quantised: Quantised,
-    sums: Array,
-    n_rows: Array,
+    shard: int, worker: int, partition: Partition, tree: GrowingTree, lanes: Quantised, sums: Sums
 ) -> None:
     """Put a shard's sampled rows in the root, and fill its share of the root's sums and size."""
     start, stop = partition.shard_starts[shard], partition.shard_starts[shard + 1]
     rows, count, numbers = partition.order[start:stop], stop - start, partition.numbers
-    if rules.sampling_limit == EVERY_ROW:
+    if tree.rules.sampling_limit == EVERY_ROW:
         for position in range(count):
             rows[position] = start + position
     else:
-        key, limit, count = state.key, rules.sampling_limit, 0
+        key, limit, count = tree.state.key, tree.rules.sampling_limit, 0
         for row in range(start, stop):  # without a branch, which could not be foreseen
             rows[np.uint64(count)] = row
             count += int(is_sampled(key, numbers[row] if len(numbers) else row, limit))
     partition.bounds[shard, 0, 0], partition.bounds[shard, 0, 1] = start, start + count
-    n_rows[shard] = count
-    for lane in range(sums.shape[1]):
-        sums[shard, lane] = 0.0
-    add_totals(quantised, rows[:count], sums[shard])
+    sums.root_rows[shard] = count
+    for lane in range(sums.root.shape[1]):
+        sums.root[shard, lane] = 0.0
+    add_totals(lanes, rows[:count], sums.root[shard])
 
 
 @helper
@@ -100,24 +95,17 @@ def _divide_by_levels(rows: Array, right_rows: Array, column: Array, left_levels
 
 @Task
 def partition_rows(
-    index: int,
-    worker: int,
-    partition: Partition,
-    state: Record,
-    nodes: Array,
-    splitting: Array,
-    columns: Array,
-    column_of: Array,
+    index: int, worker: int, partition: Partition, tree: GrowingTree, columns: Array, places: Array
 ) -> None:
     """Divide one shard's rows of one node between its children, without branching.
 
-    `columns[column_of[feature]]` has a feature's bins, by row.
+    `columns[places[feature]]` has a feature's bins, by row.
     """
-    shard, position = divmod(index, state.n_splitting)
-    node, bounds = nodes[splitting[position]], partition.bounds[shard]
-    start, stop = bounds[splitting[position], 0], bounds[splitting[position], 1]
+    shard, position = divmod(index, tree.state.n_splitting)
+    parent, bounds = tree.splitting[position], partition.bounds[shard]
+    node, start, stop = tree.nodes[parent], bounds[parent, 0], bounds[parent, 1]
     rows, right_rows = partition.order[start:stop], partition.spare[start:stop]
-    column = columns[column_of[node.feature]]
+    column = columns[places[node.feature]]
     if node.by_levels:
         n_left = _divide_by_levels(rows, right_rows, column, node.left_levels)
     else:
@@ -130,16 +118,14 @@ def partition_rows(
 
 
 @Task
-def count_children(
-    _: int, worker: int, partition: Partition, state: Record, nodes: Array, splitting: Array
-) -> None:
+def count_children(_: int, worker: int, partition: Partition, tree: GrowingTree) -> None:
     """Add up the shards' rows in the children of the nodes just partitioned."""
-    for parent in splitting[: state.n_splitting]:
-        for child in range(nodes[parent].left, nodes[parent].left + 2):
+    for parent in tree.splitting[: tree.state.n_splitting]:
+        for child in range(tree.nodes[parent].left, tree.nodes[parent].left + 2):
             count = 0
             for bounds in partition.bounds:
                 count += int(bounds[child, 1] - bounds[child, 0])
-            nodes[child].n_local_rows = count
+            tree.nodes[child].n_local_rows = count
 
 
 @helper

@@ -6,16 +6,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numba import types
 
-from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
+from stagewise.runtime.arrays import Array, aligned_zeros, round_up
 from stagewise.runtime.jit import choose, helper
 from stagewise.runtime.reductions import larger
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import Width, add_to, load, rounded, scatter, splat
+from stagewise.tree.nodes import GrowingTree
 from stagewise.tree.precision import BLOCK_ROWS
 from stagewise.tree.spec import COUNT, HESSIAN, TreeSpec
 
 NO_LABELS = np.empty(0, np.uint16)
-_ROWS_PER_PASS = 256
+ROW_MULTIPLE = 16  # shards start at multiples of it, and so on cache lines of their own
+_ROWS_PER_PASS, _ROWS_AT_ONCE = 256, 8
+_CLASS_WIDTH = 4  # lanes in a vector, in AdaBoost with more than two classes
 
 
 class Statistics(NamedTuple):
@@ -47,16 +50,18 @@ class Quantised(NamedTuple):
     """
 
     values: Array  # (vector, padded rows, width): int32 in narrow lanes, and float64 in wide ones
-    width: Width
+    width: Width  # a tuple of that many zeros, so that compiled code knows it as a constant
     # (row): the plane of that one vector. Otherwise an empty tuple, which compiles the case away.
     class_planes: Array | tuple[()]
 
 
 def allocate_quantised(spec: TreeSpec, labels: Array, narrow: bool) -> Quantised:
-    n_rows, dtype = round_up(spec.global_rows.n_local, 16), np.int32 if narrow else np.float64
+    n_rows = round_up(spec.global_rows.n_local, ROW_MULTIPLE)
+    dtype = np.int32 if narrow else np.float64
     if spec.class_weights and spec.width > 1:
-        values = aligned_zeros((spec.first_gradient, n_rows, 4), dtype)
-        return Quantised(values, (0,) * 4, (labels + spec.first_gradient) // 4)
+        values = aligned_zeros((spec.first_gradient, n_rows, _CLASS_WIDTH), dtype)
+        planes = (labels + spec.first_gradient) // _CLASS_WIDTH
+        return Quantised(values, (0,) * _CLASS_WIDTH, planes)
     width = 2 if spec.n_lanes == 2 else 4 if spec.n_lanes <= 4 else 8
     values = aligned_zeros((-(-spec.n_lanes // width), n_rows, width), dtype)
     return Quantised(values, (0,) * width, ())
@@ -64,34 +69,30 @@ def allocate_quantised(spec: TreeSpec, labels: Array, narrow: bool) -> Quantised
 
 @choose
 def plane_of(class_planes: Any, vector: Any, row: Any) -> Callable[..., int]:
-    """The plane that a row's vector adds to."""
+    """The plane that a row's vector adds to. Beside a class's vector, the count's adds to 0."""
     if isinstance(class_planes, types.Array):
-        return lambda class_planes, vector, row: (1 - vector) * np.int64(class_planes[row])
+        return lambda class_planes, vector, row: int(class_planes[row]) if vector == 0 else 0
     return lambda class_planes, vector, row: vector
 
 
 @Task
 def quantise(
-    shard: int,
-    worker: int,
-    shard_starts: Array,
-    statistics: Statistics,
-    rules: Record,
-    scales: Record,
-    into: Quantised,
+    shard: int, worker: int, starts: Array, given: Statistics, tree: GrowingTree, into: Quantised
 ) -> None:
-    """Round one shard's statistics. A Hessian is worth at least one quantum."""
-    gradients, hessians = statistics.gradients, statistics.split_hessians
-    labels, width = statistics.labels, len(into.width)
+    """Round the rows from `starts[shard]` up to the next. A Hessian is at least one quantum."""
+    rules, scales = tree.rules, tree.scales
+    gradients, hessians = given.gradients, given.split_hessians
+    labels, width = given.labels, len(into.width)
     first, hessian_scale = rules.first_gradient, scales.hessian / len(hessians)
-    for start in range(shard_starts[shard], shard_starts[shard + 1], _ROWS_PER_PASS):
-        n_rows = min(_ROWS_PER_PASS, shard_starts[shard + 1] - start)
+    for start in range(starts[shard], starts[shard + 1], _ROWS_PER_PASS):
+        n_rows = min(_ROWS_PER_PASS, starts[shard + 1] - start)
         head, own_labels = into.values[0, start:], labels[start:]
-        for row in range(0, n_rows, 8):
-            total = load(hessians, start + row, 8)
+        for row in range(0, n_rows, _ROWS_AT_ONCE):
+            total = load(hessians, start + row, _ROWS_AT_ONCE)
             for k in range(1, len(hessians)):
-                total = total + load(hessians, k * hessians.shape[1] + start + row, 8)
-            scatter(head, row * width, width, larger(rounded(total * hessian_scale), splat(1.0, 8)))
+                total = total + load(hessians, k * hessians.shape[1] + start + row, _ROWS_AT_ONCE)
+            quanta = larger(rounded(total * hessian_scale), splat(1.0, _ROWS_AT_ONCE))
+            scatter(head, row * width, width, quanta)
         if rules.has_count:
             out = into.values[1 if len(into.class_planes) else 0, start:]
             for row in range(n_rows):
@@ -99,7 +100,7 @@ def quantise(
         if len(into.class_planes):
             for row in range(n_rows):
                 weight, head[row, HESSIAN] = head[row, HESSIAN], 0
-                head[row, np.uint64((first + own_labels[row]) & 3)] = weight
+                head[row, np.uint64((first + own_labels[row]) & (_CLASS_WIDTH - 1))] = weight
         elif len(labels):
             for row in range(n_rows):
                 weight = head[row, HESSIAN]
@@ -108,8 +109,8 @@ def quantise(
             for k in range(len(gradients)):
                 vector, lane = divmod(first + k, width)
                 out, scale = into.values[vector, start:], scales.gradient
-                for row in range(0, n_rows, 8):
-                    values = load(gradients, k * gradients.shape[1] + start + row, 8)
+                for row in range(0, n_rows, _ROWS_AT_ONCE):
+                    values = load(gradients, k * gradients.shape[1] + start + row, _ROWS_AT_ONCE)
                     scatter(out, row * width + lane, width, rounded(values * scale))
 
 

@@ -36,11 +36,10 @@ class CpuRows:
         self._scores[:] = scores
 
     def bind_add_tree(self, tree: GrownTree, first_score: int, leaves: Array | None = None) -> Step:
-        n_rows, steps = self.data.n_rows, []
+        n_rows, bins, steps = self.data.n_rows, self._bins, []
         if leaves is None:
             leaves = self._leaves
-            routes = (tree.n_leaves, tree.routes, tree.level_sets)
-            steps.append(router(self._bins, *routes, leaves, self.team))
+            steps = [router(bins, tree.n_leaves, tree.routes, tree.level_sets, leaves, self.team)]
         n_tasks, scores = -(-n_rows // _ROWS_PER_TASK), self._by_row.scores[first_score:]
         add = self.team.bind(_add_values, n_tasks, leaves[:n_rows], tree.values, scores)
         return in_turn(*steps, add)

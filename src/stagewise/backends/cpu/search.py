@@ -11,29 +11,22 @@ import numpy as np
 from stagewise.backends.cpu.entries import IDLE_CELLS
 from stagewise.backends.cpu.histogram import (
     MARKS_AT_ONCE,
-    Scratch,
+    Workspace,
     add_sparse,
     cumulate,
     restore_common,
     total_classes,
 )
-from stagewise.backends.cpu.panels import BINS_AT_ONCE, Panels
-from stagewise.backends.cpu.partition import Partition, gather_rows
+from stagewise.backends.cpu.panels import BINS_AT_ONCE
+from stagewise.backends.cpu.partition import gather_rows
 from stagewise.backends.cpu.quantising import Quantised, plane_of
-from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
+from stagewise.runtime.arrays import THREAD_GAP, Array, Record, aligned_zeros, odd_multiple
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import first_at_least, lowest_bit
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import add_to, lane_bits, load, splat, store
 from stagewise.tree.nodes import NO_SLOT, GrowingTree, Requests
-from stagewise.tree.search import (
-    SearchScratch,
-    allocate_search,
-    begin_search,
-    search_feature,
-    subtract_sibling,
-)
-from stagewise.tree.spec import TreeSpec
+from stagewise.tree.search import SearchScratch, begin_search, search_feature, subtract_sibling
 from stagewise.tree.splitting import SPLITS_AT_ONCE
 
 
@@ -44,14 +37,12 @@ class FilledBins(NamedTuple):
     left: Array  # (thread, lane, position): the sums up to each
 
 
-def allocate_search_rooms(spec: TreeSpec, n_threads: int) -> tuple[FilledBins, SearchScratch]:
-    most_bins = int(spec.n_bins.max(initial=0))
-    size = round_up(most_bins + BINS_AT_ONCE, 16) + 3 * SPLITS_AT_ONCE  # an odd number of lines
-    filled = FilledBins(
+def allocate_filled(most_bins: int, n_lanes: int, n_threads: int) -> FilledBins:
+    size = odd_multiple(most_bins + SPLITS_AT_ONCE + THREAD_GAP, SPLITS_AT_ONCE)
+    return FilledBins(
         bins=aligned_zeros((n_threads, size), np.uint32),
-        left=aligned_zeros((n_threads, spec.n_lanes, size), np.float64),
+        left=aligned_zeros((n_threads, n_lanes, size), np.float64),
     )
-    return filled, allocate_search(most_bins, spec.n_lanes, n_threads)
 
 
 @helper
@@ -131,17 +122,14 @@ def search_panel(
     worker: int,
     tree: GrowingTree,
     requests: Requests,
-    table: Panels,
-    partition: Partition,
-    quantised: Quantised,
-    scratch: Scratch,
-    histograms: Array,
+    space: Workspace,
     filled: FilledBins,
     room: SearchScratch,
 ) -> None:
     """Find one request's candidate in one panel."""
+    panels, quantised, scratch = space.panels, space.quantised, space.scratch
     panel_index, number = divmod(index, tree.state.n_requests)
-    panel, request = table.panels[panel_index], requests.listed[number]
+    panel, request = panels.listed[panel_index], requests.listed[number]
     if request.settled:
         return
     search = begin_search(tree, requests, number, panel_index, room, worker)
@@ -149,15 +137,15 @@ def search_panel(
     direct = search.node.slot == NO_SLOT
     if direct:
         left, rows = filled.left[worker], scratch.rows[worker, : search.node.n_rows]
-        gather_rows(partition, request.node, 0, len(rows), rows)
+        gather_rows(space.partition, request.node, 0, len(rows), rows)
         if panel.sparse:
-            add_sparse(table, panel, rows, quantised, sums, seen)
+            add_sparse(panels, panel, rows, quantised, sums, seen)
     else:
-        left, rows = histograms[search.node.slot], scratch.rows[worker, :0]
-        subtract_sibling(request, left, histograms, table.features[panel.first : panel.stop])
+        left, rows = space.histograms[search.node.slot], scratch.rows[worker, :0]
+        subtract_sibling(request, left, space.histograms, panels.features[panel.first : panel.stop])
 
     for position in range(panel.first, panel.stop):
-        feature, allowed = table.features[position], requests.allowed[number, position]
+        feature, allowed = panels.features[position], requests.allowed[number, position]
         start, bins = feature.cell, scratch.every_bin[: feature.n_bins]
         if direct:
             start, cell = 0, feature.scratch_cell if panel.sparse else IDLE_CELLS
@@ -165,7 +153,7 @@ def search_panel(
                 if not _any_seen(seen[cell:], feature.n_bins):
                     continue
             elif allowed:
-                column = table.bins[panel.offset + position - panel.first :]
+                column = panels.bins[panel.offset + position - panel.first :]
                 _add_column(column, panel.stop - panel.first, rows, quantised, sums, seen)
             else:
                 continue

@@ -34,8 +34,8 @@ _PLAN = record_type(
 
 
 class Slices(NamedTuple):
-    plan: Record
-    listed: Array
+    plan: Record  # _PLAN
+    listed: Array  # (slice) of _SLICE: the first `plan.n_listed` are this step's
 
 
 def allocate_slices(spec: TreeSpec, panels: Panels, tuning: Tuning, n_threads: int) -> Slices:

@@ -8,12 +8,13 @@ from stagewise.tree.spec import TreeSpec
 MOST_DIRECT_ROWS = 16_384
 _BRIEF_VALUES = 2**23  # on so few, one thread grows even a deep tree in about a second
 _KEPT_BYTES = 2**29  # for histograms that wait for their node's turn
-_STEP_BYTES_PER_THREAD = 2**19  # of histograms, so that a step's stay in the cache
+_STEP_BYTES_PER_THREAD = 2**19  # for the histograms of one step, which then stay in the cache
 _MESSAGE_BYTES = 2**25  # in place of that on a cluster, where a step costs a round trip
 _FEATURE_COST = 64  # of passing over a feature, in bins
 _ROWS_PER_BIN = 1.6  # that cost as much to add as a bin does to cumulate, subtract and score
 _MANY_CELLS = 2**20
-_DIRECT_COST, _SMALLER_SHARE = 3.0, 0.3
+_DIRECT_COST = 3.0  # of a row in a node without a histogram, in histogram updates
+_SMALLER_SHARE = 0.3  # of two siblings' rows, that the smaller usually has
 
 
 def count_values(spec: TreeSpec) -> int:
@@ -39,7 +40,7 @@ def tune(spec: TreeSpec, panels: Panels, n_threads: int, n_growers: int) -> Tuni
     n_slots = 2 * most_large + max(min(_KEPT_BYTES // (n_growers * slot_bytes), most_kept), 2)
     if spec.n_rows <= direct_rows:
         n_slots = 0
-    return Tuning(len(panels.panels), direct_rows, most_large, n_slots)
+    return Tuning(len(panels.listed), direct_rows, most_large, n_slots)
 
 
 def _direct_rows(spec: TreeSpec, panels: Panels) -> int:

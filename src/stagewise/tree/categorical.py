@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.data.binning import MOST_LEVELS
-from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
+from stagewise.runtime.arrays import THREAD_GAP, Array, Record, aligned_zeros, round_up
 from stagewise.runtime.bit_sets import SET_BYTES, contains, flip
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import mix
@@ -18,7 +18,7 @@ from stagewise.tree.nodes import MISSING_LEFT, MISSING_RIGHT
 from stagewise.tree.spec import HESSIAN
 from stagewise.tree.splitting import SPLITS_AT_ONCE, NodeSearch
 
-_ROOM = MOST_LEVELS + 1 + 3 * SPLITS_AT_ONCE  # every bin, a vector past it, and a gap between rows
+_ROOM = MOST_LEVELS + 1 + SPLITS_AT_ONCE + THREAD_GAP  # every bin, and a vector past the last
 _POWER_ITERATIONS = 2
 
 
@@ -39,7 +39,7 @@ def allocate_ranking(n_lanes: int, n_threads: int) -> Ranking:
         sums=aligned_zeros((n_threads, n_lanes, _ROOM), np.float64),
         keys=aligned_zeros((n_threads, _ROOM), np.float64),
         order=aligned_zeros((n_threads, _ROOM), np.uint32),
-        direction=aligned_zeros((n_threads, round_up(n_lanes, 16)), np.float64),
+        direction=aligned_zeros((n_threads, round_up(n_lanes, THREAD_GAP)), np.float64),
         left=aligned_zeros((n_threads, n_lanes, _ROOM), np.float64),
     )
 
@@ -87,13 +87,16 @@ def _turn(search: NodeSearch, sums: Array, keys: Array, direction: Array) -> Non
 
 @helper
 def _sort(keys: Array, order: Array) -> None:
-    """By counting the keys before each, which for so few beats any sort that branches."""
+    """By counting the keys before each, which for so few beats any sort that branches.
+
+    The comparisons are added up as 0 or 1, so that these loops have no branch either.
+    """
     for level in range(len(keys)):
         key, earlier, later, rank = keys[level], keys[:level], keys[level + 1 :], 0
         for other in range(len(earlier)):
-            rank += earlier[other] <= key
+            rank += int(earlier[other] <= key)
         for other in range(len(later)):
-            rank += later[other] < key
+            rank += int(later[other] < key)
         order[rank] = level
 
 
@@ -134,11 +137,8 @@ def name_levels(ranking: Ranking, worker: int, count: int, best: Record) -> None
 
     Levels that the node lacks go to the side of the larger Hessian.
     """
-    hessians, bins, order = (
-        ranking.left[worker, HESSIAN],
-        ranking.bins[worker],
-        ranking.order[worker],
-    )
+    hessians = ranking.left[worker, HESSIAN]
+    bins, order = ranking.bins[worker], ranking.order[worker]
     left_is_larger = 2 * hessians[best.bin] >= hessians[count]
     for byte in range(SET_BYTES):
         best.left_levels[byte] = 255 if left_is_larger else 0

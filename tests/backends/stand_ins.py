@@ -125,7 +125,7 @@ _EMULATOR = _module(
     shared=_module(array=numba.njit(lambda size, dtype: np.full(size, 99, dtype))),
     atomic=_module(add=_atomic_add, max=_atomic_max),
 )
-_EMULATED_LIBRARY = _module(dmul_rn=np.multiply, ddiv_rn=np.divide, rint=np.rint, fma=_fma)
+_EMULATED_LIBRARY = _module(dmul_rn=np.multiply, rint=np.rint, fma=_fma)
 _emulated_port, _launch = _own_port(), device.Kernel.__call__
 
 
@@ -183,7 +183,7 @@ def _exact_fma(x, y, z):
 @contextlib.contextmanager
 def simulated():
     """Two blocks of four threads, with tiles and windows so small that tiny tables need several."""
-    library = _module(dmul_rn=np.multiply, ddiv_rn=np.divide, rint=np.rint, fma=_exact_fma)
+    library = _module(dmul_rn=np.multiply, rint=np.rint, fma=_exact_fma)
     sizes = {"THREADS": 4, "FEWEST_BLOCKS": 2, "MOST_BLOCKS": 2, "TILE_ROWS": 16}
     sizes |= {"SHARED_WORDS": 200, "_NEARLY_FULL": 2**19, "_SPREAD_WORDS": 40}
     interval = sys.getswitchinterval()

@@ -48,8 +48,8 @@ def multiply(first: float, second: float) -> float:
 
 @device_function
 def _divide(first: float, second: float) -> float:
-    """A plain division by a power of two would become a product."""
-    return libdevice.ddiv_rn(float(first), float(second))
+    """A division by a power of two becomes a product, which a second one keeps from any sum."""
+    return multiply(first / second, 1.0)
 
 
 def _store(array: Any, index: int, value: float) -> None:

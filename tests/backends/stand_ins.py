@@ -42,6 +42,21 @@ def _borrow(described, owner):
     )
 
 
+def _bytes_of(array):
+    return (array._ary if isinstance(array, FakeCUDAArray) else array).view(np.uint8)
+
+
+def _copy(target, source, n_bytes):
+    _bytes_of(target)[:n_bytes] = _bytes_of(source)[:n_bytes]
+
+
+def _memset(target, value, n_bytes):
+    _bytes_of(target)[:n_bytes] = value
+
+
+_DRIVER = types.SimpleNamespace(host_to_device=_copy, device_to_host=_copy, device_memset=_memset)
+
+
 def _module(**members):
     module = types.ModuleType("stand_in")
     vars(module).update(members)
@@ -63,6 +78,7 @@ def _replacing(ported, **values):
                 stack.enter_context(mock.patch.object(module, name, values[name]))
         for module in (porting, device):
             stack.enter_context(mock.patch.object(module, "port", ported))
+        stack.enter_context(mock.patch.object(device, "driver", _DRIVER))
         yield
 
 

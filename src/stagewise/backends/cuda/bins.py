@@ -55,7 +55,7 @@ class DeviceBins:
         return self
 
     def find_missing(self) -> Array:
-        found, size = device.full(self.n_columns, 0, np.int64), self.n_rows * self.n_columns
+        found, size = device.zeros(self.n_columns, np.int64), self.n_rows * self.n_columns
         _mark_missing(device.blocks_for(size), self.bins, size, self.n_columns, found)
         return device.download(found, self.n_columns) > 0
 

@@ -125,12 +125,12 @@ class ExactSum:
 
     def __init__(self) -> None:
         self._shape = allocate_places(1).shape
-        self.places = device.full(math.prod(self._shape), 0, np.int64)
+        self.places = device.zeros(math.prod(self._shape), np.int64)
 
     def take(self) -> float:
         """Read it, and start again from zero."""
         places = device.download(self.places, *self._shape)
-        device.fill(self.places, places.size, 0)
+        device.clear(self.places, places.size)
         return take_sum(places, LOCAL)
 
 

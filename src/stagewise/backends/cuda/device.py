@@ -1,10 +1,12 @@
 """The GPU's memory, and launching kernels. All happens in order, unless it is given a stream."""
 
+import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numba import cuda
+from numba.cuda.cudadrv import driver
 from numpy.typing import DTypeLike
 
 from stagewise.backends.cuda.porting import THREADS, port
@@ -45,6 +47,17 @@ def blocks_for(n_items: int) -> int:
     return -(-n_items // THREADS)
 
 
+class Memory(NamedTuple):
+    """In MiB, of the whole GPU."""
+
+    free: float
+    total: float
+
+
+def memory() -> Memory:
+    return Memory(*(each / 2**20 for each in cuda.current_context().get_memory_info()))
+
+
 def empty(size: int, dtype: DTypeLike) -> DeviceArray:
     """It has at least one element."""
     try:
@@ -52,17 +65,22 @@ def empty(size: int, dtype: DTypeLike) -> DeviceArray:
     except Exception as error:  # of a class that varies with the release of numba-cuda
         if "OUT_OF_MEMORY" not in str(error):
             raise
-        free, total = (each / 2**20 for each in cuda.current_context().get_memory_info())
+        free, total = memory()
         raise MemoryError(
             f"The GPU lacks memory for another {size * np.dtype(dtype).itemsize / 2**20:,.0f} MiB: "
             f"{free:,.0f} of its {total:,.0f} are free. Use fewer rows or columns, or device='cpu'."
         ) from None
 
 
-def full(size: int, value: float, dtype: DTypeLike) -> DeviceArray:
+def zeros(size: int, dtype: DTypeLike) -> DeviceArray:
     array = empty(size, dtype)
-    fill(array, size, value)
+    clear(array, size)
     return array
+
+
+def clear(array: DeviceArray, size: int) -> None:
+    """Zero the first `size` elements."""
+    _call_driver(driver.device_memset, array, 0, n_bytes=size * array.dtype.itemsize)
 
 
 def fill(array: DeviceArray, size: int, value: float) -> None:
@@ -72,19 +90,19 @@ def fill(array: DeviceArray, size: int, value: float) -> None:
 
 def upload(values: Array, into: DeviceArray | None = None) -> DeviceArray:
     """Copy `values`, flattened, to a new array or to the start of `into`."""
-    flat = np.ascontiguousarray(values).reshape(-1)
-    into = empty(len(flat), flat.dtype) if into is None else into
-    if len(flat):
-        _start_of(into, len(flat)).copy_to_device(flat)
+    into = empty(values.size, values.dtype) if into is None else into
+    flat = np.ascontiguousarray(values, into.dtype).reshape(-1)
+    assert flat.size <= into.size
+    _call_driver(driver.host_to_device, into, flat, n_bytes=flat.nbytes)
     return into
 
 
 def download(array: DeviceArray, *shape: int, into: Array | None = None) -> Array:
     """The start of `array` in that shape: in a new array, or at the start of the flat `into`."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     flat = np.empty(size, array.dtype) if into is None else into[:size]
-    if size:
-        _start_of(array, size).copy_to_host(flat)
+    assert size <= array.size
+    _call_driver(driver.device_to_host, flat, array, n_bytes=flat.nbytes)
     return flat.reshape(shape)
 
 
@@ -106,8 +124,11 @@ def synchronize() -> None:
     cuda.synchronize()
 
 
-def _start_of(array: DeviceArray, size: int) -> DeviceArray:
-    return array if size == array.size else array[:size]
+def _call_driver(function: Callable[..., None], target: Any, source: Any, n_bytes: int) -> None:
+    """Slicing a device array, or launching a kernel, takes several times as long."""
+    if n_bytes:
+        cuda.current_context()  # makes it this thread's
+        function(target, source, int(n_bytes))
 
 
 class Mailbox:
@@ -122,10 +143,10 @@ class Mailbox:
         return self._room
 
     def send(self, values: Array) -> DeviceArray:
-        return upload(values.astype(self._dtype, copy=False), self.room_for(values.size))
+        return upload(values, self.room_for(values.size))
 
     def zeros(self, size: int) -> DeviceArray:
-        fill(self.room_for(size), size, 0)
+        clear(self.room_for(size), size)
         return self._room
 
 

@@ -58,7 +58,8 @@ class Router:
     def route(self, tree: GrownTree, leaves: DeviceArray) -> None:
         bins, n_splits = self._bins, tree.n_leaves.item() - 1
         routes = self._routes.send(pack_routes(tree.routes[:n_splits]))
-        splits = (routes, n_splits, self._sets.send(tree.level_sets[:n_splits]))
+        n_sets = tree.routes["level_set"][:n_splits].max(initial=-1) + 1
+        splits = (routes, n_splits, self._sets.send(tree.level_sets[:n_sets]))
         _route(
             device.blocks_for(bins.n_rows), bins.bins, bins.n_rows, bins.n_columns, *splits, leaves
         )

@@ -136,7 +136,7 @@ class CudaRows:
         arrays = (self._target, self._weights, self._scores, *self._derivatives, largest)
 
         def evaluate() -> float:
-            device.fill(largest, self._largest.size, 0)
+            device.clear(largest, self._largest.size)
             kernel(count_tiles(self._n_rows), *arrays, losses.places, *parameters)
             self._largest[:] = device.download(largest, *self._largest.shape)
             return losses.take()

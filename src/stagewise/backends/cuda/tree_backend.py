@@ -91,7 +91,7 @@ class CudaTreeBackend:
         lanes = (kind_of(spec), first_score, spec.first_gradient, spec.width, n_limbs)
         scales = float(tree.scales["gradient"]), float(tree.scales["hessian"])
         rows = (own.gradients, own.hessians, own.weights, own.target)
-        device.fill(self._root, spec.n_lanes, 0)
+        device.clear(self._root, spec.n_lanes)
         rounding = (lanes, scales, self._sample_of(tree))
         quantise(count_tiles(spec.n_rows), *rows, *rounding, self._words, self._root)
 
@@ -113,7 +113,7 @@ class CudaTreeBackend:
         slices = cut_slices(self._partition.bounds[nodes], wanted, TILE_ROWS)
         rows = (self._bins.bins, self._partition.order, self._words, self._located)
         sizes = (len(slices), self._bins.n_columns, n_lanes, n_limbs, self._n_cells)
-        device.fill(self._built, size, 0)
+        device.clear(self._built, size)
         work = (self._slices.send(slices), windows, sizes)
         build_histograms(len(slices) * n_windows, *rows, *work, self._built)
         device.download(self._built, size, into=self._received)

@@ -13,6 +13,7 @@ import sysconfig
 import numpy as np
 import pandas as pd
 import pytest
+from business import embedded, reviews
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import classification, customers
 from sklearn.datasets import dump_svmlight_file
@@ -42,6 +43,20 @@ def folder(tmp_path_factory):
     table.to_parquet(folder / "data[1].parquet")
     run(folder, "train data[1].csv --target churn --ignore key,amount --model m")
     return folder
+
+
+def test_texts_and_embeddings_from_parquet(tmp_path):
+    (texts, of_words), (vectors, of_vectors) = reviews(300), embedded(300)
+    X, y = texts[["review"]].join(vectors), of_words + of_vectors
+    X.assign(y=y).to_parquet(tmp_path / "data.parquet")
+    run(
+        tmp_path,
+        "train data.parquet --target y --n-estimators 9 --text-features review --model m",
+    )
+    run(tmp_path, "predict m data.parquet --output out.parquet")
+    assert load(tmp_path / "m").columns_["kind"].to_list() == ["text", "embedding", "number"]
+    expected = load(tmp_path / "m").predict(X)
+    assert_array_equal(pd.read_parquet(tmp_path / "out.parquet")["prediction"], expected)
 
 
 def test_train_gives_the_librarys_model(folder):

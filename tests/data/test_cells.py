@@ -22,7 +22,7 @@ from stagewise.cli.expected import Expected
 from stagewise.cli.files import open_table
 from stagewise.cli.options import Reading
 from stagewise.data.cells import as_array
-from stagewise.data.partitions import infer_table, read_table
+from stagewise.data.partitions import Declared, infer_table, read_table
 
 RANDOM = np.random.default_rng(0)
 AMOUNTS = [f"{each:.3f}" for each in RANDOM.normal(50, 30, 300)]
@@ -31,7 +31,9 @@ DAYS = pd.date_range("2024-01-01", periods=300)
 
 def infer(cells, **others):
     """The field of a column in a frame, and its values."""
-    schema, table = infer_table(pd.DataFrame({"c": pd.Series(cells, dtype=object), **others}), None)
+    schema, table = infer_table(
+        pd.DataFrame({"c": pd.Series(cells, dtype=object), **others}), Declared()
+    )
     return schema.fields[0], table.column(0)
 
 
@@ -57,7 +59,7 @@ def read(request, from_file):
     def read(cells):
         if request.param == "python":
             return infer(cells)
-        schema, table = infer_table(from_file(cells)[0], None)
+        schema, table = infer_table(from_file(cells)[0], Declared())
         return schema.fields[0], table.column(0)
 
     return read
@@ -148,7 +150,7 @@ def test_dates_as_people_write_them(read, text, expected):
 def test_codes_stay_categories(read, cells):
     field, _ = read(cells)
     assert field.kind == "category"
-    assert set(field.levels) - {"?"} == set(cells) - {"?"}
+    assert set(field.levels) - {"?", ""} == set(cells) - {"?"}
 
 
 def test_whole_numbers_that_were_left_as_text_are_codes_if_they_recur():
@@ -329,7 +331,7 @@ def test_a_spelling_passes_between_files_and_python(from_file):
         ["01/02/2024 08:00+01:00"],
     )
     frame, conventions = from_file(cells)
-    schema = spelt_as(infer_table(frame, None)[0], conventions)
+    schema = spelt_as(infer_table(frame, Declared())[0], conventions)
     assert schema.fields[0] == infer(cells)[0]
     assert schema.read_records([{"c": doubtful[0]}]).matrix() == at(2024, 1, 2, 8)
     scored, _ = from_file(doubtful, "time", with_spellings({}, schema))
@@ -340,7 +342,7 @@ def test_a_spelling_passes_between_files_and_python(from_file):
 def test_a_name_that_looks_like_a_pattern(from_file, cells):
     frame, _ = from_file(cells, name="^a$")
     assert frame.rows() == from_file(cells)[0].rows()
-    assert infer_table(frame, None)[0].names == ("^a$",)
+    assert infer_table(frame, Declared())[0].names == ("^a$",)
 
 
 DECIMALS = [decimal.Decimal("1.25"), None, decimal.Decimal("3.5")]
@@ -360,14 +362,14 @@ DECIMALS = [decimal.Decimal("1.25"), None, decimal.Decimal("3.5")]
     ],
 )
 def test_numbers_that_numpy_has_no_type_for(X, expected):
-    schema, table = infer_table(X, None)
+    schema, table = infer_table(X, Declared())
     assert schema.all_numbers
     assert_array_equal(table.column(0), expected)
 
 
 def test_a_period_is_its_start():
     frame = pd.DataFrame({"c": pd.PeriodIndex(["2024-01", None, "2024-03"], freq="M")})
-    schema, table = infer_table(frame, None)
+    schema, table = infer_table(frame, Declared())
     expected = [at(2024, 1, 1), np.nan, at(2024, 3, 1)]
     assert_array_equal(table.column(0), expected)
     for same in (frame.astype(object), frame.astype(str)):
@@ -377,7 +379,7 @@ def test_a_period_is_its_start():
 
 def test_numpy_strings_of_any_length():
     X = np.array([["1.5", "a"], ["?", "b"]], np.dtypes.StringDType())
-    assert_array_equal(infer_table(X, None)[1].matrix(), [[1.5, 0], [np.nan, 1]])
+    assert_array_equal(infer_table(X, Declared())[1].matrix(), [[1.5, 0], [np.nan, 1]])
 
 
 @contextlib.contextmanager
@@ -394,7 +396,7 @@ def test_one_long_cell_does_not_widen_the_others():
     notes = ["short"] * 1999 + ["long" * 5000]
     with at_most(5e6):
         assert as_array(notes).tolist() == notes
-        _, table = infer_table([[row / 2, note] for row, note in enumerate(notes)], None)
+        _, table = infer_table([[row / 2, note] for row, note in enumerate(notes)], Declared())
     assert_array_equal(table.matrix()[-1], [999.5, 1])
 
 

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from stagewise import GradientBoostingRegressor, load
-from stagewise.data.partitions import infer_table, read_table
+from stagewise.data.partitions import Declared, infer_table, read_table
 from stagewise.storage.columns import decode_schema, encode_schema
 
 # Both changes of the clocks, to the quarter of an hour, and the months between them.
@@ -55,7 +55,7 @@ CONTAINERS = [
 
 @pytest.mark.parametrize("convert", CONTAINERS)
 def test_a_zoned_column_is_read_on_its_own_clock(convert):
-    schema, table = infer_table(convert(in_zone("Europe/Berlin")), None)
+    schema, table = infer_table(convert(in_zone("Europe/Berlin")), Declared())
     assert schema.fields[0].zone == "Europe/Berlin"
     assert_array_equal(table.column(0), wall_clock("Europe/Berlin"))
 
@@ -63,7 +63,7 @@ def test_a_zoned_column_is_read_on_its_own_clock(convert):
 @pytest.mark.parametrize("convert", [*CONTAINERS, through_csv])
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "+05:30", "UTC"])
 def test_other_zones_are_converted_and_naive_times_are_not(zone, convert):
-    schema, _ = infer_table(in_zone(zone), None)
+    schema, _ = infer_table(in_zone(zone), Declared())
     assert schema.fields[0].zone == zone
     naive = pd.DataFrame({"t": in_zone(zone).t.dt.tz_localize(None)})
     for X in (in_zone("America/New_York"), in_zone("UTC"), naive):
@@ -72,7 +72,7 @@ def test_other_zones_are_converted_and_naive_times_are_not(zone, convert):
 
 @pytest.mark.parametrize("convert", [*CONTAINERS, through_csv])
 def test_text_with_offsets_follows_the_clock_as_written(convert):
-    schema, table = infer_table(through_csv(in_zone("Europe/Berlin")), None)
+    schema, table = infer_table(through_csv(in_zone("Europe/Berlin")), Declared())
     assert_array_equal(table.column(0), wall_clock("Europe/Berlin"))
     assert_array_equal(read(schema, convert(in_zone("Europe/Berlin"))), table.column(0))
     for zone in ("UTC", "Asia/Tokyo"):
@@ -81,14 +81,14 @@ def test_text_with_offsets_follows_the_clock_as_written(convert):
 
 
 def test_text_of_one_winter_goes_on_into_summer():
-    schema, _ = infer_table(through_csv(in_zone("Europe/Berlin")[:5]), None)
+    schema, _ = infer_table(through_csv(in_zone("Europe/Berlin")[:5]), Declared())
     assert_array_equal(read(schema, in_zone("Europe/Berlin")), wall_clock("Europe/Berlin"))
     assert_array_equal(read(schema, in_zone("UTC")), wall_clock("+01:00"))
 
 
 @pytest.mark.parametrize("convert", [*CONTAINERS, through_csv])
 def test_a_model_of_naive_times_takes_only_utc(convert):
-    schema, table = infer_table(pd.DataFrame({"t": INSTANTS.tz_localize(None)}), None)
+    schema, table = infer_table(pd.DataFrame({"t": INSTANTS.tz_localize(None)}), Declared())
     assert schema.fields[0].zone is None
     assert_array_equal(read(schema, convert(in_zone("UTC"))), table.column(0))
     with pytest.raises(ValueError, match=r"Column 't' .* fitted on times without a zone"):
@@ -121,7 +121,7 @@ def abbreviated(zone):
 @pytest.mark.parametrize("zone", ["America/New_York", "Europe/Berlin", "Europe/London"])
 @pytest.mark.parametrize("written", [in_zone, abbreviated])
 def test_an_abbreviation_must_be_of_the_fitted_clock(written, zone):
-    schema, _ = infer_table(written(zone), None)
+    schema, _ = infer_table(written(zone), Declared())
     schema = decode_schema(json.loads(json.dumps(encode_schema(schema))))
     assert_array_equal(read(schema, abbreviated(zone)), wall_clock(zone))
     with pytest.raises(ValueError, match=r"Column 't' .* zone PST, but the model was fitted on"):
@@ -129,7 +129,7 @@ def test_an_abbreviation_must_be_of_the_fitted_clock(written, zone):
 
 
 def test_abbreviations_go_on_into_summer_but_give_no_offset():
-    schema, _ = infer_table(abbreviated("Europe/Berlin")[:5], None)
+    schema, _ = infer_table(abbreviated("Europe/Berlin")[:5], Declared())
     assert_array_equal(read(schema, abbreviated("Europe/Berlin")), wall_clock("Europe/Berlin"))
     with pytest.raises(ValueError, match=r"as written \(CET\)"):
         read(schema, in_zone("UTC"))

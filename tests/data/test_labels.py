@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from samples import regression
 
 from stagewise import GradientBoostingRegressor, load
-from stagewise.data.partitions import infer_table
+from stagewise.data.partitions import Declared, infer_table
 
 X, Y = regression(n_features=3)
 
@@ -72,7 +72,7 @@ def test_labels_are_found_after_a_trip_through_text(expected):
 def test_a_number_in_a_parameter_is_a_label_if_there_is_such_a_label():
     by_label = fit(pd.DataFrame(X, columns=[1, 2, 3]), monotonic_cst={1: -1})
     assert_array_equal(by_label.predict(X), fit(X, monotonic_cst={0: -1}).predict(X))
-    schema, _ = infer_table(pd.DataFrame(X, columns=[1, "a", ("b", 2)]), None)
+    schema, _ = infer_table(pd.DataFrame(X, columns=[1, "a", ("b", 2)]), Declared())
     assert schema.positions([1, "a", ("b", 2)], "it") == [0, 1, 2]
     assert schema.positions([0, 2], "it") == [0, 2]
     assert schema.positions(map(schema.reference, range(3)), "it") == [0, 1, 2]

@@ -17,7 +17,7 @@ from samples import customers
 from stagewise import GradientBoostingRegressor, load
 from stagewise.data.cells import Kind
 from stagewise.data.fields import Field
-from stagewise.data.partitions import continue_table, infer_table, read_table
+from stagewise.data.partitions import Declared, continue_table, infer_table, read_table
 
 IDS = [1_500_000_000_000_000_000 + each for each in range(6)]
 DAYS = pd.date_range("2024-03-29", periods=4)
@@ -46,7 +46,7 @@ def field_of(*levels):
     ],
 )
 def test_large_identifiers_are_exact_beside_a_gap(convert):
-    schema, table = infer_table(convert([*IDS, None]), [0])
+    schema, table = infer_table(convert([*IDS, None]), Declared([0]))
     assert schema.fields[0].levels == tuple(map(str, IDS))
     assert_array_equal(table.column(0), [*range(6), np.nan])
     assert_array_equal(codes(schema, convert([*IDS, IDS[-1] + 1])), [*range(6), np.nan])
@@ -70,7 +70,7 @@ def test_large_identifiers_are_exact_beside_a_gap(convert):
 )
 def test_a_category_comes_back_from_records_and_json(column):
     frame = pd.DataFrame({"c": column})
-    schema, table = infer_table(frame, ["c"])
+    schema, table = infer_table(frame, Declared(["c"]))
     assert_array_equal(table.column(0), range(len(frame)))
     from_json = json.loads(frame.to_json(orient="records", date_format="iso"))
     for records in (frame.to_dict("records"), from_json, frame.astype(str).to_dict("records")):
@@ -80,7 +80,7 @@ def test_a_category_comes_back_from_records_and_json(column):
 
 def test_a_period_as_a_category():
     frame = pd.DataFrame({"c": pd.period_range("2024-01-01", periods=3, freq="W")})
-    schema, _ = infer_table(frame, ["c"])
+    schema, _ = infer_table(frame, Declared(["c"]))
     assert_array_equal(schema.read_records(frame.to_dict("records")).column(0), range(3))
 
 
@@ -149,7 +149,7 @@ def arrow_sizes():
     ],
 )
 def test_an_ordered_category_has_every_declared_level(X):
-    schema, table = infer_table(X, None)
+    schema, table = infer_table(X, Declared())
     assert schema.fields[0].order == schema.fields[0].levels == tuple(SIZES)
     assert_array_equal(table.column(0), [2, 0, np.nan])
 
@@ -163,7 +163,7 @@ def test_the_order_is_saved_and_only_an_ordered_type_has_one(tmp_path):
 
 
 def test_a_warm_start_adds_new_levels_after_the_earlier_ones():
-    earlier, _ = infer_table(pd.DataFrame({"shop": ["m", "b"], "x": [1.0, 2.0]}), None)
+    earlier, _ = infer_table(pd.DataFrame({"shop": ["m", "b"], "x": [1.0, 2.0]}), Declared())
     more = pd.DataFrame({"x": 0.0, "shop": ["z", "B", None, "a", "m", ""]})
     schema, table = continue_table(more, earlier, "")
     assert schema.fields[0].levels == ("m", "b", "a", "z")

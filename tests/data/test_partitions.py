@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from stagewise.data.global_rows import GlobalRows
-from stagewise.data.partitions import Partitions, continue_table, infer_table
+from stagewise.data.partitions import Declared, Partitions, continue_table, infer_table
 from stagewise.runtime.network import LOCAL
 
 N_ROWS = 6000
@@ -51,17 +51,17 @@ def with_sorted_levels(schema):
 @pytest.mark.parametrize("stops", [(3000,), (1, 24, 2000, 5999)])
 def test_the_schema_is_that_of_the_whole(stops):
     frame = uneven_table()
-    whole, _ = infer_table(frame, ["marked"])
+    whole, _ = infer_table(frame, Declared(["marked"]))
     kinds = "number number category number time time time time category category category category"
     assert [field.kind for field in whole.fields] == kinds.split()
-    assert with_sorted_levels(infer_table(cut(frame, *stops), ["marked"])[0]) == with_sorted_levels(
-        whole
-    )
+    assert with_sorted_levels(
+        infer_table(cut(frame, *stops), Declared(["marked"]))[0]
+    ) == with_sorted_levels(whole)
 
 
 def test_a_warm_start_finds_the_same_new_levels():
     frame = uneven_table()[["key", "late words", "size"]]
-    earlier, _ = infer_table(frame[:100], ["late words"])
+    earlier, _ = infer_table(frame[:100], Declared(["late words"]))
     (whole, table), (shared, pieces) = (
         continue_table(X, earlier, "") for X in (frame[::-1], cut(frame[::-1], 10, 4000))
     )

@@ -13,6 +13,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from business import embedded, grants, reviews, sales
 from distributed import Client, LocalCluster
 from samples import classification, customers, named, regression
 from sklearn.base import clone
@@ -79,6 +80,27 @@ def test_the_default_model_is_the_same(client):
     )
     assert model.stop_reason_ == "early_stopping"
     assert_nothing_is_left(client)
+
+
+def test_texts_and_combinations_are_the_same(client):
+    (texts, of_words), (categories, of_pairs) = reviews(900), grants(900, (14, 14))
+    estimator = GradientBoostingRegressor(learning_rate=1.0, n_iter_no_change=2)
+    model = assert_same_fit(
+        estimator, texts.join(categories), pd.Series(of_words + 4 * of_pairs), (300, 310)
+    )
+    assert {"topics", "combinations"} <= set(model.columns_["features"].explode())
+
+
+def test_a_trend_is_the_same(client):
+    X, y, *_ = sales("trend", n_days=200)
+    estimator = GradientBoostingRegressor(learning_rate=1.0, n_iter_no_change=2)
+    assert "linear trend" in assert_same_fit(estimator, X, y, (0, 300)).columns_["features"][0]
+
+
+def test_an_embedding_is_the_same(client):
+    X, y = embedded(300)
+    with dask.config.set({"dataframe.convert-string": False}):
+        assert_same_fit(GradientBoostingRegressor(n_estimators=3), X, pd.Series(y), (0, 100))
 
 
 def test_partitions_may_lack_classes_and_levels(client):

@@ -9,7 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from stagewise import AdaBoostClassifier, GradientBoostingRegressor, load
 from stagewise.cli import summaries
-from stagewise.data.partitions import infer_table
+from stagewise.data.partitions import Declared, infer_table
 from stagewise.explain.columns import describe_columns
 from stagewise.storage.columns import decode_schema
 
@@ -86,7 +86,7 @@ def test_models_without_names_or_trees():
 def test_a_column_that_varies_only_late_is_not_constant():
     X = np.zeros((50_000, 3))
     X[-1, 0], X[:, 2] = 1, np.nan
-    schema, _ = infer_table(X, None)
+    schema, _ = infer_table(X, Declared())
     assert (schema.constant, schema.empty) == ((1,), (2,))
 
 

@@ -48,7 +48,8 @@ def leaves_by_dump(dump, values_of, n_rows):
 def test_rows_routed_by_the_dump_reach_the_leaves_of_apply():
     model, frame = shop_model(), shop_visits(seed=1)[0]
     known = model._fitted.schema.fields[frame.columns.get_loc("shop")].levels
-    values = values_by_name(frame.assign(shop=frame["shop"].where(frame["shop"].isin(known))))
+    shops = frame["shop"].astype(object).fillna("")  # beside rare levels, gaps are a level
+    values = values_by_name(frame.assign(shop=shops.where(shops.isin(known))))
     dump = model.dump_trees()
     assert set(dump["feature"].drop_nulls()) == set(values)
     assert_array_equal(leaves_by_dump(dump, values.get, len(frame)), model.apply(frame))

@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from business import embedded, grants, sales
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import STUMP, TEXTBOOK, classification, customers, regression
 from shops import shop_model, shop_visits
@@ -207,3 +208,39 @@ def test_a_model_of_format_1(name):
     a, b = np.random.default_rng(0).uniform(1, 2, (2, 60))
     frame = pd.DataFrame({"a": a, "b": b, "kind": list("uvwxyz" * 10)})
     check(load(Path(__file__).parents[1] / "fixtures" / "format_1" / f"{name}.stagewise"), frame)
+
+
+def test_combinations_of_categories():
+    X, y = grants(3000, (9, 9, 9))
+    model = GradientBoostingRegressor(learning_rate=0.3).fit(X, y)
+    assert "combinations" in model.columns_["features"][0]
+    X.loc[:1, "c1"] = [None, "new"]
+    check(model, X)
+
+
+@pytest.mark.parametrize(("kind", "size"), [("trend", (600, 4)), ("fairs", (1600, 2))])
+def test_dates_after_the_last(kind, size):
+    X, y, later, _ = sales(kind, *size)
+    model = GradientBoostingRegressor(learning_rate=0.2).fit(X, y)
+    assert {"linear trend", "earlier seasons for later dates"} & {*model.columns_["features"][0]}
+    rows = pd.concat([X[::9], later]).astype({"shop": float})
+    rows.iloc[0], rows.iloc[1, 1] = None, 99
+    check(model, rows)
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_gaps_beside_rare_levels(as_array):
+    codes = np.r_[np.arange(300) % 200, np.full(100, np.nan)]
+    X = pd.DataFrame({"id": [None if np.isnan(each) else f"k{each}" for each in codes]})
+    X = codes[:, None] if as_array else X
+    model = GradientBoostingRegressor(n_estimators=60, categorical_features=[0])
+    assert model.fit(X, np.isnan(codes)).score(X, np.isnan(codes)) > 0.99
+    check(model, X)
+
+
+def test_an_embedding_is_an_input_of_its_length():
+    X, y = embedded(300)
+    model, vectors = GradientBoostingRegressor(n_estimators=9).fit(X, y), np.stack(X["vector"])
+    vectors[0, 5] = np.nan
+    found = run(model.to_onnx(), [vectors, as_input(X["x"])])["prediction"]
+    assert_allclose(found, model.predict(X.assign(vector=list(vectors))), rtol=1e-12)

@@ -148,6 +148,8 @@ class Interpreter:
         kind = Kind(asked) if asked else survey.kind(0 if self.file.separator else math.inf)
         if kind == Kind.CATEGORY:
             return text
+        if kind == Kind.EMBEDDING:
+            raise ValueError(f"{name!r} is an embedding, which needs lists in a Parquet file.")
         trained = self._trained(name, kind)
         own = self._field(name, kind, survey, trained)
         if kind == Kind.NUMBER:

@@ -14,6 +14,7 @@ from stagewise.cli.labelled import Labelled, is_missing, listed, read_labelled
 from stagewise.cli.options import Reading
 from stagewise.cli.row_labels import doubt_row_numbers, may_number_rows, numbers_rows, without_index
 from stagewise.cli.terminal import remark
+from stagewise.data.cells import Kind
 from stagewise.runtime.arrays import Array
 
 
@@ -126,6 +127,8 @@ def notes_on(roles: Roles, reading: Reading) -> dict[str, Any]:
 
 def column_kinds(X: pl.DataFrame, marks: dict[str, str | None]) -> dict[str, str]:
     def kind(dtype: pl.DataType) -> str:
+        if dtype in (pl.List, pl.Array):
+            return Kind.EMBEDDING.value
         if dtype.is_temporal():
             return TIME if dtype in (pl.Date, pl.Datetime) else "duration"
         return NUMBER if dtype.is_numeric() or dtype == pl.Boolean else CATEGORY

@@ -71,7 +71,7 @@ def print_columns(estimator: Any, top: int | None = None) -> None:
 def _row(column: Column, share: float) -> tuple[str, ...]:
     reading = [f"{column.kind} from text" if column.text else column.kind]
     reading += [each for each in (column.text, column.zone) if each and each != "plain"]
-    if column.levels is not None:
+    if column.levels or column.kind == "category":
         reading.append("1 level" if column.levels == 1 else f"{column.levels:,} levels")
     made = ", ".join(column.features)
     return column.name, ", ".join(reading), made, f"{share:.1%}", column.note or ""

@@ -17,7 +17,7 @@ from stagewise.boosting.results import RoundState
 from stagewise.cli import summaries
 from stagewise.cli.columns import spelt_as
 from stagewise.cli.expected import Expected
-from stagewise.cli.labelled import whole_numbers_as_integers
+from stagewise.cli.labelled import listed, whole_numbers_as_integers
 from stagewise.cli.options import Reading
 from stagewise.cli.output import protect_inputs
 from stagewise.cli.reading import Lesson, Roles, read_lesson
@@ -89,6 +89,8 @@ def _fit(
     holds_out = parameters.get("validation_fraction") != 0
     if not holds_out:
         parameters |= {"validation_fraction": "auto", "early_stopping": validation_path is not None}
+    if isinstance(texts := parameters.get("text_features"), str) and texts != "auto":
+        parameters["text_features"] = listed([texts], list(lesson.kinds), Path(source))
     parameters["categorical_features"] = lesson.categorical
     estimator = _estimator(task, choice.algorithm, parameters, labels)
     summaries.announce(source, lesson, task)

@@ -42,7 +42,12 @@ def _jobs() -> Iterator[tuple[Any, Any, Any]]:
             np.abs(y),
         )
     frame = pl.DataFrame(
-        {"a": X[:, 0], "b": X[:, 1].astype(np.float32), "c": classes(5).astype(str)}
+        {
+            "a": X[:, 0],
+            "b": X[:, 1].astype(np.float32),
+            "c": classes(5).astype(str),
+            "d": (np.arange(len(X)) % 50).astype(str),
+        }
     )
     for table in (X, X.astype(np.float32), np.asfortranarray(X), sparse.csr_array(X), frame):
         yield (

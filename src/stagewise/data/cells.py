@@ -21,6 +21,7 @@ class Kind(StrEnum):
     CATEGORY = "category"
     TIME = "time"  # held as seconds since 1970, on the column's own clock
     DURATION = "duration"  # held as seconds
+    EMBEDDING = "embedding"  # held as its first number, beside its cells
 
 
 class Doubt(Enum):
@@ -83,7 +84,7 @@ def kind_of(value: Any) -> Kind:
     if type(value).__name__ == "Period":
         return Kind.TIME
     raise CellError(
-        "every cell of this argument must be a string, a date or a number, "
+        "every cell of this argument must be a string, a date, a number or a list of numbers, "
         f"not {type(value).__name__}"
     )
 

@@ -22,7 +22,7 @@ class Coded(NamedTuple):
     """Any other column, as indices into its distinct cells. -1 is missing."""
 
     codes: Array
-    cells: list[Any]
+    cells: Any  # a list; or for an embedding that has been read, a matrix
     declared: bool = False  # its type says that it holds categories
     order: tuple[Any, ...] = ()  # every category, if its type ranks them
 
@@ -43,7 +43,7 @@ def open_values(values: Array, zone: str | None = None) -> Numbers | Coded:
 def code_cells(cells: list[Any]) -> Coded:
     try:
         distinct = list(dict.fromkeys(cells))
-    except TypeError:  # a list or the like, which the schema will name
+    except TypeError:  # a list or the like, which the schema will read or refuse
         return Coded(np.arange(len(cells)), cells)
     present = [cell for cell in distinct if not is_missing(cell)]
     code_of = dict.fromkeys(distinct, -1) | {cell: code for code, cell in enumerate(present)}

@@ -1,6 +1,6 @@
 """A table with what is known about each of its rows."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,7 @@ from stagewise.data.bins import BinnedRows
 from stagewise.data.global_rows import GlobalRows
 from stagewise.data.table import Table
 from stagewise.data.targets import Classes, Target
+from stagewise.data.trend import Trend
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.network import Network
 from stagewise.runtime.team import Team
@@ -78,6 +79,10 @@ class Dataset:
 
     def with_offset(self, scores: Array) -> Array:
         return scores if self.offset is None else scores + self.offset
+
+    def starting_from(self, trend: Trend) -> Self:
+        scores = trend.scores(self.table)
+        return replace(self, offset=self.with_offset(scores))
 
     def take(self, rows: Array) -> Self:
         taken = {name: values[rows] for name, values in _by_row(self).items()}

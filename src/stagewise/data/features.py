@@ -8,7 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from stagewise.data.table import Piece, SparseTable, Table, as_dense
+from stagewise.data.extractors import Extractor, are_same
+from stagewise.data.table import DenseTable, Piece, Table, as_dense
+from stagewise.data.trend import Trend
 from stagewise.runtime.arrays import Array, Record, record_type
 from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.tasks import Task
@@ -27,10 +29,15 @@ class Operation(IntEnum):
     PRODUCT = 3  # (x - a)·c · (y - b)·d
     RATIO = 4  # (x - a)·c / ((y - b)·d)
     CALENDAR = 5  # b · month + day of the month, at the time x + a
+    EXTRACT = 6  # the feature numbered a of extractors[start], whose first column is x
+    REWIND = 7  # x - a, which past a is wound back by whole periods b to below 0, and c more
+
+
+LEARNT = (Operation.LOOKUP, Operation.EXTRACT)  # from the training rows. Only these have a role
 
 
 class Role(IntEnum):
-    """What a lookup holds for each level."""
+    """What a lookup holds for each level, or what an extractor makes."""
 
     UNSTATED = 0
     INDICATOR = 1
@@ -38,6 +45,14 @@ class Role(IntEnum):
     FREQUENCY = 3
     RANK = 4  # in the order that the column declares
     LEVELS = 5  # a code below b ≤ 255, or NaN. Trees split these into sets
+    LENGTH = 6
+    WORD_FIT = 7
+    WORD_MEANS = 8
+    TOPIC = 9
+    JOINT_COUNT = 10
+    JOINT_MEAN = 11
+    LINEAR_FIT = 12
+    COMPONENT = 13
 
 
 RECIPE = record_type(
@@ -59,6 +74,14 @@ _ROLE_WORDS = {
     Role.FREQUENCY: "frequency",
     Role.RANK: "declared order",
     Role.LEVELS: "sets of levels",
+    Role.LENGTH: "length",
+    Role.WORD_FIT: "fit to words",
+    Role.WORD_MEANS: "target means of words",
+    Role.TOPIC: "topics",
+    Role.JOINT_COUNT: "combinations",
+    Role.JOINT_MEAN: "combinations",
+    Role.LINEAR_FIT: "linear fit",
+    Role.COMPONENT: "components",
 }
 
 
@@ -78,13 +101,20 @@ def join_recipes(recipes: Iterable[Array]) -> Array:
 
 def in_words(made: Record) -> str:
     """What kind of feature a recipe makes."""
-    if made["operation"] == Operation.LOOKUP:
+    if made["operation"] in LEARNT:
         return _ROLE_WORDS[made["role"]]
     if made["operation"] == Operation.CYCLE:
         return "time of " + {DAY: "day", 7 * DAY: "week"}.get(made["b"], "year")
     if made["operation"] == Operation.CALENDAR:
         return "month and day" if made["b"] else "day of month" + " a week later" * bool(made["a"])
-    return "pairs"
+    if made["operation"] == Operation.REWIND:
+        return "earlier seasons for later dates"
+    return "days between dates" if is_gap(made) else "pairs"
+
+
+def is_gap(made: Record) -> bool:
+    """Whether it is the days from the time y to the time x."""
+    return (made["operation"], made["a"], made["c"]) == (Operation.SUM, 0, 1 / DAY)
 
 
 @dataclass(frozen=True)
@@ -97,10 +127,12 @@ class Features:
     # (paired_columns, N_QUANTILES): evenly spaced order statistics of the training values, with NaN
     # last. They tell what part each column has in a pair. A model of format 1 has no rows here.
     quantiles: Array = field(default_factory=lambda: np.empty((0, N_QUANTILES)))
+    extractors: tuple[Extractor, ...] = ()
+    trend: Trend | None = None  # is added to the scores
 
     @cached_property
     def sources(self) -> Array:
-        """The two columns behind each feature. They are the same unless it is a pair."""
+        """The two columns behind each feature. They are the same unless it is a pair of numbers."""
         own = np.arange(self.n_columns)
         return np.c_[np.r_[own, self.recipes["first"]], np.r_[own, self.recipes["second"]]]
 
@@ -125,14 +157,15 @@ class Features:
 
     def made_from(self, column: int) -> list[str]:
         """The kinds of feature that derive from a column, in words."""
-        return list(self._words.get(column, ()))
+        in_trend = self.trend is not None and column in self.trend.sources
+        return [*self._words.get(column, ()), *(["linear trend"] if in_trend else [])]
 
     @cached_property
     def _words(self) -> dict[int, dict[str, None]]:
         words: dict[int, dict[str, None]] = {}
-        for made in self.recipes:
-            for column in (made["first"], made["second"]):
-                words.setdefault(int(column), {})[in_words(made)] = None
+        for feature, made in enumerate(self.recipes, self.n_columns):
+            for column in self.columns_of(feature):
+                words.setdefault(column, {})[in_words(made)] = None
         return words
 
     def find_like(self, other: Self, features: Iterable[int]) -> tuple[int, ...]:
@@ -142,38 +175,70 @@ class Features:
             if feature < of.n_columns:
                 return feature
             made = of.recipes[feature - of.n_columns]
-            return (made["first"], made["role"]) if made["role"] else made.tobytes()
+            return (of.columns_of(feature), made["role"]) if made["role"] else made.tobytes()
 
         kinds = {kind(other, feature) for feature in features}
         return tuple(at for at in self.usable.tolist() if kind(self, at) in kinds)
 
     def same_as(self, other: Self) -> bool:
-        return np.array_equal(self.recipes, other.recipes) and np.array_equal(
-            self.lookups, other.lookups, equal_nan=True
+        return (
+            np.array_equal(self.recipes, other.recipes)
+            and np.array_equal(self.lookups, other.lookups, equal_nan=True)
+            and all(map(are_same, self.extractors, other.extractors))
         )
+
+    @cached_property
+    def extracted(self) -> list[slice]:
+        """For each extractor, the recipes of its features."""
+        recipes = self.recipes
+        firsts = np.flatnonzero((recipes["operation"] == Operation.EXTRACT) & (recipes["a"] == 0))
+        sizes = (each.n_features for each in self.extractors)
+        return [slice(at, at + size) for at, size in zip(firsts.tolist(), sizes, strict=True)]
+
+    def extractor_of(self, feature: int) -> Extractor | None:
+        if feature < self.n_columns:
+            return None
+        made = self.recipes[feature - self.n_columns]
+        return self.extractors[made["start"]] if made["operation"] == Operation.EXTRACT else None
+
+    def columns_of(self, feature: int) -> tuple[int, ...]:
+        """All that it is made from."""
+        if extractor := self.extractor_of(feature):
+            return extractor.columns
+        return tuple(dict.fromkeys(self.sources[feature].tolist()))
+
+    def derive(self, piece: Piece, team: Team, n_extractors: int | None = None) -> Array:
+        """(rows, recipes). Only the first `n_extractors` make their features, if that is given."""
+        derived = derive(self.recipes, self.lookups, piece, team)
+        self._extract(piece, derived, n_extractors)
+        return derived
+
+    def _extract(self, piece: Piece, derived: Array, count: int | None = None) -> None:
+        for extractor, own in zip(self.extractors[:count], self.extracted, strict=False):
+            derived[:, own] = extractor.features_of(as_dense(piece))
 
     def extend(self, table: Table, team: Team) -> Table:
         """The table with the derived features after its columns."""
-        return widen(table, self.recipes, self.lookups, team)
+
+        def widened(piece: Piece, _: slice) -> Piece:
+            piece = as_dense(piece) if self.categories else piece  # as it was when fitted
+            return piece.widened(self.derive(piece, team))
+
+        return table.changed(widened, len(self.sources)) if len(self.recipes) else table
 
     def extend_few(self, rows: Array) -> Array:
-        """`extend` for a small float array, in one compiled call."""
+        """`extend` for a small float array, in one compiled call, but for extracted features."""
         if not len(self.recipes):
             return rows
         extended = np.empty((len(rows), self.n_columns + len(self.recipes)))
         _extend_few(rows, self.recipes, self.lookups, extended)
         return extended
 
-
-def widen(table: Table, recipes: Array, lookups: Array, team: Team) -> Table:
-    """The table with the recipes' values after its columns."""
-
-    def widened(piece: Piece, _: slice) -> Piece:
-        if isinstance(piece, SparseTable) and len(lookups):
-            piece = as_dense(piece)  # the model has categories, so it was fitted on dense rows
-        return piece.widened(derive(recipes, lookups, piece, team))
-
-    return table.changed(widened, table.n_features + len(recipes)) if len(recipes) else table
+    def extend_small(self, table: DenseTable) -> DenseTable:
+        """`extend` for a few rows."""
+        extended = self.extend_few(table.matrix())
+        self._extract(table, extended[:, self.n_columns :])
+        return DenseTable((extended,))
 
 
 def derive(recipes: Array, lookups: Array, table: Piece, team: Team) -> Array:
@@ -206,6 +271,13 @@ def _month_and_day(seconds: float) -> tuple[float, float]:
 def feature_value(made: Record, x: float, y: float, lookups: Array) -> np.float32:
     if made.operation == Operation.LOOKUP:
         return lookups[made.start + (np.int64(x) + 1 if x == x else 0)]
+    if made.operation == Operation.EXTRACT:  # filled in afterwards
+        return np.float32(np.nan)
+    if made.operation == Operation.REWIND:
+        since = x - made.a
+        return np.float32(
+            since - (np.ceil(since / made.b) + made.c) * made.b if since > 0 else since
+        )
     if made.operation == Operation.CYCLE:
         return np.float32(x + made.a - np.floor((x + made.a) / made.b) * made.b)
     if made.operation == Operation.CALENDAR:

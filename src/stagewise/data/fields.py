@@ -23,7 +23,8 @@ from stagewise.data.cells import (
 )
 from stagewise.data.clocks import Clock
 from stagewise.data.columns import Coded, Numbers, as_coded
-from stagewise.data.matching import Levels, LiteralLevels
+from stagewise.data.embeddings import as_vectors
+from stagewise.data.matching import GAP, Levels, LiteralLevels
 from stagewise.data.spelling import UNKNOWN, Spelling
 from stagewise.runtime.arrays import Array
 
@@ -41,7 +42,7 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Field:
-    """One column. A category is read as its index in `levels`, or as missing if it is new or ""."""
+    """One column. A category is read as its index in `levels`, or as NaN if it has none."""
 
     kind: Kind = Kind.NUMBER
     levels: tuple[str, ...] = ()
@@ -50,6 +51,8 @@ class Field:
     literal: bool = False  # levels are matched as in format 1
     spelling: Spelling | None = None  # if its numbers or times were written as text
     clock: Clock = _NO_ZONE
+    text: bool = False  # a category whose words are used too
+    length: int = 0  # of an embedding
 
     @classmethod
     def of_format_1(cls, kind: Kind, levels: tuple[str, ...] = ()) -> Self:
@@ -67,24 +70,32 @@ class Field:
         return replace(self, levels=tuple(self.levels[code] for code in codes))
 
     def read(self, column: Numbers | Coded) -> Array:
+        if self.kind is Kind.EMBEDDING:
+            vectors = self.cells_of(column)
+            return vectors.cells[vectors.codes, 0]
         if isinstance(column, Numbers) and self.kind != Kind.CATEGORY:
             if column.kind != self.kind and not np.isnan(column.values).all():
                 raise CellError(f"it holds a {column.kind} where the model has a {self.kind}")
             return self.clock.read_all(column.values, column.zone)
         coded = self.cells_of(column)
         read = self._levels.code if self.kind == Kind.CATEGORY else self.read_cell
-        return np.array([*map(read, coded.cells), math.nan])[coded.codes]
+        return np.array([*map(read, coded.cells), read(None)])[coded.codes]
 
     def cells_of(self, column: Numbers | Coded) -> Coded:
         if self.literal and isinstance(column, Numbers):  # times are named by their seconds
             return as_coded(Numbers(column.values, Kind.NUMBER))
-        return as_coded(column)
+        coded = as_coded(column)
+        if self.kind is Kind.EMBEDDING and isinstance(coded.cells, list):
+            return Coded(coded.codes, as_vectors(coded.cells, self.length))
+        return coded
 
     def read_cell(self, cell: Any) -> float:
         if self.kind is Kind.CATEGORY:
             return self._levels.code(cell)
         if type(cell) is float and self.kind is Kind.NUMBER:
             return cell
+        if self.kind is Kind.EMBEDDING:
+            return float(as_vectors([cell], self.length)[0, 0])
         if isinstance(cell, str):
             return self._read_text(cell, self.spelling or UNKNOWN)
         if isinstance(cell, bytes):
@@ -143,3 +154,9 @@ def naming(names: Sequence[str] | None, index: int) -> Iterator[None]:
         ) from None
     except CellError as error:
         raise CellError(f"{column_name(names, index)} of X: {error}.") from None
+
+
+def level_in_words(field: Field, code: float) -> str:
+    if math.isnan(code):
+        return "rare or new" if GAP in field.levels else "missing"
+    return field.levels[int(code)] or "missing"

@@ -74,6 +74,8 @@ def open_series(series: Any) -> Numbers | Coded:
         return open_values(in_utc.to_numpy(), zone_name(dtype.time_zone))
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         return open_values(series.to_numpy())
+    if dtype in (nw.List, nw.Array):
+        return code_cells(list(series.to_numpy()))
     declared = dtype in (nw.Categorical, nw.Enum)
     coded = _code(series, as_text=declared or dtype == nw.String)
     return coded._replace(declared=True, order=_order(series)) if declared else coded

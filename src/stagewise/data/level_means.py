@@ -11,7 +11,7 @@ from stagewise.runtime.elementary import array_exp, array_log
 
 N_FOLDS = 8
 MOST_CLASS_MEANS = 8
-_PRIOR_ROWS = 10.0  # a level's mean is shrunk as if by this many average rows
+PRIOR_ROWS = 10.0  # a level's mean is shrunk as if by this many average rows
 _STEPS_TO_THE_PRIOR = 12
 
 
@@ -28,17 +28,21 @@ class Outcome(NamedTuple):
         )
         return sums / (weights + self.prior_weight)
 
+    def by_fold(self, slots: Array, n_slots: int, folds: Array, data: Dataset) -> list[Array]:
+        """The sums of the residuals and of the weights, each as (slots, folds)."""
+        cells = slots.astype(np.int64) * N_FOLDS + folds
+        return [
+            data.global_rows.sums(cells, each, n_slots * N_FOLDS).reshape(-1, N_FOLDS)
+            for each in (self.residuals, self.weights)
+        ]
+
     def means_out_of_fold(self, slots: Array, n_slots: int, folds: Array, data: Dataset) -> Array:
         """By slot and fold, the mean in the other folds.
 
         It is shrunk by the level's whole weight, so that where a level's rows agree, they have the
         value that new rows will have.
         """
-        cells = slots.astype(np.int64) * N_FOLDS + folds
-        sums, weights = (
-            data.global_rows.sums(cells, each, n_slots * N_FOLDS).reshape(-1, N_FOLDS)
-            for each in (self.residuals, self.weights)
-        )
+        sums, weights = self.by_fold(slots, n_slots, folds, data)
         whole = weights.sum(axis=1, keepdims=True)
         sums, weights = sums.sum(axis=1, keepdims=True) - sums, whole - weights
         return sums / np.where(weights > 0, weights, 1) * whole / (whole + self.prior_weight)
@@ -58,7 +62,7 @@ def outcomes(data: Dataset, log_link: bool) -> Iterator[Outcome]:
         weights = exposures if weights is None else weights * exposures
     else:
         targets = iter([data.target.values - data.offset.mean(axis=1)])
-    prior_weight = _PRIOR_ROWS * data.global_rows.sum(weights) / data.n_distinct
+    prior_weight = PRIOR_ROWS * data.global_rows.sum(weights) / data.n_distinct
     for target in targets:
         centred = target - data.global_rows.mean(target, weights)
         residuals = centred if weights is None else centred * weights

@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from stagewise.data.dataset import Dataset
+from stagewise.data.matching import MANY_LEVELS
 from stagewise.data.schema import Schema
-from stagewise.data.table import DenseTable, Piece, Table, as_dense
+from stagewise.data.table import Piece, Table, as_dense
 from stagewise.runtime.arrays import Array
-
-MANY_LEVELS = 64  # above this, a level of a single row is treated as missing
 
 
 def keep_seen_levels(schema: Schema, earlier: Schema | None, data: Dataset) -> Schema:
@@ -50,7 +49,7 @@ def recoded(table: Table, before: Schema, after: Schema) -> Table:
         parts = list(dense.parts)  # a table with categories has one for each column
         for column, codes in new_codes.items():
             parts[column] = codes[_slot_of(parts[column])]
-        return DenseTable(tuple(parts), dense.rows)
+        return replace(dense, parts=tuple(parts))
 
     return table.changed(renumber, table.n_features) if new_codes else table
 

@@ -14,6 +14,9 @@ import numpy as np
 from stagewise.data.cells import is_missing, level_name
 from stagewise.data.notation import ANY_YEAR, DATE_ORDERS, parse_date, parse_duration
 
+MANY_LEVELS = 64  # above this, a level of a single row is not kept, and counts as new
+GAP = ""  # the level of a missing cell, in a column where it must be told from such rare ones
+
 _FIGURE = re.compile(r"[-+.]?\d|P-?[\dT]|true$|false$", re.IGNORECASE)  # starts a number or a time
 _WHOLE = re.compile(r"[-+]?\d{1,400}")
 _Index = dict[Hashable, float]  # a code, or NaN for a key that several levels share
@@ -28,11 +31,12 @@ class Levels:
 
     def __init__(self, names: Sequence[str]) -> None:
         self._code_of_name = {name: float(code) for code, name in enumerate(names)}
+        self._code_of_gap = self._code_of_name.get(GAP, math.nan)
 
     def code(self, cell: Any) -> float:
-        """NaN if the cell is missing or new."""
+        """NaN if the cell is new; or if it is missing, unless there is a level for gaps."""
         if type(cell) is not str and is_missing(cell):
-            return math.nan
+            return self._code_of_gap
         name = level_name(cell)
         code = self._code_of_name.get(name)
         return self._code_of_variant(cell, name) if code is None else code
@@ -68,6 +72,10 @@ class Levels:
 
 class LiteralLevels(Levels):
     """As format 1 matches: by name, or else by value unless that would drop a leading zero."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__(names)
+        self._code_of_gap = math.nan
 
     def _code_of_variant(self, cell: Any, name: str) -> float:
         number = _as_float(name)

@@ -15,13 +15,16 @@ from stagewise.data.cells import CellError, Kind, level_name
 from stagewise.data.clocks import Clock
 from stagewise.data.columns import Coded, Numbers, as_coded
 from stagewise.data.constants import constant_columns
+from stagewise.data.embeddings import common_length
 from stagewise.data.fields import Field, column_name, naming
 from stagewise.data.global_rows import MOST_DISTINCT, GlobalRows
+from stagewise.data.matching import GAP, MANY_LEVELS
 from stagewise.data.names import feature_positions
 from stagewise.data.schema import Schema
 from stagewise.data.sources import Source, open_source
 from stagewise.data.survey import FEW_CODES, Survey, common_spelling
 from stagewise.data.table import StreamedTable, Table
+from stagewise.data.words import is_text
 
 Finding = TypeVar("Finding", Survey, "_Tally")
 
@@ -35,20 +38,34 @@ class Partitions:
     load: Callable[[], Iterator[Any]]  # reads `global_rows.partitions()`, one at a time
 
 
-def infer_table(X: Any, categorical: Any) -> tuple[Schema, Table]:
-    """The schema of `X` and its table. `categorical` lists columns to read as categories."""
+class Declared(NamedTuple):
+    """The parameters that list columns of a kind. Each may be "auto"."""
+
+    categorical_features: Any = "auto"
+    text_features: Any = "auto"
+
+
+def infer_table(X: Any, declared: Declared) -> tuple[Schema, Table]:
+    """The schema of `X` and its table."""
     whole = _Whole.of(X)
     source, (names, string_labels) = whole.source, whole.source.header
-    marked = set(
-        feature_positions(categorical, source.header, source.shape[1], "categorical_features")
+    categories, texts = (
+        set(feature_positions(listed, source.header, source.shape[1], name))
+        for name, listed in declared._asdict().items()
     )
+    marked = categories | texts
     dtype = None
     if source.matrix is not None and names is None:
         dtype = "float32" if source.matrix.dtype == np.float32 else "float64"
     all_numbers = source.matrix is not None and not marked
     if marked and sparse.issparse(source.matrix):
-        raise ValueError("categorical_features cannot mark the columns of a sparse matrix.")
-    fields = (Field(),) * source.shape[1] if all_numbers else _infer_fields(whole, marked)
+        name = "categorical_features" if categories else "text_features"
+        raise ValueError(f"{name} cannot mark the columns of a sparse matrix.")
+    if all_numbers:
+        fields = (Field(),) * source.shape[1]
+    else:
+        detects_text = isinstance(declared.text_features, str)
+        fields = _infer_fields(whole, marked, None if detects_text else texts)
     return whole.read(Schema(fields, names, dtype, string_labels), "the first partition")
 
 
@@ -164,10 +181,13 @@ class _Tally:
             order = ()
         counts = list(self.counts.values())
         levels = order or tuple(sorted(self.counts) if sort else self.counts)
+        if len(levels) > MANY_LEVELS and 1 in counts and not order:
+            levels = (*levels, GAP)  # it is dropped again if no row has it
         return Field(Kind.CATEGORY, levels, order, counts.count(1) / sum(counts) if counts else 1.0)
 
 
-def _infer_fields(whole: _Whole, marked: set[int]) -> tuple[Field, ...]:
+def _infer_fields(whole: _Whole, marked: set[int], texts: set[int] | None) -> tuple[Field, ...]:
+    """`marked` columns are categories. Without `texts`, their content tells which are text."""
     source, names = whole.source, whole.source.header.names
     fields: dict[int, Field] = {}
     undecided = []
@@ -187,7 +207,10 @@ def _infer_fields(whole: _Whole, marked: set[int]) -> tuple[Field, ...]:
     }
     others = [at for at in range(source.shape[1]) if at not in fields and at not in tallies]
     tallies |= whole.gather(others, lambda _, column: _tally(as_coded(column)))
-    fields |= {at: tally.field(whole.partitions is not None) for at, tally in tallies.items()}
+    for at, tally in tallies.items():
+        field = tally.field(whole.partitions is not None)
+        text = not field.order and is_text(tally.counts) if texts is None else at in texts
+        fields[at] = replace(field, text=text)
     return tuple(fields[at] for at in range(source.shape[1]))
 
 
@@ -206,6 +229,9 @@ def _surveyed_fields(
     usual, fields = common_spelling(surveys.values()), {}
     for at, survey in surveys.items():
         with naming(names, at):
+            if survey.lengths:
+                fields[at] = Field(Kind.EMBEDDING, length=common_length(survey.lengths))
+                continue
             kind = survey.kind(FEW_CODES if unparsed else math.inf)
             if kind == Kind.CATEGORY:
                 continue

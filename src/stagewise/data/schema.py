@@ -40,6 +40,20 @@ class Schema:
         return tuple(at for at, field in enumerate(self.fields) if field.kind == Kind.CATEGORY)
 
     @cached_property
+    def texts(self) -> tuple[int, ...]:
+        return tuple(at for at in self.categories if self.fields[at].text)
+
+    @cached_property
+    def embeddings(self) -> tuple[int, ...]:
+        if self.all_numbers:
+            return ()
+        return tuple(at for at, field in enumerate(self.fields) if field.kind == Kind.EMBEDDING)
+
+    @cached_property
+    def _with_cells(self) -> frozenset[int]:
+        return frozenset((*self.texts, *self.embeddings))
+
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         """The columns' names, or x0, x1, … if they have none."""
         return self.names or tuple(f"x{at}" for at in range(len(self.fields)))
@@ -80,14 +94,16 @@ class Schema:
         if source.matrix is not None and self.all_numbers:
             in_place = positions == range(source.shape[1])
             return table_of(source.matrix if in_place else source.matrix[:, positions])
-        parts = []
+        parts, cells = [], {}
         for index, (field, position) in enumerate(zip(self.fields, positions, strict=True)):
             with naming(self.names, index):
                 column = source.column(position)
+                if index in self._with_cells:
+                    column = cells[index] = field.cells_of(column)
                 parts.append(field.read(column)[:, None])
             if self._may_be_unseen(index, parts[-1]):
                 self._warn_of_unseen(index, column, parts[-1][:, 0])
-        return DenseTable(tuple(parts))
+        return DenseTable(tuple(parts), cells=cells)
 
     def read_records(self, records: Sequence[Mapping[Any, Any]]) -> Piece:
         """Read a list of dicts cell by cell. Every record needs every column; None is missing."""
@@ -108,9 +124,14 @@ class Schema:
         if len(records) >= _FEWEST_UNSEEN:
             for index in self.categories:
                 if self._may_be_unseen(index, matrix[:, index]):
-                    cells = code_cells([record[self._keys[index]] for record in records])
-                    self._warn_of_unseen(index, cells, matrix[:, index])
-        return DenseTable((matrix,))
+                    self._warn_of_unseen(index, self._cells_in(records, index), matrix[:, index])
+        cells = {index: self._cells_in(records, index) for index in self._with_cells}
+        return DenseTable((matrix,), cells=cells)
+
+    def _cells_in(self, records: Sequence[Mapping[Any, Any]], index: int) -> Coded:
+        return self.fields[index].cells_of(
+            code_cells([each[self._keys[index]] for each in records])
+        )
 
     @cached_property
     def _keys(self) -> tuple[str, ...]:
@@ -148,7 +169,7 @@ class Schema:
     def _may_be_unseen(self, index: int, codes: Array) -> bool:
         """Whether a category with few new levels in training may be mostly unseen here."""
         field = self.fields[index]
-        foresaw_few = bool(field.levels) and field.novelty < _LOW_NOVELTY
+        foresaw_few = bool(field.levels) and field.novelty < _LOW_NOVELTY and not field.text
         return foresaw_few and int(np.isnan(codes).sum()) >= _FEWEST_UNSEEN
 
     def _warn_of_unseen(self, index: int, column: Numbers | Coded, codes: Array) -> None:

@@ -19,6 +19,7 @@ from stagewise.data.cells import Doubt, Kind, Unreadable, as_datetime, kind_of, 
 from stagewise.data.centuries import choose_last_year, doubt_about
 from stagewise.data.clocks import Clock
 from stagewise.data.columns import Coded, code_cells
+from stagewise.data.embeddings import is_vector
 from stagewise.data.fields import Field
 from stagewise.data.notation import (
     ANY_YEAR,
@@ -49,19 +50,23 @@ _DATE_OR_CODE = re.compile(r"[-.\d]{1,8}")  # such as 2019-20 and 18.00.00
 class Survey:
     counts: dict[Any, int]  # the rows of each sampled cell
     given: Spelling = UNKNOWN  # what the user said, which no evidence overrides
+    lengths: frozenset[int] = frozenset()  # of the cells that are lists
 
     @classmethod
     def of(cls, column: Coded) -> Self:
         examples = dict(zip(map(type, column.cells), column.cells, strict=True)).values()
+        if any(map(is_vector, examples)):
+            return cls({}, lengths=frozenset(map(len, filter(is_vector, column.cells))))
         for cell in examples:
-            kind_of(cell)  # refuses a list or the like
+            kind_of(cell)  # refuses a dict or the like
         if any(isinstance(cell, bytes) for cell in examples):
             column = _decoded(column)
         return cls(sample_cells(column.cells, column.counts()))
 
     def __add__(self, other: Self) -> Self:
         counts = Counter(self.counts) + Counter(other.counts)
-        return type(self)(sample_cells(list(counts), np.array(list(counts.values()))), self.given)
+        sample = sample_cells(list(counts), np.array(list(counts.values())))
+        return type(self)(sample, self.given, self.lengths | other.lengths)
 
     @property
     def is_whole(self) -> bool:

@@ -1,8 +1,8 @@
 """Numeric tables, dense, sparse or streamed, that are read in place a piece at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from stagewise.data.columns import Coded
 from stagewise.data.global_rows import GlobalRows
 from stagewise.runtime.arrays import Array
 
@@ -81,6 +82,8 @@ class DenseTable(_InMemory):
 
     parts: tuple[Any, ...]  # arrays, or `RemoteMatrix`es
     rows: Array | None = None
+    # By column, the cells of each text or embedding, which its one number cannot stand for.
+    cells: Mapping[int, Coded] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
@@ -95,7 +98,11 @@ class DenseTable(_InMemory):
         return np.cumsum([0, *(part.shape[1] for part in self.parts)])
 
     def take(self, rows: Array) -> Self:
-        return type(self)(self.parts, rows if self.rows is None else self.rows[rows])
+        return type(self)(self.parts, rows if self.rows is None else self.rows[rows], self.cells)
+
+    def cells_of(self, column: int) -> Coded:
+        cells = self.cells[column]
+        return cells if self.rows is None else cells._replace(codes=cells.codes[self.rows])
 
     def read(self, part: Array, rows: slice) -> Array:
         return as_floats(part[rows] if self.rows is None else part[self.rows[rows]])
@@ -140,8 +147,9 @@ class DenseTable(_InMemory):
     def widened(self, part: Array) -> "DenseTable":
         """This table with further columns, which have a value for each of its rows."""
         if self.rows is None:
-            return DenseTable((*self.parts, part))
-        return DenseTable((*(each[self.rows] for each in self.parts), part))
+            return DenseTable((*self.parts, part), cells=self.cells)
+        cells = {column: self.cells_of(column) for column in self.cells}
+        return DenseTable((*(each[self.rows] for each in self.parts), part), cells=cells)
 
     def matrix(self) -> Array:
         """The whole table as one array."""

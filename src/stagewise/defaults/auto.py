@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,16 @@ from stagewise.boosting.results import RoundState
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import TooFewRows, hold_out
-from stagewise.defaults.contest import sampled
+from stagewise.defaults.combinations import combinations_win, with_combinations
+from stagewise.defaults.contest import Contest, sampled
 from stagewise.defaults.findings import Findings, investigate
-from stagewise.defaults.many_levels import are_worth_it, with_more_levels
+from stagewise.defaults.many_levels import more_levels_win, with_more_levels
 from stagewise.defaults.outliers import with_small_leaves, without_outliers
-from stagewise.defaults.pairs import pair_quantiles, with_pairs
+from stagewise.defaults.pairs import pair_quantiles
 from stagewise.defaults.plain import start_plain
 from stagewise.defaults.request import Request
 from stagewise.defaults.runs import average
+from stagewise.defaults.series import look_ahead, with_own_date, without_seasons
 from stagewise.defaults.shared_bins import finely_binned, phase_of_run
 from stagewise.defaults.sizes import (
     affordable_rounds,
@@ -30,6 +33,7 @@ from stagewise.defaults.sizes import (
     minority,
 )
 from stagewise.defaults.trials import TRIAL_ROWS, Trial
+from stagewise.defaults.widening import with_recipes
 from stagewise.runtime.arrays import Array
 
 FEWEST_ROWS = 16  # with fewer, nothing is sampled or held out
@@ -39,6 +43,8 @@ _SEPARABLE, _L2_WHEN_SEPARABLE = 0.003, 0.05
 _QUIET = 0.1  # the share of the first loss that is left, if the target has little noise
 _MANY_LEVELS = 16  # in a feature that is split into sets
 _LEAST_PROGRESS = 1e-5  # as a share of the first loss
+# Each proposes a request with other features, and says whether they won their trial.
+_OTHER_ENCODINGS = ((with_more_levels, more_levels_win), (with_combinations, combinations_win))
 
 
 def start_default(request: Request) -> Booster:
@@ -79,24 +85,32 @@ class _Recipe:
     def __init__(self, request: Request) -> None:
         choices = first_choices(request)
         self._first_settings = settings = request.settings(**choices)
-        whole = request.problem(request.data, request.validation, settings)
-        whole = finely_binned(request, whole, settings)
-        tried = sampled(_validated(request, whole, settings, _TRIAL_FRACTION))
-        if wider := with_more_levels(request):
-            other = wider.problem(request.data, request.validation, settings)
-            other = finely_binned(wider, other, settings, like=whole)
-            rival = sampled(_validated(wider, other, settings, _TRIAL_FRACTION))
-            if are_worth_it(request, rival, tried, choices):
-                request, whole, tried = wider, other, rival
+        whole, tried = _prepared(request, settings)
+        trend, rewinds, self._unseasonal = look_ahead(whole, Contest(request, tried, choices))
+        if trend:
+            request = request.starting_from(trend)
+            whole, tried = _prepared(request, settings, like=whole)
+        for propose, is_worth_it in _OTHER_ENCODINGS:
+            if proposal := propose(request, whole):
+                other, rival = _prepared(proposal, settings, like=whole)
+                contest = Contest(request, tried, choices)
+                if request.data.network.broadcast(partial(is_worth_it, contest, rival)):
+                    request, whole, tried = proposal, other, rival
         self._request = request
         self._findings: Findings = investigate(request, tried, choices)
         self._choices = choices | _pace(request, self._findings.best, settings)
         self._unpaired = whole.offered
-        self._whole = with_pairs(request, whole, self._findings.pairs, settings)
+        self._whole = with_recipes(request, whole, self._findings.pairs, settings)
+        n_features = len(self._whole.features.sources)
+        self._dates = n_features + np.arange(len(rewinds))
+        self._paired = self._whole.offered
+        self._whole = with_recipes(request, self._whole, rewinds, settings)
         self.features = pair_quantiles(self._whole.features, whole.training)
 
     def validate_on(self, rows: Dataset | None) -> None:
         """Give these validation rows to the runs that are made from now on."""
+        if rows and self._request.trend:
+            rows = rows.starting_from(self._request.trend)
         self._whole = self._request.validating(self._whole, rows)
 
     def on_all_rows(self) -> list[RunSpec]:
@@ -121,8 +135,9 @@ class _Recipe:
         request, first = self._request, self._first_settings
         problem, settings = self._spec(0, 1)
         split = _validated(request, problem, first, settings.validation_fraction)
-        if len(problem.offered) > len(self._unpaired):
-            split = with_pairs(request, split, self._findings.pairs, first)
+        if np.setdiff1d(problem.offered, self._unpaired).size:
+            split = with_recipes(request, split, self._findings.pairs, first)
+        split = without_seasons(split, self._unseasonal)
         favoured = split.features.find_like(problem.features, settings.favoured)
         settings = replace(settings, favoured=favoured)
         return RunSpec(split.for_run(settings, request.team), settings)
@@ -130,11 +145,13 @@ class _Recipe:
     def _spec(self, number: int, count: int) -> RunSpec:
         changes, takes_pairs = self._findings.traits(number, count)
         settings = self._request.settings(**self._with_little_noise(self._choices | changes))
-        problem = self._whole if takes_pairs else replace(self._whole, offered=self._unpaired)
+        problem = replace(self._whole, offered=self._paired if takes_pairs else self._unpaired)
         if self._request.in_order:  # the trials learnt their own features
             favoured = problem.features.find_like(self._findings.features, settings.favoured)
             settings = replace(settings, favoured=favoured)
-        return RunSpec(problem, settings)
+        return with_own_date(
+            without_seasons(problem, self._unseasonal), settings, self._dates, number
+        )
 
     def _with_own_bins(self, specs: list[RunSpec]) -> list[RunSpec]:
         request, binned = self._request, []
@@ -200,6 +217,15 @@ def _rehearse(request: Request, recipe: _Recipe) -> tuple[int, list[tuple[Datase
 
     n_rounds = max(boost(runs, [is_late]).model.n_rounds, 1)
     return n_rounds, runs.held_out(n_rounds) if request.reports else []
+
+
+def _prepared(
+    request: Request, settings: Settings, like: Problem | None = None
+) -> tuple[Problem, Problem]:
+    """The whole problem, binned; and a sample of it for trials, with validation rows."""
+    whole = request.problem(request.data, request.validation, settings)
+    whole = finely_binned(request, whole, settings, like)
+    return whole, sampled(_validated(request, whole, settings, _TRIAL_FRACTION))
 
 
 def _validated(

@@ -12,10 +12,11 @@ from stagewise.boosting.problem import Problem
 from stagewise.data.features import Features
 from stagewise.defaults.contest import WORTH_ITS_TIME, Answer, Changes, Contest
 from stagewise.defaults.favourites import Favourites
-from stagewise.defaults.pairs import choose_pairs, with_pairs
+from stagewise.defaults.pairs import choose_pairs
 from stagewise.defaults.request import Request
 from stagewise.defaults.sizes import crowding
 from stagewise.defaults.trials import MOST_ROUNDS, Trial
+from stagewise.defaults.widening import with_recipes
 from stagewise.runtime.arrays import Array
 
 _FEATURES_WHEN_RANDOM, _L2_WHEN_RANDOM = 0.5, 0.5  # the noise regularises, and averages out
@@ -96,7 +97,7 @@ class _Inquiry:
         evidence = self._favourites.evidence + self._holder.evidence
         settings = contest.spec({}).settings
         pairs = choose_pairs(contest.request, contest.problem, settings, evidence)
-        widened = with_pairs(contest.request, contest.problem, pairs, settings)
+        widened = with_recipes(contest.request, contest.problem, pairs, settings)
         if focus.changes:
             added = widened.offered[len(contest.problem.offered) :].tolist()
             favoured = (*focus.changes["favoured"], *added)

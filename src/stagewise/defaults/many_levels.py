@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from stagewise.boosting.problem import Problem
 from stagewise.data.binning import MOST_LEVELS
-from stagewise.data.encoding import USUAL_LEVELS, CommonLevels
+from stagewise.data.learner import USUAL_LEVELS, CommonLevels
 from stagewise.data.level_means import MOST_CLASS_MEANS
 from stagewise.data.levels import count_levels, read_slots
-from stagewise.defaults.contest import WORTH_ITS_TIME, Changes, Contest
+from stagewise.defaults.contest import WORTH_ITS_TIME, Contest
 from stagewise.defaults.request import Request
 
 _LEAST_ROWS = 5
@@ -20,7 +20,7 @@ _TRIAL_DEPTH, _TRIAL_ROUNDS = 4, 30  # enough to show a slope by level
 _TELLING_SHARE = 0.25  # of the rows, whose level would become known
 
 
-def with_more_levels(request: Request) -> Request | None:
+def with_more_levels(request: Request, _: Problem) -> Request | None:
     """The request with more levels split into sets, if that would change much."""
     data, schema = request.data, request.schema
     many_classes = request.data.target.n_classes > MOST_CLASS_MEANS
@@ -40,17 +40,9 @@ def with_more_levels(request: Request) -> Request | None:
     )
 
 
-def are_worth_it(request: Request, rival: Problem, problem: Problem, choices: Changes) -> bool:
-    """Whether the `rival`, which has more levels in sets, beats the usual features.
-
-    Both are samples, in the leader's memory.
-    """
-    changes = {"max_features": max(choices["max_features"], 0.5), "max_depth": _TRIAL_DEPTH}
-
-    def compare() -> bool:
-        contest = Contest(request, problem, choices)
-        specs = (contest.spec(changes, each, _TRIAL_ROUNDS) for each in (rival, problem))
-        challenger, holder = contest.run(*specs)
-        return contest.share(challenger, holder, margin=WORTH_ITS_TIME) > 0.5
-
-    return request.data.network.broadcast(compare)
+def more_levels_win(contest: Contest, rival: Problem) -> bool:
+    """Whether the `rival`, which has more levels in sets, beats the usual features."""
+    changes = {"max_features": max(contest.choices["max_features"], 0.5), "max_depth": _TRIAL_DEPTH}
+    specs = (contest.spec(changes, each, _TRIAL_ROUNDS) for each in (rival, contest.problem))
+    challenger, holder = contest.run(*specs)
+    return contest.share(challenger, holder, margin=WORTH_ITS_TIME) > 0.5

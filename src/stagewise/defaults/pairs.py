@@ -17,13 +17,12 @@ from stagewise.data.features import (
     Operation,
     join_recipes,
     recipe,
-    widen,
 )
 from stagewise.defaults.request import Request
-from stagewise.defaults.shared_bins import FEWEST_BINS, finely_binned
+from stagewise.defaults.shared_bins import FEWEST_BINS
 from stagewise.defaults.trials import short_run, strongest, try_out
+from stagewise.defaults.widening import widened_by
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.team import Team
 
 _COLUMNS, _RIVALS, _SAMPLE_ROWS, _ROUNDS = 16, 100, 3000, 20
 _MOST_PAIRS, _MOST_VALUES = 32, 10**8  # the second bounds their memory
@@ -55,7 +54,7 @@ def choose_pairs(request: Request, problem: Problem, settings: Settings, evidenc
     )
     offered = np.union1d(columns, strongest(evidence, _RIVALS))
     sample = replace(problem, training=rows, validation=None, offered=offered)
-    widened = _widened(sample.for_run(quick, request.team), candidates, request.team)
+    widened = widened_by(sample.for_run(quick, request.team), candidates, request.team)
     (trial,) = try_out([short_run(widened.binned(quick, request.team), quick, _ROUNDS)], request)
     count = min(_MOST_PAIRS, 3 * len(columns), _MOST_VALUES // request.data.total_rows)
     return candidates[strongest(trial.importances[-len(candidates) :], count)]
@@ -112,26 +111,3 @@ def pair_quantiles(features: Features, data: Dataset) -> Features:
         return np.sort(table.block(features.paired_columns, slice(None)))[:, ranks]
 
     return replace(features, quantiles=data.network.broadcast(measure))
-
-
-def with_pairs(request: Request, problem: Problem, pairs: Array, settings: Settings) -> Problem:
-    """The problem with these pairs as further features, binned like the rest."""
-    if not len(pairs):
-        return problem
-    return finely_binned(request, _widened(problem, pairs, request.team), settings)
-
-
-def _widened(problem: Problem, pairs: Array, team: Team) -> Problem:
-    def widened(data: Dataset) -> Dataset:
-        return replace(data, table=widen(data.table, pairs, problem.features.lookups, team))
-
-    validation = problem.validation and widened(problem.validation)
-    training = widened(problem.training)
-    features, n_before = problem.features, len(problem.features.sources)
-    return replace(
-        problem,
-        offered=np.r_[problem.offered, n_before + np.arange(len(pairs))],
-        training=training,
-        validation=validation,
-        features=replace(features, recipes=join_recipes([features.recipes, pairs])),
-    )

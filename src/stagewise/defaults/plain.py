@@ -31,6 +31,7 @@ def usual_choices(request: Request) -> dict[str, Any]:
 def start_plain(request: Request, **changes: Any) -> Run:
     earlier, choices = request.earlier, usual_choices(request) | changes
     if earlier:
+        request = request.starting_from(earlier.features.trend)
         kept = vars(earlier.result.settings)
         choices |= {
             name: kept[name]

@@ -29,7 +29,7 @@ def average(
 ) -> AveragedRuns:
     """Start each run with a seed and threads of its own. A `probe` only tells them when to stop."""
     earlier, n_averaged = request.earlier.result if request.earlier else None, len(specs)
-    pasts = dict(enumerate(runs_of(earlier))) if earlier and "baselines" in earlier.records else {}
+    pasts = dict(enumerate(runs_of(earlier))) if earlier and earlier.is_average else {}
     resumes = len(pasts) == n_averaged
     if request.earlier and not (resumes and features.same_as(request.earlier.features)):
         raise other_fit(request.earlier)

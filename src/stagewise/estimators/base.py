@@ -15,6 +15,7 @@ from stagewise.boosting.loop import Booster, Callback, boost
 from stagewise.boosting.results import Fitted, Result
 from stagewise.data.copies import mark_copies
 from stagewise.data.dataset import Dataset
+from stagewise.data.partitions import Declared
 from stagewise.data.sources import Arguments, is_dask
 from stagewise.data.targets import Target
 from stagewise.defaults.auto import start_default
@@ -148,7 +149,7 @@ class BaseBoosting(Inspectable, ABC):
         schema, training = reader.training(
             rows,
             earlier.schema if earlier else None,
-            self.categorical_features,
+            Declared(self.categorical_features, self.text_features),
             self.validation_split if splits and has_splitter else None,
         )
         validation = reader.validation(held_out, schema)
@@ -187,6 +188,7 @@ class BaseBoosting(Inspectable, ABC):
             validation=validation,
             offset_column=offset_column,
             feature_pairs=bool(parameters.get("feature_pairs")),
+            texts_declared=not isinstance(self.text_features, str),
             validation_split=self.validation_split,
             reports=self._holds_out_for_metrics,
             make_scorer=functools.partial(make_scorer, self.scoring, data.target.classes),

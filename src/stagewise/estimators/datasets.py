@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import ask_splitter
-from stagewise.data.partitions import continue_table, infer_table, read_table
+from stagewise.data.partitions import Declared, continue_table, infer_table, read_table
 from stagewise.data.schema import Schema
 from stagewise.data.sources import Arguments
 from stagewise.data.table import Table
@@ -28,11 +28,11 @@ class DatasetReader:
     read_target: Callable[[Any, str, int], Target]  # from y, its argument's name and the row count
 
     def training(
-        self, given: Arguments, earlier: Schema | None, categorical_features: Any, splitter: Any
+        self, given: Arguments, earlier: Schema | None, declared: Declared, splitter: Any
     ) -> tuple[Schema, Dataset]:
         """`earlier` is the schema that a warm start continues. `splitter` may be None."""
         if earlier is None:
-            schema, table = infer_table(given.X, categorical_features)
+            schema, table = infer_table(given.X, declared)
         else:
             schema, table = continue_table(given.X, earlier, self.name)
         return schema, self._rows(table, given, "", splitter)

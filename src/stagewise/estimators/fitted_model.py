@@ -37,7 +37,8 @@ class FittedModel:
         fitted = self.fitted
         self.settings = fitted.result.settings
         self.objective, self.needs_centring = self.settings.objective, self.settings.needs_centring
-        self._has_offset = fitted.needs_offset or fitted.features.offset_column is not None
+        has_column = fitted.features.offset_column is not None
+        self._has_offset = fitted.needs_offset or has_column or fitted.features.trend is not None
         direct = fitted.schema.all_numbers and isinstance(fitted.result.model, Forest)
         self._direct_shape = (len(fitted.schema.fields),) if direct else None
 
@@ -109,13 +110,13 @@ class FittedModel:
         if not len(features.recipes):
             return table
         if table.n_rows <= FEW_ROWS and isinstance(table, DenseTable):
-            return DenseTable((features.extend_few(table.matrix()),))
+            return features.extend_small(table)
         useful = table.n_rows * len(features.recipes) // _DERIVED_VALUES_PER_THREAD
         with Team(min(thread_count(n_jobs), useful) if useful > 1 else 1) as team:
             return features.extend(table, team).gathered()
 
     def offset(self, offset: Any, table: Piece) -> Array:
-        """What adds to the trees' scores, from the argument and from the table."""
+        """What adds to the trees' scores, from the argument, the table and any trend."""
         if offset is None and self.fitted.needs_offset:
             raise ValueError(
                 f"This {self.name} was fitted with an offset, so it needs offset= here too; "
@@ -123,6 +124,8 @@ class FittedModel:
             )
         given = read_offset(on_host(offset, "offset"), "offset", table.n_rows)
         whole = plus_column(given, table, self.fitted.features.offset_column)
+        if trend := self.fitted.features.trend:
+            whole = trend.scores(table) + (0 if whole is None else whole)
         if whole is None:
             return np.zeros(())
         return by_score(whole, self.objective, "offset")

@@ -132,6 +132,10 @@ def _directions(constraint: Any, schema: Schema) -> tuple[int, ...] | None:
             f"monotonic_cst must give -1, 0 or 1 for each of {len(schema.fields)} columns."
         )
     for column, (direction, field) in enumerate(zip(directions, schema.fields, strict=True)):
+        if direction and field.kind == Kind.EMBEDDING:
+            raise ValueError(
+                f"monotonic_cst cannot constrain the embedding {schema.labels[column]!r}."
+            )
         if direction and field.kind == Kind.CATEGORY and not field.order:
             name = schema.names[column] if schema.names else column
             raise ValueError(
@@ -156,13 +160,15 @@ def chosen_parameters(parameters: dict[str, Any], fitted: Fitted) -> dict[str, A
     chosen = vars(settings) | {
         "n_estimators": max(fitted.result.model.n_rounds, 1),
         "feature_pairs": False,
+        "text_features": list(map(fitted.schema.reference, fitted.schema.texts)),
         "early_stopping": settings.n_iter_no_change is not None,
         "categorical_features": list(map(fitted.schema.reference, fitted.schema.categories)),
     }
     automatic = {
         name for name, value in parameters.items() if isinstance(value, str) and value == "auto"
     }
-    if len(fitted.features.paired_columns):
+    combines = any(len(each.columns) > 1 for each in fitted.features.extractors)
+    if combines or len(fitted.features.paired_columns):
         automatic.discard("feature_pairs")
     automatic -= {each.parameter for each in REGISTRY.values()} - {settings.objective.parameter}
     if isinstance(settings.smoothing, str):

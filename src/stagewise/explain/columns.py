@@ -8,6 +8,7 @@ import numpy as np
 from stagewise.boosting.results import Fitted
 from stagewise.data.cells import Kind
 from stagewise.data.fields import Field
+from stagewise.data.matching import GAP
 from stagewise.model.forest import Forest
 from stagewise.runtime.arrays import Array
 
@@ -45,10 +46,12 @@ def columns(fitted: Fitted) -> Iterator[Column]:
         is_offset = at == features.offset_column
         yield Column(
             name,
-            field.kind.value,
+            "text" if field.text else field.kind.value,
             _spelling(field),
             str(field.clock) or None,
-            len(field.levels) if field.kind == Kind.CATEGORY else None,
+            sum(level != GAP or field.literal for level in field.levels)
+            if field.kind == Kind.CATEGORY
+            else None,
             features.made_from(at),
             split_on or is_offset,
             "offset: added to the scores" if is_offset else _note(field, split_on, causes.get(at)),
@@ -60,7 +63,11 @@ def _split_on(fitted: Fitted) -> Array:
     model, features = fitted.result.model, fitted.features
     used = np.zeros(features.n_columns, bool)
     chosen = model.splits["feature"] if isinstance(model, Forest) else model.columns
+    chosen = np.unique(chosen)
     used[features.sources[chosen]] = True
+    for feature in chosen[chosen >= features.n_columns].tolist():
+        used[list(features.columns_of(feature))] = True
+    used[list(features.trend.sources if features.trend else ())] = True
     return used
 
 
@@ -79,7 +86,7 @@ def _spelling(field: Field) -> str | None:
 def _note(field: Field, split_on: bool, cause: str | None) -> str | None:
     if cause and not split_on:
         return f"unusable: {cause}"
-    if field.kind == Kind.CATEGORY:
+    if field.kind == Kind.CATEGORY and not field.text:
         known_novelty = 0.0 if field.literal else field.novelty  # format 1 did not record it
         if not field.levels or (known_novelty >= _IDENTIFIER and not split_on):
             return "unusable: identifier"

@@ -8,7 +8,7 @@ import numpy as np
 
 from stagewise.boosting.results import Fitted
 from stagewise.data.cells import Kind
-from stagewise.data.features import DAY, Operation, Role
+from stagewise.data.features import DAY, Operation, Role, is_gap
 from stagewise.model.forest import Tree
 from stagewise.runtime.arrays import Array, Record
 
@@ -17,6 +17,16 @@ _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTH_LENGTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _LEVELS_SHOWN = 8
+_EXTRACTED_NAMES = {
+    Role.LENGTH: "word count",
+    Role.WORD_FIT: "word score",
+    Role.WORD_MEANS: "word target mean",
+    Role.TOPIC: "topic",
+    Role.JOINT_COUNT: "count",
+    Role.JOINT_MEAN: "target mean",
+    Role.LINEAR_FIT: "linear fit",
+    Role.COMPONENT: "component",
+}
 
 
 class Condition(NamedTuple):
@@ -47,7 +57,7 @@ class Describer:
         sets, found = iter(np.unpackbits(tree.level_sets, axis=1, bitorder="little")), []
         fields = ["feature", "threshold", "missing_left", "by_levels"]
         for feature, threshold, missing_left, by_levels in tree.splits[fields].tolist():
-            if self._schema.fields[self._features.sources[feature, 0]].kind != Kind.CATEGORY:
+            if not self._is_lookup(feature):
                 found.append(self._on_number(feature, threshold, missing_left))
                 continue
             made = self._recipe(feature)
@@ -88,11 +98,17 @@ class Describer:
         return Condition(name, text, threshold, None, missing_left)
 
     def _scale(self, feature: int) -> _Scale:
-        x, y = (self._schema.labels[column] for column in self._features.sources[feature])
+        x, y = (
+            self._schema.labels[at] + ("[0]" if at in self._schema.embeddings else "")
+            for at in self._features.sources[feature]
+        )
         if feature < self._features.n_columns:
             is_time = self._schema.fields[feature].kind == Kind.TIME
             return _Scale(x, x, time_in_words if is_time else _number)
         made = self._recipe(feature)
+        if made["operation"] == Operation.EXTRACT:
+            name = self._extracted_name(feature)
+            return _Scale(name, name, _number)
         if made["operation"] == Operation.CYCLE:
             cycle = _CYCLE_NAMES.get(made["b"], "year")
             name = f"seconds into the {cycle} of {x}"
@@ -102,12 +118,29 @@ class Describer:
                 if bound
                 else _Scale(name, name, _number)
             )
+        if made["operation"] == Operation.REWIND:
+            name = f"seconds from {time_in_words(made['a'])} to {x}, wound back"
+            return _Scale(name, f"{x}, wound back", lambda since: time_in_words(made["a"] + since))
+        if is_gap(made):
+            return _Scale(f"days from {y} to {x}", f"days from {y} to {x}", _number)
         if made["operation"] != Operation.CALENDAR:
             return _Scale(_formula(made, x, y, repr), _formula(made, x, y, _rounded), _number)
         if made["b"]:
             return _Scale(f"100·month + day of {x}", f"day of year of {x}", _day_of_year)
         name = f"day of month {'a week after' if made['a'] else 'of'} {x}"
         return _Scale(name, name, lambda day: str(math.floor(day)))
+
+    def _extracted_name(self, feature: int) -> str:
+        """Several of one role, as for several classes, are numbered."""
+        made, features = self._recipe(feature), self._features
+        alike = features.recipes[features.extracted[made["start"]]]["role"] == made["role"]
+        number = f" {alike[: int(made['a']) + 1].sum()}" if alike.sum() > 1 else ""
+        columns = " × ".join(self._schema.labels[at] for at in features.columns_of(feature))
+        return f"{_EXTRACTED_NAMES[made['role']]}{number} of {columns}"
+
+    def _is_lookup(self, feature: int) -> bool:
+        is_derived = feature >= self._features.n_columns
+        return is_derived and self._recipe(feature)["operation"] == Operation.LOOKUP
 
     def _recipe(self, feature: int) -> Record:
         return self._features.recipes[feature - self._features.n_columns]
@@ -142,7 +175,7 @@ def _rounded(value: float) -> str:
 
 def _listed(levels: list[str]) -> str:
     shown = levels if len(levels) <= _LEVELS_SHOWN else [*levels[:_LEVELS_SHOWN], "…"]
-    return f"{{{', '.join(shown)}}}"
+    return f"{{{', '.join(level or '(missing)' for level in shown)}}}"
 
 
 def _formula(pair: Record, x: str, y: str, write: Callable[[float], str]) -> str:

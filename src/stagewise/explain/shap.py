@@ -39,6 +39,8 @@ def shap_values(fitted: Fitted, predictor: Predictor, table: Piece, n_jobs: int 
     values[:, columns] = used
     if (column := features.offset_column) is not None:
         values[:, column] = table.block(np.array([column]), slice(None)).T
+    if trend := features.trend:  # its terms are centred, so they leave the baseline as it is
+        values[:, list(trend.sources)] += trend.terms(table).T[:, :, None]
     return values if fitted.result.settings.objective.has_score_axis else values[:, :, 0]
 
 
@@ -47,23 +49,32 @@ def _of_used_columns(
 ) -> tuple[Array, Array]:
     """Those columns, and their values as (rows, columns, scores).
 
-    The features of one column are one player. A pair is a player whose columns divide its value.
+    The features of one column are one player. A pair is a player whose columns divide its value
+    by their effects, and a combination of categories is one whose columns divide it equally.
     """
     first, second = features.sources.T
     players = np.where(first == second, first, np.arange(len(first)))
+    for extractor, own in zip(features.extractors, features.extracted, strict=True):
+        if len(extractor.columns) > 1:
+            players[features.n_columns :][own] = features.n_columns + own.start
     players, by_split = np.unique(players[forest.splits["feature"]], return_inverse=True)
     by_player = tree_shap(forest, predictor, by_split, len(players), table, n_jobs)
 
-    columns = np.unique(features.sources[players])
+    is_single, is_pair = players < features.n_columns, first[players] != second[players]
+    combinations = {
+        at: list(features.columns_of(players[at])) for at in np.flatnonzero(~is_single & ~is_pair)
+    }
+    columns = np.unique(np.concatenate([features.sources[players].ravel(), *combinations.values()]))
     places = np.searchsorted(columns, features.sources[players])
-    n_single = np.searchsorted(players, features.n_columns)
     values = np.zeros((len(columns), *by_player.shape[1:]))
-    values[places[:n_single, 0]] = by_player[:n_single]
-    if len(by_pair := by_player[n_single:]):
+    values[places[is_single, 0]] = by_player[: is_single.sum()]
+    for at, members in combinations.items():
+        values[np.searchsorted(columns, members)] += by_player[at] / len(members)
+    if len(by_pair := by_player[is_pair]):
         if predictor not in _DIVIDERS:
             _DIVIDERS[predictor] = Divider(features, forest)
         portions = _DIVIDERS[predictor].to_first_columns(by_pair, table, n_jobs)
-        for (x, y), whole, to_first in zip(places[n_single:], by_pair, portions, strict=True):
+        for (x, y), whole, to_first in zip(places[is_pair], by_pair, portions, strict=True):
             values[x] += to_first
             values[y] += whole - to_first
     return columns, values.transpose(2, 0, 1)

@@ -7,7 +7,9 @@ from matplotlib.axes import Axes
 from scipy import sparse
 
 from stagewise.data.cells import Kind
+from stagewise.data.columns import code_cells
 from stagewise.data.features import DAY
+from stagewise.data.fields import Field, level_in_words
 from stagewise.data.table import DenseTable, Piece, SparseTable
 from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.offsets import read_offset
@@ -81,13 +83,18 @@ def effect(model: Any, X: Any, feature: Any, *, offset: Any = None, ax: Axes | N
     trained = fitted_model(model)
     schema, table = trained.fitted.schema, trained.columns_of(X)
     (column,) = schema.positions([feature], "feature")
+    if column in schema.embeddings:
+        raise ValueError(f"{schema.labels[column]!r} is an embedding, and has no one axis to plot.")
     sample = np.random.default_rng(0).permutation(table.n_rows)[:_SAMPLE_ROWS]
     if offset is not None:
         offset = read_offset(offset, "offset", table.n_rows)[sample]
     table, field = table.take(sample), schema.fields[column]
     grid = _grid(table.block(np.array([column]), slice(None))[0], field.kind)
     curves = np.array(
-        [_mean_prediction(model, _with_value(table, column, value), offset) for value in grid]
+        [
+            _mean_prediction(model, _with_value(table, column, field, value), offset)
+            for value in grid
+        ]
     )
     names = _curve_names(model)
     shown = (
@@ -104,10 +111,7 @@ def effect(model: Any, X: Any, feature: Any, *, offset: Any = None, ax: Axes | N
         lines = [ax.plot(curves[:, at], range(len(grid)), "o")[0] for at in shown]
         ax.set_yticks(
             range(len(grid)),
-            [
-                literal(field.levels[int(code)]) if not np.isnan(code) else "missing"
-                for code in grid
-            ],
+            [literal(level_in_words(field, code)) for code in grid],
         )
         ax.set(xlabel=meaning, title=name, ylim=(len(grid) - 0.5, -0.5))
         ax.grid(axis="y", alpha=0.3)
@@ -145,13 +149,17 @@ def _lay_out_times(ax: Axes, seconds: Array) -> Array:
     return np.arange(len(seconds))
 
 
-def _with_value(table: Piece, column: int, value: float) -> Piece:
+def _with_value(table: Piece, column: int, field: Field, value: float) -> Piece:
     values = np.full((table.n_rows, 1), value)
     if isinstance(table, SparseTable):
         parts = [table.csr[:, :column], sparse.csr_array(values), table.csr[:, column + 1 :]]
         return SparseTable(sparse.hstack(parts, format="csr"))
-    rows = table.matrix()
-    return DenseTable((np.hstack([rows[:, :column], values, rows[:, column + 1 :]]),))
+    rows, cells = table.matrix(), {at: table.cells_of(at) for at in table.cells}
+    if field.text:
+        cells[column] = code_cells(
+            [None if np.isnan(value) else field.levels[int(value)]] * len(rows)
+        )
+    return DenseTable((np.hstack([rows[:, :column], values, rows[:, column + 1 :]]),), cells=cells)
 
 
 def _mean_prediction(model: Any, columns: Piece, offset: Array | None) -> Array:

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from stagewise import plot
 from stagewise.data.cells import Kind
-from stagewise.data.schema import Field
+from stagewise.data.fields import Field, level_in_words
 from stagewise.diagnostics import hardest_rows
 from stagewise.diagnostics.metrics import evaluate
 from stagewise.estimators.internal import fitted_model
@@ -173,7 +173,9 @@ def _pictures(model: Any, X: Any, y: Any, offset: Any, strongest: Array) -> Iter
             model,
             15,
         )
-    for column in strongest.tolist():
+    for column in strongest[
+        ~np.isin(strongest, fitted_model(model).fitted.schema.embeddings)
+    ].tolist():
         yield _draw(
             "The effect of one column",
             "The average prediction if every row had this value, with the other columns left as "
@@ -231,8 +233,10 @@ def _number(values: Any) -> str:
 
 
 def _cell(value: float, field: Field) -> str:
-    if np.isnan(value):
-        return "missing or new" if field.kind == Kind.CATEGORY else "missing"
     if field.kind == Kind.CATEGORY:
-        return field.levels[int(value)]
+        return level_in_words(field, value)
+    if np.isnan(value):
+        return "missing"
+    if field.kind == Kind.EMBEDDING:
+        return f"[{_number(value)}, …]"
     return time_in_words(value) if field.kind == Kind.TIME else _number(value)

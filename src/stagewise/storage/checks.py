@@ -2,13 +2,20 @@
 
 import numpy as np
 
-from stagewise.boosting.results import ADABOOST_RECORDS, Fitted, Result
+from stagewise.boosting.results import (
+    ADABOOST_RECORDS,
+    RUNS_BASELINES,
+    RUNS_WIDE_UNTIL,
+    Fitted,
+    Result,
+)
 from stagewise.data.binning import MOST_LEVELS
-from stagewise.data.features import N_QUANTILES, Features, Operation, Role
+from stagewise.data.features import LEARNT, N_QUANTILES, Features, Operation, Role
 from stagewise.data.schema import Schema
 from stagewise.model.forest import Forest
 from stagewise.runtime.bit_sets import SET_BYTES
 from stagewise.storage.container import require
+from stagewise.storage.extractors import check_extractors
 from stagewise.tree.rules import MAX_LEAVES
 
 
@@ -52,8 +59,12 @@ def _check_features(features: Features, schema: Schema) -> None:
     require(
         inside.all() and np.isin(lookups["first"], schema.categories).all(), "a category's lookup"
     )
-    plain = recipes[recipes["operation"] != Operation.LOOKUP]
-    require(np.isin(lookups["role"], list(Role)).all() and not plain["role"].any(), "a role")
+    plain = recipes[~np.isin(recipes["operation"], LEARNT)]
+    require(np.isin(recipes["role"], list(Role)).all() and not plain["role"].any(), "a role")
+    require(
+        np.count_nonzero(features.by_levels) == np.sum(lookups["role"] == Role.LEVELS), "a role"
+    )
+    check_extractors(features, schema)
     sets = lookups["role"] == Role.LEVELS
     for start, size in zip(lookups["start"][sets], sizes[sets], strict=True):
         codes = features.lookups[start : start + size]
@@ -63,6 +74,16 @@ def _check_features(features: Features, schema: Schema) -> None:
         column is None or (type(column) is int and 0 <= column < features.n_columns),
         "the offset's column",
     )
+    if trend := features.trend:
+        require(
+            all(type(at) is int and 0 <= at < features.n_columns for at in trend.sources)
+            and trend.lines.shape == (len(trend.columns), 4)
+            and trend.by_series.shape == (len(trend.series) + 1, 2)
+            and len(trend.limits) == 2
+            and len(trend.shares) == len(trend.sources)
+            and len(trend.columns) * len(trend.series),
+            "the trend",
+        )
     shapes = ((0, N_QUANTILES), (len(features.paired_columns), N_QUANTILES))
     require(features.quantiles.shape in shapes, "the array of quantiles")
 
@@ -119,12 +140,12 @@ def _check_history(result: Result) -> None:
     n_rounds, records = result.model.n_rounds, result.records
     lengths = {len(values) for values in result.history.values()}
     require(len(lengths) == 1 and lengths.pop() >= n_rounds, "the history")
-    if "baselines" in records:
-        n_members, rest = divmod(len(records["baselines"]), result.settings.n_scores)
+    if result.is_average:
+        n_members, rest = divmod(len(records[RUNS_BASELINES]), result.settings.n_scores)
         require(
             n_members
             and not rest
-            and len(records.get("wide_untils", range(n_members))) == n_members,
+            and len(records.get(RUNS_WIDE_UNTIL, range(n_members))) == n_members,
             "the list of members",
         )
     elif (result.settings.stop_when_perfect and n_rounds) or records.keys() & ADABOOST_RECORDS:

@@ -8,13 +8,22 @@ import numpy as np
 from stagewise.boosting.results import HISTORY_KEYS, Fitted, Result, Stop
 from stagewise.boosting.settings import Settings
 from stagewise.data.features import RECIPE, Features
+from stagewise.data.trend import Trend
 from stagewise.model.forest import SPLIT, Forest
 from stagewise.runtime.arrays import Array
 from stagewise.storage.columns import decode_schema, distinct_texts, encode_schema
 from stagewise.storage.container import require
+from stagewise.storage.extractors import decode_extractors, encode_extractors
 from stagewise.storage.migrations import fill_in
 
 _FOREST_FLOATS = ("baseline", "gains", "values", "covers")
+_TREND_ARRAYS = {
+    "lines": 2,
+    "series": 1,
+    "by_series": 2,
+    "limits": 1,
+    "shares": 1,
+}  # with their dimensions
 
 
 def why_not_savable(fitted: Fitted) -> str | None:
@@ -53,14 +62,19 @@ def encode(fitted: Fitted) -> tuple[dict[str, Any], dict[str, Array]]:
     schema, features, classes, result = fitted
     forest = result.model
     assert isinstance(forest, Forest)
+    extractors, arrays = encode_extractors(features.extractors)
     header = encode_schema(schema) | {
+        "extractors": extractors,
         "labels": classes.tolist() if classes.dtype == object else None,
         "settings": {name: to_json(value) for name, value in vars(result.settings).items()},
         "trees_per_round": forest.trees_per_round,
         "stop": result.stop,
         "offset_column": features.offset_column,
     }
-    arrays = {"starts": forest.starts.astype(np.int64), "lookups": features.lookups}
+    arrays |= {"starts": forest.starts.astype(np.int64), "lookups": features.lookups}
+    if trend := features.trend:
+        header["trend"] = {"columns": trend.columns, "key": trend.key}
+        arrays |= {f"trend.{name}": getattr(trend, name) for name in _TREND_ARRAYS}
     arrays |= {"level_sets": forest.level_sets, "quantiles": features.quantiles}
     arrays |= {name: getattr(forest, name) for name in _FOREST_FLOATS}
     if classes.dtype != object:
@@ -89,6 +103,12 @@ def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
         return joined
 
     schema = decode_schema(header)
+    trend = None
+    if listed := header.get("trend"):
+        parts = {
+            name: array(f"trend.{name}", np.float64, ndim) for name, ndim in _TREND_ARRAYS.items()
+        }
+        trend = Trend(tuple(listed["columns"]), key=listed["key"], **parts)
     features = Features(
         len(schema.fields),
         schema.categories,
@@ -96,6 +116,8 @@ def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
         array("lookups", np.float32),
         header["offset_column"],
         array("quantiles", np.float64, 2),
+        decode_extractors(header["extractors"], array),
+        trend,
     )
     labels = header["labels"]
     classes = (

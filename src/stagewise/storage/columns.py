@@ -5,6 +5,7 @@ from typing import Any
 
 from stagewise.data.cells import Kind
 from stagewise.data.clocks import Clock, find_zone
+from stagewise.data.embeddings import common_length
 from stagewise.data.fields import Field
 from stagewise.data.notation import DATE_ORDERS, DECIMALS
 from stagewise.data.schema import Schema
@@ -55,7 +56,10 @@ def decode_schema(header: dict[str, Any]) -> Schema:
 def encode_details(field: Field) -> dict[str, Any]:
     """What a field knows besides its kind and its levels."""
     if field.kind == Kind.CATEGORY:
-        return {"order": list(field.order), "novelty": field.novelty, "literal": field.literal}
+        own = {"order": list(field.order), "novelty": field.novelty, "literal": field.literal}
+        return own | ({"text": True} if field.text else {})
+    if field.kind == Kind.EMBEDDING:
+        return {"length": field.length}
     details: dict[str, Any] = {"spelling": None}
     if field.spelling:
         markers = field.spelling.markers
@@ -75,8 +79,11 @@ def with_details(field: Field, details: Any) -> Field:
         novelty, literal = details["novelty"], details["literal"]
         require(type(novelty) is float and 0 <= novelty <= 1, "a category's novelty")
         require(isinstance(literal, bool), "a category's matching")
-        order = distinct_texts(details["order"])
-        return replace(field, order=order, novelty=novelty, literal=literal)
+        order, text = distinct_texts(details["order"]), details.get("text") is True
+        return replace(field, order=order, novelty=novelty, literal=literal, text=text)
+    if field.kind == Kind.EMBEDDING:
+        require(type(details["length"]) is int, "an embedding's length")
+        return replace(field, length=common_length(frozenset([details["length"]])))
     if field.kind == Kind.TIME:
         clock = _clock(details["zone"], details["offsets"], details.get("zone_labels", []))
         field = replace(field, clock=clock)

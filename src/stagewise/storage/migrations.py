@@ -39,7 +39,7 @@ def fill_in(
         "level_sets": NO_SETS,
         "quantiles": np.empty((0, N_QUANTILES)),
     }
-    return {"offset_column": None} | header, absent | arrays
+    return {"offset_column": None, "extractors": []} | header, absent | arrays
 
 
 def with_present_arrays(fitted: Fitted) -> Fitted:

@@ -66,6 +66,13 @@ class CommonParameters:
         allowed=(LIST, None, "auto"),
         option=False,
     )
+    text_features: Any = parameter(
+        'The columns whose words are used: names, positions or a mask. `"auto"` tells them by '
+        "their content.",
+        default="auto",
+        allowed=(LIST, None, "auto"),
+        option_note="Separate names with commas.",
+    )
     early_stopping: bool | str = parameter(
         'Whether to stop when the validation score stalls, and keep the best round. `"auto"` is '
         'on if `n_iter_no_change` is set, `X_val` is given, or `n_estimators="auto"` and there '

@@ -79,7 +79,8 @@ class GradientParameters(CommonParameters):
         option_note='A list is JSON, such as [["a", "b"]].',
     )
     feature_pairs: bool | str = parameter(
-        "Whether a default fit may try features made from two columns.",
+        "Whether a default fit may try features made from two numeric columns, or from two or "
+        "three categories.",
         default="auto",
         allowed=("auto", FALSE),
     )

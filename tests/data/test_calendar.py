@@ -7,7 +7,8 @@ from numpy.testing import assert_array_equal
 from samples import rmse
 
 from stagewise import GradientBoostingRegressor
-from stagewise.data.features import Features, Operation, recipe
+from stagewise.data.features import Features
+from stagewise.data.recipes import Operation, recipe
 
 
 def test_month_and_day_of_any_date():

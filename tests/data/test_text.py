@@ -11,6 +11,7 @@ from sklearn.metrics import r2_score
 
 from stagewise import (
     AdaBoostClassifier,
+    Checkpoint,
     GradientBoostingClassifier,
     GradientBoostingRegressor,
     load,
@@ -157,6 +158,15 @@ def test_a_warm_start_keeps_the_words_of_its_old_trees():
     fitted.set_params(n_estimators=60).fit(*reviews(500, seed=2))
     assert_array_equal([*fitted.staged_predict(X_NEW)][39], before)
     assert fitted.score(X_NEW, Y_NEW) > 0.8
+
+
+def test_a_checkpoint_resumes_beside_a_text_that_was_left_out(tmp_path):
+    codes = reviews(800, seed=3)[0]["review"].to_numpy()[np.arange(800) % 100]
+    rows, y = X.assign(note=codes), Y + 3 * (np.arange(800) % 100 == 0)
+    whole = GradientBoostingRegressor(learning_rate=0.3)
+    whole.fit(rows, y, callbacks=[Checkpoint(tmp_path / "m", every=10)])
+    assert whole.columns_["kind"].to_list() == ["text", "number", "category"]
+    assert_array_equal(load(tmp_path / "m").fit(rows, y).predict(rows), whole.predict(rows))
 
 
 def test_a_frame_without_the_declared_column_is_refused():

@@ -12,7 +12,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 from stagewise import GradientBoostingClassifier, GradientBoostingRegressor
-from stagewise.data.features import N_QUANTILES, Features, Operation, join_recipes, recipe
+from stagewise.data.features import N_QUANTILES, Features
+from stagewise.data.recipes import Operation, join_recipes, recipe
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.internal import adopt
 from stagewise.explain.importances import column_importances

@@ -8,9 +8,9 @@ import numpy as np
 from stagewise.data.combinations import Combination, keys_of, places_among
 from stagewise.data.dataset import Dataset
 from stagewise.data.extractors import Learnt
-from stagewise.data.features import Role
 from stagewise.data.level_means import PRIOR_ROWS, Outcome
 from stagewise.data.levels import count_levels
+from stagewise.data.recipes import Role
 from stagewise.runtime.arrays import Array
 
 MOST_KEYS = 2**17  # of one combination. The commonest are kept

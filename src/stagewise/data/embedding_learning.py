@@ -12,8 +12,8 @@ from scipy import linalg
 from stagewise.data.dataset import Dataset
 from stagewise.data.embeddings import Projection
 from stagewise.data.extractors import Learnt
-from stagewise.data.features import Role
 from stagewise.data.level_means import N_FOLDS, Outcome
+from stagewise.data.recipes import Role
 from stagewise.data.table import as_dense
 from stagewise.runtime.arrays import Array
 

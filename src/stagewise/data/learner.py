@@ -17,14 +17,12 @@ from stagewise.data.combination_learning import learn_combination
 from stagewise.data.dataset import Dataset
 from stagewise.data.embedding_learning import learn_embedding
 from stagewise.data.extractors import Learnt
-from stagewise.data.features import (
-    Role,
-)
 from stagewise.data.holdout import places_in_order, random_places
 from stagewise.data.level_means import N_FOLDS, Outcome, outcomes
 from stagewise.data.levels import count_levels
 from stagewise.data.matching import MANY_LEVELS
 from stagewise.data.net_outcomes import net_of
+from stagewise.data.recipes import Role
 from stagewise.data.schema import Field, Schema
 from stagewise.data.text_learning import TextLesson, Texts, learn_text
 from stagewise.runtime.arrays import Array
@@ -97,18 +95,15 @@ class Learner:
     def _outcomes(self) -> list[Outcome]:
         return list(outcomes(self._data, self._encoder.log_link))
 
-    def texts(self, schema: Schema, columns: Sequence[Texts]) -> list[Learnt]:
+    def texts(self, schema: Schema, columns: Sequence[Texts]) -> Iterator[Learnt]:
         data, encoder = self._data, self._encoder
-        unused = (*schema.texts, encoder.offset_column)
-        net = net_of(
-            self._outcomes, [at for at in range(len(schema.fields)) if at not in unused], data
-        )
-        lesson = TextLesson(data, self.folds, self._outcomes, net)
-        found = (
-            learn_text(each, lesson, not encoder.directly, encoder.texts_declared)
-            for each in columns
-        )
-        return [each for each in found if each]
+        for column in columns:
+            unused = (column.position, encoder.offset_column)
+            others = [at for at in range(len(schema.fields)) if at not in unused]
+            net = net_of(self._outcomes, others, data)
+            lesson = TextLesson(data, self.folds, self._outcomes, net)
+            if learnt := learn_text(column, lesson, not encoder.directly, encoder.texts_declared):
+                yield learnt
 
     def embeddings(self, schema: Schema) -> Iterator[Learnt]:
         for column in schema.embeddings:

@@ -14,10 +14,10 @@ import numpy as np
 
 from stagewise.data.dataset import Dataset
 from stagewise.data.extractors import Learnt
-from stagewise.data.features import Role
 from stagewise.data.level_means import N_FOLDS, PRIOR_ROWS, Outcome
 from stagewise.data.levels import count_levels
 from stagewise.data.matching import GAP
+from stagewise.data.recipes import Role
 from stagewise.data.terms import Tokens, Vectors, Vocabulary
 from stagewise.data.text_model import TextModel, with_lengths
 from stagewise.runtime.arrays import Array
@@ -38,7 +38,7 @@ class Texts(NamedTuple):
 
 
 class TextLesson(NamedTuple):
-    """What all the columns of text learn from."""
+    """What a column of text learns from."""
 
     data: Dataset
     folds: Array  # by row

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from stagewise.data.dataset import Dataset
-from stagewise.data.features import DAY
+from stagewise.data.recipes import DAY
 from stagewise.data.trend import Trend
 from stagewise.runtime.arrays import Array
 

@@ -10,14 +10,8 @@ import numpy as np
 from stagewise.boosting.problem import Problem
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
-from stagewise.data.features import (
-    N_QUANTILES,
-    RECIPE,
-    Features,
-    Operation,
-    join_recipes,
-    recipe,
-)
+from stagewise.data.features import N_QUANTILES, Features
+from stagewise.data.recipes import RECIPE, Operation, join_recipes, recipe
 from stagewise.defaults.request import Request
 from stagewise.defaults.shared_bins import FEWEST_BINS
 from stagewise.defaults.trials import short_run, strongest, try_out

@@ -125,7 +125,7 @@ class Request:
             Texts(column, self.schema.fields[column].levels, slots)
             for column, slots in read_slots(as_read.table, free).items()
         ]
-        self.learnt_texts.append((as_read, learner.texts(self.schema, columns)))
+        self.learnt_texts.append((as_read, list(learner.texts(self.schema, columns))))
         return self.learnt_texts[-1][1]
 
     def validating(self, problem: Problem, rows: Dataset | None) -> Problem:

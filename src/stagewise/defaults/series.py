@@ -21,7 +21,7 @@ from stagewise.boosting.problem import Problem, RunSpec
 from stagewise.boosting.settings import Settings
 from stagewise.data.cells import Kind
 from stagewise.data.dataset import Dataset
-from stagewise.data.features import DAY, Operation, join_recipes, recipe
+from stagewise.data.recipes import DAY, Operation, join_recipes, recipe
 from stagewise.data.trend import Trend
 from stagewise.defaults.contest import Contest
 from stagewise.defaults.linear_start import find_series_key, fit_trend, without_strays

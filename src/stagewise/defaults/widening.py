@@ -7,10 +7,7 @@ import numpy as np
 from stagewise.boosting.problem import Problem
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
-from stagewise.data.features import (
-    derive,
-    join_recipes,
-)
+from stagewise.data.recipes import derive, join_recipes
 from stagewise.data.table import Piece
 from stagewise.defaults.request import Request
 from stagewise.defaults.shared_bins import finely_binned

@@ -8,7 +8,7 @@ import numpy as np
 
 from stagewise.boosting.results import Fitted
 from stagewise.data.cells import Kind
-from stagewise.data.features import DAY, Operation, Role, is_gap
+from stagewise.data.recipes import DAY, Operation, Role, is_gap
 from stagewise.model.forest import Tree
 from stagewise.runtime.arrays import Array, Record
 

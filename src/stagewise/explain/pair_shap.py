@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stagewise.data.features import N_QUANTILES, Features, feature_value
+from stagewise.data.features import N_QUANTILES, Features
+from stagewise.data.recipes import feature_value
 from stagewise.data.table import Piece
 from stagewise.explain.main_effects import main_effects
 from stagewise.explain.pairs import Pair, measured_pairs

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stagewise.data.features import N_QUANTILES, Features, derive
+from stagewise.data.features import N_QUANTILES, Features
+from stagewise.data.recipes import derive
 from stagewise.data.table import DenseTable
 from stagewise.explain.main_effects import Steps
 from stagewise.model.forest import Forest

@@ -7,7 +7,8 @@ import numpy as np
 
 from stagewise.data.combinations import Combination
 from stagewise.data.embeddings import Projection
-from stagewise.data.features import DAY, Features, Operation
+from stagewise.data.features import Features
+from stagewise.data.recipes import DAY, Operation
 from stagewise.data.trend import Trend
 from stagewise.export.builder import ML, Tensor
 from stagewise.export.inputs import look_up
@@ -89,7 +90,7 @@ def _combine(columns: Tensor, combination: Combination) -> Tensor:
 
 
 def _month_and_day(seconds: Tensor) -> tuple[Tensor, Tensor]:
-    """See its twin in `data.features`."""
+    """See its twin in `data.recipes`."""
     days = (seconds // DAY + 719_468) % 146_097
     days -= (days // 36_524).clip(0, 3) * 36_524
     days %= 1461

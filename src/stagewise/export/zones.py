@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from stagewise.data.clocks import Clock
-from stagewise.data.features import DAY
+from stagewise.data.recipes import DAY
 from stagewise.export.builder import Tensor
 from stagewise.runtime.arrays import Array
 

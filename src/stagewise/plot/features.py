@@ -8,8 +8,8 @@ from scipy import sparse
 
 from stagewise.data.cells import Kind
 from stagewise.data.columns import code_cells
-from stagewise.data.features import DAY
 from stagewise.data.fields import Field, level_in_words
+from stagewise.data.recipes import DAY
 from stagewise.data.table import DenseTable, Piece, SparseTable
 from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.offsets import read_offset

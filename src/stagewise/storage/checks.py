@@ -10,7 +10,8 @@ from stagewise.boosting.results import (
     Result,
 )
 from stagewise.data.binning import MOST_LEVELS
-from stagewise.data.features import LEARNT, N_QUANTILES, Features, Operation, Role
+from stagewise.data.features import N_QUANTILES, Features
+from stagewise.data.recipes import LEARNT, Operation, Role
 from stagewise.data.schema import Schema
 from stagewise.model.forest import Forest
 from stagewise.runtime.bit_sets import SET_BYTES

@@ -7,7 +7,8 @@ import numpy as np
 
 from stagewise.boosting.results import HISTORY_KEYS, Fitted, Result, Stop
 from stagewise.boosting.settings import Settings
-from stagewise.data.features import RECIPE, Features
+from stagewise.data.features import Features
+from stagewise.data.recipes import RECIPE
 from stagewise.data.trend import Trend
 from stagewise.model.forest import SPLIT, Forest
 from stagewise.runtime.arrays import Array

@@ -8,7 +8,8 @@ import numpy as np
 from stagewise.data.combinations import Combination, fits_a_key
 from stagewise.data.embeddings import Projection
 from stagewise.data.extractors import Extractor
-from stagewise.data.features import Features, Operation
+from stagewise.data.features import Features
+from stagewise.data.recipes import Operation
 from stagewise.data.schema import Schema
 from stagewise.data.text_model import TextModel
 from stagewise.runtime.arrays import Array

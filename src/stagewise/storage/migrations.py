@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from stagewise.boosting.results import Fitted
-from stagewise.data.features import N_QUANTILES, RECIPE, Features
+from stagewise.data.features import N_QUANTILES, Features
+from stagewise.data.recipes import RECIPE
 from stagewise.model.forest import NO_SETS, SPLIT, Forest
 from stagewise.runtime.arrays import Array
 

@@ -204,4 +204,4 @@ def test_help_needs_no_numba():
         encoding="utf-8",
     )
     assert "--max-depth" in done.stdout
-    assert "numba" not in done.stderr
+    assert "numba.core" not in done.stderr  # numba-cuda has a hook that every process imports

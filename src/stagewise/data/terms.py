@@ -53,6 +53,7 @@ class Tokens(NamedTuple):
         )
         shape = (len(texts), len(words) + len(pairs))
         counts = sparse.csr_array((np.ones(len(cells[0]), np.float32), cells), shape)
+        counts.sum_duplicates()  # which SciPy 1.13.0 leaves undone
         np.sqrt(counts.data, out=counts.data)
         return cls(
             counts,

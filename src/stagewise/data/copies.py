@@ -46,7 +46,7 @@ def mark_copies(data: Dataset, schema: Schema) -> Dataset:
 
 def _marked(data: Dataset, compared: Array, sample: Piece, schema: Schema) -> Dataset | None:
     keys = row_keys(data.table, compared)
-    by_row = (data.global_rows.numbers(), keys, data.target.values.astype(np.float64))
+    by_row = (data.global_rows.numbers(), keys, data.target.keys)
 
     def gathered(chosen: Array | slice, conclude: Callable[[Array, Array, Array], Any]) -> Any:
         def join(parts: list[tuple[Array, ...]]) -> Any:

@@ -27,6 +27,11 @@ class Target:
         return len(self.classes)
 
     @property
+    def keys(self) -> Array:
+        """(rows) of float64, which are equal where the rows' targets are."""
+        return self.values.astype(np.float64)
+
+    @property
     def strata(self) -> Array:
         """(rows) of uint16: the groups that a random split should share out evenly."""
         return np.zeros(len(self.values), np.uint16)

@@ -1,50 +1,26 @@
 """The default model: a few trials, and then the mean of several runs."""
 
-import math
 import time
 from dataclasses import replace
-from functools import partial
-from typing import Any
-
-import numpy as np
 
 from stagewise.boosting.loop import Booster, boost
-from stagewise.boosting.problem import Problem, RunSpec
+from stagewise.boosting.problem import RunSpec
 from stagewise.boosting.results import RoundState
-from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
-from stagewise.data.holdout import TooFewRows, hold_out
-from stagewise.defaults.combinations import combinations_win, with_combinations
-from stagewise.defaults.contest import Contest, sampled
-from stagewise.defaults.findings import Findings, investigate
-from stagewise.defaults.many_levels import more_levels_win, with_more_levels
+from stagewise.data.holdout import TooFewRows
 from stagewise.defaults.outliers import with_small_leaves, without_outliers
-from stagewise.defaults.pairs import pair_quantiles
 from stagewise.defaults.plain import start_plain
+from stagewise.defaults.planning import Plan
 from stagewise.defaults.request import Request
 from stagewise.defaults.runs import average
-from stagewise.defaults.series import look_ahead, with_own_date, without_seasons
-from stagewise.defaults.shared_bins import finely_binned, phase_of_run
 from stagewise.defaults.sizes import (
-    affordable_rounds,
-    count_runs,
-    crowding,
     first_choices,
     minority,
 )
-from stagewise.defaults.trials import TRIAL_ROWS, Trial
-from stagewise.defaults.widening import with_recipes
 from stagewise.runtime.arrays import Array
 
 FEWEST_ROWS = 16  # with fewer, nothing is sampled or held out
-_TRIAL_FRACTION = 0.2
 _ROUNDS_UNTRIED, _ROUNDS_FOR_A_LONE_ROW, _RATE_UNTRIED = 200, 20, 0.05
-_SEPARABLE, _L2_WHEN_SEPARABLE = 0.003, 0.05
-_QUIET = 0.1  # the share of the first loss that is left, if the target has little noise
-_MANY_LEVELS = 16  # in a feature that is split into sets
-_LEAST_PROGRESS = 1e-5  # as a share of the first loss
-# Each proposes a request with other features, and says whether they won their trial.
-_OTHER_ENCODINGS = ((with_more_levels, more_levels_win), (with_combinations, combinations_win))
 
 
 def start_default(request: Request) -> Booster:
@@ -79,111 +55,17 @@ def _start_untried(request: Request, n_rounds: int) -> Booster:
     )
 
 
-class _Recipe:
-    """What the trials found, and the table's bins, from which the runs are made."""
-
-    def __init__(self, request: Request) -> None:
-        choices = first_choices(request)
-        self._first_settings = settings = request.settings(**choices)
-        whole, tried = _prepared(request, settings)
-        trend, rewinds, self._unseasonal = look_ahead(whole, Contest(request, tried, choices))
-        if trend:
-            request = request.starting_from(trend)
-            whole, tried = _prepared(request, settings, like=whole)
-        for propose, is_worth_it in _OTHER_ENCODINGS:
-            if proposal := propose(request, whole):
-                other, rival = _prepared(proposal, settings, like=whole)
-                contest = Contest(request, tried, choices)
-                if request.data.network.broadcast(partial(is_worth_it, contest, rival)):
-                    request, whole, tried = proposal, other, rival
-        self._request = request
-        self._findings: Findings = investigate(request, tried, choices)
-        self._choices = choices | _pace(request, self._findings.best, settings)
-        self._unpaired = whole.offered
-        self._whole = with_recipes(request, whole, self._findings.pairs, settings)
-        n_features = len(self._whole.features.sources)
-        self._dates = n_features + np.arange(len(rewinds))
-        self._paired = self._whole.offered
-        self._whole = with_recipes(request, self._whole, rewinds, settings)
-        self.features = pair_quantiles(self._whole.features, whole.training)
-
-    def validate_on(self, rows: Dataset | None) -> None:
-        """Give these validation rows to the runs that are made from now on."""
-        if rows and self._request.trend:
-            rows = rows.starting_from(self._request.trend)
-        self._whole = self._request.validating(self._whole, rows)
-
-    def on_all_rows(self) -> list[RunSpec]:
-        count = count_runs(self._request)
-        return self._with_own_bins([self._spec(number, count) for number in range(count)])
-
-    def holding_out(self) -> list[RunSpec]:
-        """Each run holds out different rows."""
-        request, count = self._request, count_runs(self._request)
-        fraction = request.settings(**self._choices).validation_fraction
-        while count * fraction > 1:
-            count //= 2
-        specs = []
-        for number in range(count):
-            problem, settings = self._spec(number, count)
-            own = _validated(request, problem, settings, fraction, number)
-            specs.append(RunSpec(own, settings))
-        return self._with_own_bins(specs)
-
-    def probe(self) -> RunSpec:
-        """A run on the user's own split."""
-        request, first = self._request, self._first_settings
-        problem, settings = self._spec(0, 1)
-        split = _validated(request, problem, first, settings.validation_fraction)
-        if np.setdiff1d(problem.offered, self._unpaired).size:
-            split = with_recipes(request, split, self._findings.pairs, first)
-        split = without_seasons(split, self._unseasonal)
-        favoured = split.features.find_like(problem.features, settings.favoured)
-        settings = replace(settings, favoured=favoured)
-        return RunSpec(split.for_run(settings, request.team), settings)
-
-    def _spec(self, number: int, count: int) -> RunSpec:
-        changes, takes_pairs = self._findings.traits(number, count)
-        settings = self._request.settings(**self._with_little_noise(self._choices | changes))
-        problem = replace(self._whole, offered=self._paired if takes_pairs else self._unpaired)
-        if self._request.in_order:  # the trials learnt their own features
-            favoured = problem.features.find_like(self._findings.features, settings.favoured)
-            settings = replace(settings, favoured=favoured)
-        return with_own_date(
-            without_seasons(problem, self._unseasonal), settings, self._dates, number
-        )
-
-    def _with_own_bins(self, specs: list[RunSpec]) -> list[RunSpec]:
-        request, binned = self._request, []
-        for number, (problem, settings) in enumerate(specs):
-            phase = phase_of_run(request, number, len(specs))
-            binned.append(RunSpec(problem.for_run(settings, request.team, phase), settings))
-        return binned
-
-    def _with_little_noise(self, choices: dict[str, Any]) -> dict[str, Any]:
-        """Drop the guards against noise that, where there is little, only do harm."""
-        unexplained = self._findings.best.unexplained
-        if self._request.data.has_classes:
-            slowed = unexplained < _SEPARABLE
-            l2 = choices["l2_regularization"] * (_L2_WHEN_SEPARABLE if slowed else 1)
-            return choices | {"l2_regularization": l2}
-        # A level that a node's sample misses may be sent to the wrong side.
-        n_levels = map(self.features.n_codes, np.flatnonzero(self.features.by_levels).tolist())
-        exact = unexplained < _QUIET and max(n_levels, default=0) > _MANY_LEVELS
-        return choices | ({"subsample": 1.0} if exact else {})
-
-
 def _start_runs(request: Request) -> Booster:
     """Start runs that stop early.
 
     Under the user's own split they train on every row, so as to include the latest, and one more
     run, on the split, tells them when to stop.
     """
-    recipe = _Recipe(request)
-    specs = recipe.on_all_rows() if request.validation or request.in_order else recipe.holding_out()
-    probe = recipe.probe() if request.in_order and not request.validation else None
-    features = recipe.features
-    del recipe  # frees the shared bins before the runs lay out their own
+    plan = Plan(request)
+    specs = plan.on_all_rows() if request.validation or request.in_order else plan.holding_out()
+    probe = plan.probe() if request.in_order and not request.validation else None
+    features = plan.features
+    del plan  # frees the shared bins before the runs lay out their own
     return average(request, features, specs, probe)
 
 
@@ -191,25 +73,25 @@ def _start_final_fit(request: Request) -> Booster:
     """A rehearsal with early stopping finds the rounds for runs that train on every row."""
     given = request.given | {"n_iter_no_change": "auto"}
     rehearsal = replace(request, given=given, validation=None, earlier=None)
-    recipe = _Recipe(rehearsal)
-    n_rounds, rehearsed = _rehearse(rehearsal, recipe)
-    recipe.validate_on(request.validation)
+    plan = Plan(rehearsal)
+    n_rounds, rehearsed = _rehearse(rehearsal, plan)
+    plan.validate_on(request.validation)
     final = [
         RunSpec(problem, replace(settings, n_estimators=n_rounds, n_iter_no_change=None))
-        for problem, settings in recipe.on_all_rows()
+        for problem, settings in plan.on_all_rows()
     ]
-    features = recipe.features
-    del recipe  # frees the shared bins before the runs lay out their own
+    features = plan.features
+    del plan  # frees the shared bins before the runs lay out their own
     runs = average(request, features, final)
     if not request.validation:
         runs.rehearsed = rehearsed
     return runs
 
 
-def _rehearse(request: Request, recipe: _Recipe) -> tuple[int, list[tuple[Dataset, Array]]]:
+def _rehearse(request: Request, plan: Plan) -> tuple[int, list[tuple[Dataset, Array]]]:
     """The rounds that early stopping keeps; and, for a report, held-out rows with their scores."""
-    specs = [recipe.probe()] if request.in_order else recipe.holding_out()
-    runs = average(request, recipe.features, specs)
+    specs = [plan.probe()] if request.in_order else plan.holding_out()
+    runs = average(request, plan.features, specs)
     halfway = (time.monotonic() + request.deadline) / 2
 
     def is_late(_: RoundState) -> bool:
@@ -217,52 +99,3 @@ def _rehearse(request: Request, recipe: _Recipe) -> tuple[int, list[tuple[Datase
 
     n_rounds = max(boost(runs, [is_late]).model.n_rounds, 1)
     return n_rounds, runs.held_out(n_rounds) if request.reports else []
-
-
-def _prepared(
-    request: Request, settings: Settings, like: Problem | None = None
-) -> tuple[Problem, Problem]:
-    """The whole problem, binned; and a sample of it for trials, with validation rows."""
-    whole = request.problem(request.data, request.validation, settings)
-    whole = finely_binned(request, whole, settings, like)
-    return whole, sampled(_validated(request, whole, settings, _TRIAL_FRACTION))
-
-
-def _validated(
-    request: Request, whole: Problem, settings: Settings, fraction: float, fold: int = 0
-) -> Problem:
-    """`whole` with validation rows. Under the user's own split, they teach no feature or edge."""
-    if whole.validation:
-        return whole
-    rows = hold_out(whole.training, request.validation_split, fraction, settings.random_state, fold)
-    if request.in_order:
-        split = request.problem(request.data.take(rows[0]), request.data.take(rows[1]), settings)
-        return finely_binned(request, split, settings)
-    training, validation = map(whole.training.take, rows)
-    return replace(whole, training=training, validation=validation)
-
-
-def _pace(request: Request, best: Trial, settings: Settings) -> dict[str, Any]:
-    """A rate that grows with the distance to go, so that the rounds grow only as its root."""
-    n_rows = request.data.n_distinct
-    reach = best.reach * math.sqrt(max(n_rows / TRIAL_ROWS, 1))
-    rate = min(max(0.027 * math.sqrt(reach), 0.02), 0.2)
-    most_rounds = min(max(3000 * math.sqrt(100_000 / n_rows), 1000), 3000)
-    if crowding(request) > 1:
-        most_rounds = min(most_rounds, affordable_rounds(request))
-        rate = min(max(rate * math.sqrt(crowding(request)), 2 * reach / most_rounds), 0.5)
-    if not request.is_free("learning_rate"):
-        most_rounds, rate = (
-            min(most_rounds * max(rate / settings.learning_rate, 1), 50_000),
-            settings.learning_rate,
-        )
-    patience = max(round(2 / rate), 20)
-    tol = 0.0005 * (best.loss - best.wild_loss) * min(rate * patience, 3)
-    if request.data.has_classes:
-        tol = max(tol, _LEAST_PROGRESS * best.first_loss)
-    return {
-        "learning_rate": rate,
-        "n_estimators": round(most_rounds),
-        "n_iter_no_change": patience,
-        "tol": tol if request.make_scorer(settings) is None and best.loss > best.wild_loss else 0.0,
-    }

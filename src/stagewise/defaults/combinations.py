@@ -116,10 +116,10 @@ def _screen(request: Request, data: Dataset, sizes: dict[int, int]) -> list[Colu
 
 def _without_copies(data: Dataset, n_columns: int) -> Dataset:
     """They would agree in every combination. Rows that agree in a fine target count as such too."""
-    originals, target = data.originals, data.target.values
+    originals, target = data.originals, data.target.keys
     if np.unique(target, return_counts=True)[1].max() < _FINE_TARGET * data.n_rows:
         keys = row_keys(data.table, np.arange(data.table.n_features) < n_columns)
-        originals = keys ^ target.astype(np.float64).view(np.int64)
+        originals = keys ^ target.view(np.int64)
     if originals is None:
         return data
     return data.take(np.sort(np.unique(originals, return_index=True)[1]))

@@ -119,7 +119,7 @@ class _Backtest:
 
     def _trend_fitter(self, sample: Dataset) -> Callable[[Dataset], Trend | None] | None:
         request, time = self._contest.request, self._time
-        if request.data.has_classes or request.objective.log_link or sample.offset is not None:
+        if not request.objective.takes_trend or sample.offset is not None:
             return None
         fields, directions = request.schema.fields, request.given["monotonic_cst"]
         free = [at for at in range(len(fields)) if not (directions and directions[at])]

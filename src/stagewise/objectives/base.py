@@ -37,6 +37,7 @@ class Objective(ABC):
     exact_leaves = False  # a leaf's value is its minimiser, and not a step towards it
     reweighs = False  # it is boosted as AdaBoost does, by reweighing rows
     log_link = False  # the prediction is exp(score)
+    takes_trend = False  # every score is in the target's units, so a line may be added to it
     models_the_tail = False  # so a default fit must keep even the wildest targets
 
     n_scores = 1  # of a row

@@ -21,6 +21,7 @@ class _TweedieFamily(Regression):
 
     power: float
     exact_leaves = log_link = models_the_tail = True
+    takes_trend = False
 
     @staticmethod
     def formula(y: Vector, f: Vector, power: float) -> tuple[Vector, Vector, Vector]:

@@ -23,6 +23,7 @@ _LOG_COSH_FLOOR = 0.2  # in median absolute deviations
 
 class Regression(Objective):
     task = "regression"
+    takes_trend = True
 
     def predict(self, scores: Array) -> Array:
         return scores[:, 0]

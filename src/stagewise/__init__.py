@@ -1,8 +1,9 @@
 """Boosted trees on one fast engine: AdaBoost, SAMME and gradient boosting.
 
-`GradientBoostingRegressor`, `GradientBoostingClassifier` and `AdaBoostClassifier` are scikit-learn
-estimators. They take arrays or data frames, with categories and missing values as they are. The
-gradient boosters choose their own settings from the data, unless `n_estimators` is a number.
+`GradientBoostingRegressor`, `GradientBoostingClassifier`, `GradientBoostingRanker`,
+`GradientBoostingSurvival` and `AdaBoostClassifier` are scikit-learn estimators. They take arrays or
+data frames, with categories and missing values as they are.
+The gradient boosters choose their own settings from the data, unless `n_estimators` is a number.
 
 A model's `save` writes a file that `load` reads, and `Checkpoint` saves one during a fit. The
 modules `diagnostics`, `plot` and `report` judge and show a model.
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from stagewise.estimators.gradient_classifier import GradientBoostingClassifier
     from stagewise.estimators.gradient_regressor import GradientBoostingRegressor
     from stagewise.estimators.persistence import Checkpoint, load
+    from stagewise.estimators.ranker import GradientBoostingRanker
+    from stagewise.estimators.survival import GradientBoostingSurvival
     from stagewise.objectives.user_loss import Loss
 
 __version__ = "0.1.0"
@@ -37,7 +40,9 @@ __all__ = [
     "AdaBoostClassifier",
     "Checkpoint",
     "GradientBoostingClassifier",
+    "GradientBoostingRanker",
     "GradientBoostingRegressor",
+    "GradientBoostingSurvival",
     "Loss",
     "RoundState",
     "diagnostics",
@@ -49,6 +54,8 @@ _HOMES = {
     "AdaBoostClassifier": "estimators.adaboost",
     "GradientBoostingClassifier": "estimators.gradient_classifier",
     "GradientBoostingRegressor": "estimators.gradient_regressor",
+    "GradientBoostingRanker": "estimators.ranker",
+    "GradientBoostingSurvival": "estimators.survival",
     "Checkpoint": "estimators.persistence",
     "load": "estimators.persistence",
     "Loss": "objectives.user_loss",

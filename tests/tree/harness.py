@@ -47,7 +47,14 @@ def grower_for(case, team=None, *, as_sparse=False, by_levels=(), directions=Non
     )
     rows = CpuRows(data, binning.apply(table, team), n_scores, team)
     hessians = np.tile(case.hessians[:, None], n_scores)
-    rows.bind_host_loss(lambda scores: (np.zeros(n_rows), case.gradients, hessians))()
+
+    def bind(arrays):
+        arrays.gradients[:, :n_rows] = case.gradients.T * weights
+        arrays.hessians[:, :n_rows] = hessians.T * weights
+        return lambda: None
+
+    weights = 1.0 if rows.data.weights is None else rows.data.weights
+    rows.bind_host_loss(bind)()
     constraints = Constraints(
         directions=np.array(directions or [0] * n_features),
         by_levels=np.isin(np.arange(n_features), by_levels),

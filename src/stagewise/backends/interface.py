@@ -18,8 +18,6 @@ from stagewise.tree.spec import TreeSpec
 # From y, the score and a parameter to a row's loss, gradient and Hessian. It may use arithmetic,
 # comparisons, and `exp`, `log`, `magnitude`, `square_root` and `where` from `runtime`.
 Formula = Callable[[Vector, Vector, float], tuple[Vector, Vector, Vector | float]]
-# The same for all rows at once, in Python: from (rows, scores) to (rows) and twice (rows, scores).
-HostLoss = Callable[[Array], tuple[Array, Array, Array]]
 # Brings every row's gradients and Hessians up to date, and returns Σ weight · loss.
 Evaluate = Callable[[], float]
 Leaves: TypeAlias = Any  # each row's leaf, as in `Grower.leaves`
@@ -27,8 +25,20 @@ Leaves: TypeAlias = Any  # each row's leaf, as in `Grower.leaves`
 DIGIT_BITS = 8  # of an error, that `bind_digit_counts` counts at a time
 
 
+class HostArrays(NamedTuple):
+    """What a loss that is no `Formula` works on. Rows are padded, and the padding must stay 0.
+
+    The loss reads the scores, and fills the rest with values that carry the rows' weights.
+    """
+
+    scores: Array  # (score, padded rows)
+    losses: Array  # (padded rows); only their sum counts
+    gradients: Array  # (score, padded rows)
+    hessians: Array  # (score, padded rows)
+
+
 class NotFinite(ValueError):
-    """A `HostLoss` gave a derivative that is NaN or infinite."""
+    """A loss on the host gave a derivative that is NaN or infinite."""
 
 
 class ExponentialSums(NamedTuple):
@@ -82,12 +92,13 @@ class Rows(Protocol):
         """Add the tree's values to the scores. The rows are routed, unless `leaves` are given."""
 
     def bind_pointwise_loss(self, formula: Formula, parameters: Array) -> Evaluate:
-        """`parameters` has a value for each score."""
+        """`parameters` has a value for each score. Where a target is NaN, its weight is 0."""
 
     def bind_softmax_loss(self) -> Evaluate:
         """loss = -ln p_y, gradient = p_k - [y = k], Hessian = p_k (1 - p_k); p = softmax(f)."""
 
-    def bind_host_loss(self, loss: HostLoss) -> Evaluate: ...
+    def bind_host_loss(self, bind: Callable[[HostArrays], Step]) -> Evaluate:
+        """For a loss that ties rows or scores together, or is the user's. Not on a GPU."""
 
     def bind_exponential_loss(self) -> Callable[[], ExponentialSums]:
         """Set AdaBoost's weights: exp(-y f) for two classes, and exp(-f_y / (K - 1)) for more."""

@@ -128,10 +128,12 @@ class GradientBoosting:
         limit, factor = float(settings.max_delta_step or math.inf), float(settings.learning_rate)
         if objective.sums_to_zero:
             factor *= 1 - 1 / objective.n_scores
+        units = np.array(objective.units or [1.0] * objective.n_scores)
+        factors = factor * units[first_score : first_score + settings.width]
         centred = objective.sums_to_zero and settings.width > 1
         steps: list[Step] = [
             objective.bind_leaf_values(rows, grower, float(settings.l2_regularization)),
-            rows.team.bind(shrink, 1, tree, limit, centred, factor),
+            rows.team.bind(shrink, 1, tree, limit, centred, factors),
         ]
         if directions.any():
             steps.append(rows.team.bind(make_monotonic, 1, tree, directions))

@@ -13,7 +13,9 @@ from stagewise.boosting.settings import Settings
 from stagewise.data.features import Features
 from stagewise.data.schema import Schema
 from stagewise.model.forest import Forest
+from stagewise.model.intervals import Intervals
 from stagewise.model.predictor import Predictor
+from stagewise.model.survival_curves import Curves
 from stagewise.model.weak_classifiers import ClassifierEnsemble
 from stagewise.runtime.arrays import Array
 
@@ -85,6 +87,8 @@ class Result:
     history: dict[str, Array]  # may run past the last round kept
     records: dict[str, Array]  # what the method noted about each round kept
     stop: Stop
+    intervals: Intervals | None = None  # of a default regressor
+    curves: Curves | None = None  # of a survival model
 
     @property
     def is_average(self) -> bool:
@@ -115,7 +119,7 @@ class Fitted(NamedTuple):
 
     schema: Schema
     features: Features
-    classes: Array  # empty in regression
+    classes: Array  # empty unless the target is one column of labels
     result: Result
 
     @property

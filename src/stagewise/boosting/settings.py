@@ -21,7 +21,7 @@ class Settings:
     """Fields mean what the estimators' parameters of the same name do."""
 
     loss: Any  # a name or a `Loss`
-    n_classes: int  # 0 in regression
+    n_classes: int  # 0 unless the target is one column of labels
     n_estimators: int
     learning_rate: float
     criterion: str
@@ -43,6 +43,10 @@ class Settings:
     quantile: float | tuple[float, ...] | None = None
     huber_delta: float | None = None
     tweedie_power: float | None = None
+    aft_scale: float | None = None
+    ndcg_at: int | None = None
+    target_names: tuple[str, ...] = ()  # of several targets
+    score_units: tuple[float, ...] = ()  # as in `Objective.units`
     monotonic_cst: tuple[int, ...] | None = None  # by column
     interaction_cst: tuple[tuple[int, ...], ...] | str | None = None  # by column
     algorithm: str = "real"

@@ -7,7 +7,7 @@ from stagewise.boosting.problem import Problem
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
 
-_MOST_SCORED_ROWS, _MOST_SHOWN_ROWS = 2_000_000, 100_000  # that are gathered
+_MOST_SCORED_ROWS, MOST_SHOWN_ROWS = 2_000_000, 100_000  # that are gathered
 
 
 def bind_scorer(problem: Problem) -> Callable[[Array], float] | None:
@@ -31,4 +31,4 @@ def rows_to_show(problem: Problem) -> Dataset | None:
     data = problem.validation
     if data is None or data.table.in_memory:
         return data
-    return data.sample(_MOST_SHOWN_ROWS) if problem.reports else None
+    return data.sample(MOST_SHOWN_ROWS) if problem.reports else None

@@ -77,6 +77,15 @@ class Dataset:
         """(classes). None stands for ones."""
         return self.global_rows.sums(self.target.values, values, self.target.n_classes)
 
+    def target_means(self, values: Array) -> Array:
+        """(targets): of `values`, which is (rows, targets), in the rows that have each target."""
+        weights, means = 1.0 if self.weights is None else self.weights, []
+        for column, target in zip(values.T, self.target.by_score, strict=True):
+            own = np.where(np.isnan(target), 0.0, weights)
+            total = self.global_rows.sum(np.where(np.isnan(target), 0.0, column) * own)
+            means.append(total / (self.global_rows.sum(own) or 1))
+        return np.array(means)
+
     def with_offset(self, scores: Array) -> Array:
         return scores if self.offset is None else scores + self.offset
 
@@ -91,9 +100,7 @@ class Dataset:
 
     def sample(self, most_rows: int) -> Self:
         """Up to that many rows, without their groups, in the leader's memory."""
-        data = (
-            self.take(self.global_rows.sample(most_rows)) if self.total_rows > most_rows else self
-        )
+        data = self.take(self._sampled_rows(most_rows)) if self.total_rows > most_rows else self
         collected = {
             name: data.global_rows.collect(values)
             for name, values in _by_row(data).items()
@@ -101,6 +108,16 @@ class Dataset:
         }
         bins = data.bins and BinnedRows(data.bins.read(Team(1)).gathered(data.global_rows))
         return self._of(data.table.gathered(), bins, collected)
+
+    def _sampled_rows(self, most_rows: int) -> Array:
+        """Queries stay whole, unless even the shortest has too many rows."""
+        if (queries := self.target.queries) is not None:
+            sizes = np.bincount(queries)
+            order = np.random.default_rng(0).permutation(len(sizes))
+            order = order[(sizes[order] > 0) & (sizes[order] <= most_rows)]
+            if len(chosen := order[np.cumsum(sizes[order]) <= most_rows]):
+                return np.flatnonzero(np.isin(queries, chosen))
+        return self.global_rows.sample(most_rows)
 
     def _of(self, table: Table, bins: BinnedRows | None, by_row: dict[str, Array]) -> Self:
         """Other rows, whose weights are their counts if ours are."""

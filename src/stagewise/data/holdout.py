@@ -27,7 +27,7 @@ def ask_splitter(data: Dataset, splitter: Any) -> Array:
             "validation_split to 'auto' or 'last', or pass X_val."
         )
     *_, (training, validation) = splitter.split(
-        np.zeros((data.n_rows, 1)), data.target.values, data.groups
+        np.zeros((data.n_rows, 1)), data.target.for_splitter, data.groups
     )
     sides = np.zeros(data.n_rows, np.uint8)
     sides[training] |= 1
@@ -45,6 +45,12 @@ def hold_out(
     n_rows, network = data.total_rows, data.network
     if data.sides is not None:
         training, validation = (np.flatnonzero(data.sides & side) for side in (1, 2))
+        queries = data.target.queries
+        if queries is not None and np.isin(queries[training], queries[validation]).any():
+            raise ValueError(
+                "validation_split parts the rows of a query. Use a splitter that keeps groups "
+                "whole, such as GroupKFold."
+            )
     else:
         if split == "last":
             held = _hold_the_last(data, fraction)
@@ -113,18 +119,23 @@ def _shuffle(strata: Array, global_rows: GlobalRows, seed: int) -> Array:
 
 
 def places_in_order(data: Dataset) -> Array:
-    """A place in [0, 1) for each row, which rises through the table. A copy has its original's."""
-    if data.originals is None:
+    """A place in [0, 1) for each row, which rises through the table. A copy has its original's.
+
+    The rows of a query have that of its first.
+    """
+    firsts = data.originals if data.target.queries is None else data.target.queries
+    if firsts is None:
         return data.global_rows.numbers() / data.total_rows
-    last = data.network.allreduce_max(data.originals.max(initial=0))
-    stretches = data.originals * _MOST_PLACES // (last + 1)
+    last = data.network.allreduce_max(firsts.max(initial=0))
+    stretches = firsts * _MOST_PLACES // (last + 1)
     sizes = data.global_rows.sums(stretches, data.evidence, _MOST_PLACES)
     return ((np.cumsum(sizes) - sizes) / sizes.sum())[stretches]
 
 
 def _hold_the_last(data: Dataset, fraction: float) -> Array:
-    n_local = max(round(fraction * data.n_distinct), 1)
-    return places_in_order(data) > 1 - (n_local + 0.5) / data.n_distinct
+    n_held, places = max(round(fraction * data.n_distinct), 1), places_in_order(data)
+    last = data.network.allreduce_max(places.max(initial=0))
+    return (places > 1 - (n_held + 0.5) / data.n_distinct) | (places == last)
 
 
 def _hold_at_random(data: Dataset, fraction: float, seed: int, fold: int) -> Array:

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stagewise.data.dataset import Dataset
+from stagewise.data.outcomes import MOST_CLASS_MEANS as MOST_CLASS_MEANS
+from stagewise.data.outcomes import outcome_columns
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.elementary import array_exp, array_log
 
 N_FOLDS = 8
-MOST_CLASS_MEANS = 8
 PRIOR_ROWS = 10.0  # a level's mean is shrunk as if by this many average rows
-_STEPS_TO_THE_PRIOR = 12
 
 
 class Outcome(NamedTuple):
@@ -50,52 +49,12 @@ class Outcome(NamedTuple):
 
 def outcomes(data: Dataset, log_link: bool) -> Iterator[Outcome]:
     """What to average by level, net of any offset."""
-    weights = data.counts
-    if data.has_classes:
-        targets = _class_targets(data)
-    elif data.offset is None:
-        targets = iter([data.target.values])
-    elif log_link:  # the rate, weighted by the exposure
-        top = data.network.allreduce_max(data.offset.max(initial=-np.inf))
-        exposures = array_exp(np.maximum(data.offset[:, 0] - top, -200))
-        targets = iter([data.target.values / exposures])
-        weights = exposures if weights is None else weights * exposures
-    else:
-        targets = iter([data.target.values - data.offset.mean(axis=1)])
+    (targets, weights), counts = outcome_columns(data, log_link), data.counts
+    if counts is not None:
+        weights = counts if weights is None else counts * weights
     prior_weight = PRIOR_ROWS * data.global_rows.sum(weights) / data.n_distinct
     for target in targets:
         centred = target - data.global_rows.mean(target, weights)
         residuals = centred if weights is None else centred * weights
         size = data.global_rows.sum(np.abs(residuals)) / data.global_rows.sum(weights)
         yield Outcome(residuals / (size or 1), weights, prior_weight)
-
-
-def _class_targets(data: Dataset) -> Iterator[Array]:
-    """Whether a row is of each of the commonest classes.
-
-    Where more classes are left, the bits of a class's rank tell all of them apart.
-    """
-    sizes = data.class_sums(data.counts)
-    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-    members = [ranks == rank for rank in range(min(len(sizes), MOST_CLASS_MEANS))]
-    if len(sizes) > MOST_CLASS_MEANS:
-        members += [ranks >> bit & 1 == 1 for bit in range((len(sizes) - 1).bit_length())]
-    expected = None if data.offset is None else _expected_shares(data, data.offset, sizes)
-    for classes in members[: 1 if len(sizes) == 2 else None]:
-        own = classes[data.target.values].astype(np.float64)
-        yield own if expected is None else own - expected[:, classes].sum(axis=1)
-
-
-def _expected_shares(data: Dataset, offset: Array, sizes: Array) -> Array:
-    """(rows, classes): the probabilities under the offset, and constants that fit the sizes."""
-    scores = np.c_[np.zeros(data.n_rows), offset] if len(sizes) == 2 else offset.copy()
-    for _ in range(_STEPS_TO_THE_PRIOR):
-        shares = _softmax(scores)
-        found = [data.global_rows.mean(each, data.counts) for each in shares.T]
-        scores += array_log(np.maximum(sizes / sizes.sum(), 1e-12) / np.maximum(found, 1e-12))
-    return _softmax(scores)
-
-
-def _softmax(scores: Array) -> Array:
-    powers = array_exp(scores - scores.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)

@@ -15,7 +15,6 @@ from stagewise.defaults.request import Request
 from stagewise.defaults.runs import average
 from stagewise.defaults.sizes import (
     first_choices,
-    minority,
 )
 from stagewise.runtime.arrays import Array
 
@@ -28,7 +27,9 @@ def start_default(request: Request) -> Booster:
     if data.n_distinct < FEWEST_ROWS:
         reports = request.reports and request.validation is not None
         return _start_untried(replace(request, reports=reports), _ROUNDS_UNTRIED)
-    if round(minority(data)) < 2 and not request.validation:  # it cannot be held out
+    if (
+        round(request.objective.count_outcomes(data)) < 2 and not request.validation
+    ):  # it cannot be held out
         return _start_untried(_never_stopping(request), _ROUNDS_FOR_A_LONE_ROW)
     try:
         request = without_outliers(request, request.settings(**first_choices(request)))
@@ -89,7 +90,7 @@ def _start_final_fit(request: Request) -> Booster:
 
 
 def _rehearse(request: Request, plan: Plan) -> tuple[int, list[tuple[Dataset, Array]]]:
-    """The rounds that early stopping keeps; and, for a report, held-out rows with their scores."""
+    """The rounds that early stopping keeps; and held-out rows with their scores, if wanted."""
     specs = [plan.probe()] if request.in_order else plan.holding_out()
     runs = average(request, plan.features, specs)
     halfway = (time.monotonic() + request.deadline) / 2
@@ -98,4 +99,4 @@ def _rehearse(request: Request, plan: Plan) -> tuple[int, list[tuple[Dataset, Ar
         return request.data.network.broadcast(lambda: time.monotonic() > halfway)
 
     n_rounds = max(boost(runs, [is_late]).model.n_rounds, 1)
-    return n_rounds, runs.held_out(n_rounds) if request.reports else []
+    return n_rounds, runs.held_out(n_rounds) if runs.problem.reports else []

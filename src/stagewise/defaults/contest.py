@@ -66,7 +66,9 @@ class Contest:
         new, old = challenger.loss - wild_loss, holder.loss - wild_loss
         if not (new > 0 and old > 0):
             return float(new < old)
-        telling_share = holder.unexplained if validation.has_classes else 0.5
-        telling_rows = max(validation.n_distinct * telling_share, 2)
-        lead = math.log(margin * old / new) * math.sqrt(telling_rows)
+        if validation.has_classes:
+            telling_rows = validation.n_distinct * holder.unexplained
+        else:
+            telling_rows = self.request.objective.count_outcomes(validation) / 2
+        lead = math.log(margin * old / new) * math.sqrt(max(telling_rows, 2))
         return (1 + math.tanh(lead + head_start)) / 2

@@ -25,7 +25,7 @@ from stagewise.defaults.sizes import (
     crowding,
     first_choices,
 )
-from stagewise.defaults.trials import TRIAL_ROWS, Trial
+from stagewise.defaults.trials import TRIAL_ROWS, Trial, likelihood_factor
 from stagewise.defaults.widening import with_recipes
 
 _TRIAL_FRACTION = 0.2
@@ -170,6 +170,8 @@ def _pace(request: Request, best: Trial, settings: Settings) -> dict[str, Any]:
         )
     patience = max(round(2 / rate), 20)
     tol = 0.0005 * (best.loss - best.wild_loss) * min(rate * patience, 3)
+    if request.objective.is_likelihood:
+        tol /= best.loss * likelihood_factor(request.objective, request.data)
     if request.data.has_classes:
         tol = max(tol, _LEAST_PROGRESS * best.first_loss)
     return {

@@ -35,6 +35,7 @@ class Request:
     texts_declared: bool
     validation_split: Any
     reports: bool  # on validation rows, which are then held out even without early stopping
+    calibrates: bool  # on whichever validation rows there are
     make_scorer: Callable[[Settings], Scorer | None]
     earlier: Fitted | None  # the fit that a warm start continues
     deadline: float
@@ -99,9 +100,8 @@ class Request:
             made = offered[offered >= features.n_columns]
             offered = np.r_[np.intersect1d(offered, self.data.filled_columns), made]
         scorer = self.make_scorer(settings)
-        problem = Problem(
-            training, None, schema, features, offered, self.backend, scorer, self.reports
-        )
+        reports = self.reports or self.calibrates
+        problem = Problem(training, None, schema, features, offered, self.backend, scorer, reports)
         return self.validating(problem, validation)
 
     def starting_from(self, trend: Trend | None) -> "Request":

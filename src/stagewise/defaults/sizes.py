@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from stagewise.data.dataset import Dataset
 from stagewise.defaults.plain import usual_choices
 from stagewise.defaults.request import Request
 from stagewise.defaults.shared_bins import FEWEST_BINS
@@ -14,15 +13,17 @@ _RUNS_BY_ROWS = ((2500, 8), (200_000, 4), (800_000, 2), (math.inf, 1))
 _USUAL_CLASSES = 32
 _LEAVES, _VALUES_PER_ROW = 20_000, 1000
 _RARE_CLASS_ROWS = 32  # with fewer, a small hold-out has too few of them to tell when to stop
-_MINORITY_TO_STOP_BY = 100  # rows outside the commonest class, in all the hold-outs together
+_OUTCOMES_TO_STOP_BY = (
+    100  # as `Objective.count_outcomes` counts them, in all the hold-outs together
+)
 
 
 def first_choices(request: Request) -> dict[str, Any]:
     """Where the trials start from."""
     data, n_columns = request.data, _count_columns(request)
-    most_bins = 255 if n_columns * max(request.data.target.n_classes - 1, 1) < 1000 else FEWEST_BINS
+    most_bins = 255 if n_columns * data.target.n_outputs < 1000 else FEWEST_BINS
     usual = usual_choices(request)
-    return usual | {
+    chosen = {
         "cuts": "centred",
         "subsample": 0.7,
         "l2_regularization": usual["l2_regularization"] * data.total_weight / data.n_distinct,
@@ -30,6 +31,7 @@ def first_choices(request: Request) -> dict[str, Any]:
         "max_bins": int(min(max(data.n_distinct / 32, FEWEST_BINS), most_bins)),
         "validation_fraction": _held_out_share(request),
     }
+    return usual | chosen | request.objective.default_settings(data)
 
 
 def count_runs(request: Request) -> int:
@@ -39,28 +41,21 @@ def count_runs(request: Request) -> int:
 
 
 def crowding(request: Request) -> float:
-    """How many times the usual number of classes there are; at least 1."""
-    return max(request.data.target.n_classes / _USUAL_CLASSES, 1)
+    """How many times the usual number of classes or targets there are; at least 1."""
+    return max(request.objective.n_scores / _USUAL_CLASSES, 1)
 
 
 def affordable_rounds(request: Request) -> int:
     """With many classes, those that keep the model in proportion to the classes and the rows."""
-    n_leaves = max(
-        _LEAVES, _VALUES_PER_ROW * request.data.n_distinct / request.data.target.n_classes
-    )
+    n_leaves = max(_LEAVES, _VALUES_PER_ROW * request.data.n_distinct / request.objective.n_scores)
     return round(n_leaves / 2**6 / count_runs(request))
-
-
-def minority(data: Dataset) -> float:
-    """The rows outside the commonest class; or all of them, in regression."""
-    return data.n_distinct - (data.class_sums(data.evidence).max() if data.has_classes else 0)
 
 
 def _held_out_share(request: Request) -> float:
     data, count = request.data, count_runs(request)
     rare = data.has_classes and data.class_sums(data.evidence).min() < _RARE_CLASS_ROWS
     usual = min(12 / math.sqrt(data.n_distinct), 1 / 8 if rare else 1 / 16)
-    needed = _MINORITY_TO_STOP_BY / max(minority(data), 1) / count
+    needed = _OUTCOMES_TO_STOP_BY / max(request.objective.count_outcomes(data), 1) / count
     return max(usual, min(needed, 1 / max(count, 4)))
 
 

@@ -12,10 +12,13 @@ from stagewise.boosting.problem import Problem, RunSpec
 from stagewise.boosting.results import RoundState
 from stagewise.boosting.run import Run
 from stagewise.boosting.settings import Settings
+from stagewise.data.dataset import Dataset
 from stagewise.defaults.request import Request
 from stagewise.model.forest import Forest
+from stagewise.objectives import Objective
 from stagewise.objectives.spread import wild_distance
 from stagewise.runtime.arrays import Array
+from stagewise.runtime.elementary import array_exp
 from stagewise.runtime.team import Team
 
 TRIAL_ROWS = 50_000
@@ -25,7 +28,7 @@ _SPLITS_TRIED_PER_FEATURE = 3000  # in all nodes, as if they were independent
 
 
 class Trial(NamedTuple):
-    loss: float  # on the validation rows, at the best round
+    loss: float  # on the validation rows, at the best round. See `likelihood_factor`
     first_loss: float
     wild_loss: float  # the part of both that is owed to outliers, and that no model would remove
     n_rounds: int
@@ -69,6 +72,8 @@ def try_out(specs: Sequence[RunSpec], request: Request) -> list[Trial]:
             assert isinstance(forest, Forest)
             wild_loss = _wild_loss(run, forest.n_rounds)
         losses = np.r_[result.history["validation_loss"][: forest.n_rounds], np.nan]
+        if settings.objective.is_likelihood and (rows := problem.validation):
+            losses = array_exp(losses * likelihood_factor(settings.objective, rows))
         return Trial(
             float(losses[max(len(losses) - 2, 0)]),
             float(losses[0]),
@@ -79,6 +84,11 @@ def try_out(specs: Sequence[RunSpec], request: Request) -> list[Trial]:
         )
 
     return team.map(try_one, specs) if request.backend.runs_side_by_side else [*map(try_one, specs)]
+
+
+def likelihood_factor(objective: Objective, data: Dataset) -> float:
+    """exp(factor · loss) is like a variance, as it is for normal errors: its ratios tell."""
+    return 2 * data.n_distinct / max(objective.count_outcomes(data), 1)
 
 
 def _wild_loss(run: Run, n_rounds: int) -> float:

@@ -3,23 +3,14 @@
 from typing import Any
 
 from stagewise.estimators import inputs
-from stagewise.estimators.internal import fitted_model
+from stagewise.estimators.internal import fitted_model, known_target
 from stagewise.objectives.metrics import Metric
-from stagewise.runtime.arrays import Array
 
 
 def evaluate(
-    model: Any, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
+    model: Any, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None
 ) -> list[Metric]:
     trained = fitted_model(model)
-    scores, weights = trained.predict(X, offset, model.n_jobs, model.device), None
-    if sample_weight is not None:
-        weights = inputs.read_numbers(sample_weight, "sample_weight", len(scores))
-    return trained.objective.metrics(read_target(model, y, len(scores)), scores, weights)
-
-
-def read_target(model: Any, y: Any, n_rows: int) -> Array:
-    """As the model's objective takes it: values, or the numbers of classes."""
-    if len(classes := fitted_model(model).fitted.classes):
-        return inputs.number_classes(inputs.read_labels(y, "y", n_rows), classes, "y")
-    return inputs.read_values(y, "y", n_rows)
+    scores = trained.predict(X, offset, model.n_jobs, model.device)
+    weights = inputs.read_weights(sample_weight, len(scores))
+    return trained.objective.metrics(known_target(model, y, groups, len(scores)), scores, weights)

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from stagewise.boosting.results import predictor_for
-from stagewise.diagnostics.metrics import read_target
-from stagewise.estimators.internal import fitted_model
+from stagewise.estimators.internal import fitted_model, known_target
 from stagewise.runtime.arrays import Array
 
 _STAGES = 16
@@ -139,7 +138,7 @@ def hardest_rows(model: Any, X: Any, y: Any, n: int | None = None, *, offset: An
     """
     objective, totals = fitted_model(model).objective, np.zeros(())
     for scores in _scores_after(model, X, offset, _spread(model.n_estimators_, _STAGES)):
-        weights = objective.hardness(read_target(model, y, len(scores)), scores)
+        weights = objective.hardness(known_target(model, y, None, len(scores)), scores)
         totals = totals + weights / (weights.sum() or 1)
     return np.argsort(-totals, kind="stable")[:n]
 
@@ -149,7 +148,7 @@ def _margins(model: Any, X: Any, y: Any, offset: Any, rounds: Sequence[int]) -> 
     if not settings.n_classes:
         raise ValueError("Margins need a classifier.")
     for number, scores in zip(rounds, _scores_after(model, X, offset, rounds), strict=True):
-        labels = read_target(model, y, len(scores))
+        labels = known_target(model, y, None, len(scores))
         if settings.algorithm == "discrete" and number:
             scores = np.c_[-scores, scores] if settings.n_classes == 2 else scores
             shares = (

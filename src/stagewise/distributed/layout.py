@@ -9,6 +9,7 @@ import numpy as np
 
 from stagewise.data.cells import as_array
 from stagewise.data.global_rows import GlobalRows
+from stagewise.data.named_columns import as_records
 from stagewise.data.partitions import Partitions
 from stagewise.data.sources import Arguments, is_dask
 from stagewise.distributed.cluster import Cluster
@@ -27,6 +28,7 @@ class Stretch(NamedTuple):
 class Column(NamedTuple):
     """An argument with a value for each row, such as `y`."""
 
+    name: str
     empty: Array  # shows its type and width
     stretches: list[Stretch]
 
@@ -48,7 +50,7 @@ class Shard:
             persisted = cluster.keep(cluster.client.persist(list(lazy.values())))
             values |= zip(lazy, persisted, strict=True)
         for name in values.keys() - lazy.keys() - {"X"}:
-            values[name] = as_array(values[name])
+            values[name] = _by_row(values[name], name)
         partitions = [split(each, cluster) for each in values.values()]
         parts = dict(zip(values, survey(partitions, cluster), strict=True))
         table = parts.pop("X")
@@ -56,7 +58,7 @@ class Shard:
         if not sizes.any():
             raise ValueError(f"X{suffix} has 0 sample(s) while a minimum of 1 is required.")
         columns = {
-            name: _column(own, name + suffix, int(sizes.sum())) for name, own in parts.items()
+            name: _column(own, name, suffix, int(sizes.sum())) for name, own in parts.items()
         }
         held = {at: part._replace(first_row=None) for at, part in enumerate(table) if part.n_rows}
         _, *others = given._replace(**columns)
@@ -83,7 +85,7 @@ class Shard:
 
         def values(column: Column) -> Array:
             pairs = zip(column.stretches, read([part for part, _ in column.stretches]), strict=True)
-            pieces = [np.array(np.asarray(whole)[rows]) for (_, rows), whole in pairs]
+            pieces = [np.array(_by_row(whole, column.name)[rows]) for (_, rows), whole in pairs]
             return np.concatenate(pieces) if pieces else column.empty
 
         global_rows = GlobalRows(network, self.sizes, np.array(list(self.parts), np.intp))
@@ -121,12 +123,16 @@ def _has_rows(value: Any) -> bool:
     return is_dask(value) or (hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0)
 
 
-def _column(parts: list[Part], argument: str, n_rows: int) -> Column:
+def _by_row(values: Any, name: str) -> Array:
+    return as_array(as_records(values, name) if name == "y" else values)
+
+
+def _column(parts: list[Part], name: str, suffix: str, n_rows: int) -> Column:
     if (length := sum(part.n_rows for part in parts)) != n_rows:
         raise ValueError(
-            f"{argument} has {length:,} values for {n_rows:,} rows: "
+            f"{name}{suffix} has {length:,} values for {n_rows:,} rows: "
             "inconsistent numbers of samples."
         )
     filled = [part for part in parts if part.n_rows]
     stretches = [Stretch(part._replace(first_row=None), slice(None)) for part in filled]
-    return Column(np.asarray(filled[0].first_row)[:0], stretches)
+    return Column(name, _by_row(filled[0].first_row, name)[:0], stretches)

@@ -7,6 +7,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from stagewise.backends.cpu.backend import CpuBackend
@@ -26,6 +27,7 @@ from stagewise.estimators.datasets import DatasetReader, Datasets
 from stagewise.estimators.devices import backend_for, take_arguments
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.fitting import given_settings, useful_threads
+from stagewise.estimators.inputs import read_groups
 from stagewise.estimators.inspection import Inspectable
 from stagewise.estimators.live import LiveFit
 from stagewise.estimators.offsets import find_offset_column, with_offsets
@@ -33,6 +35,7 @@ from stagewise.estimators.parameters.declaring import allowed_values, default_va
 from stagewise.estimators.parameters.domains import check_values
 from stagewise.estimators.progress import progress_bar
 from stagewise.estimators.scoring import make_scorer
+from stagewise.estimators.targets import aligned
 from stagewise.estimators.weights import without_unit
 from stagewise.objectives import objective_for
 from stagewise.runtime.extras import require_extra
@@ -64,8 +67,10 @@ class BaseBoosting(Inspectable, ABC):
             A pandas, Polars or Arrow table, a NumPy array, a SciPy sparse matrix or a list of
             dicts. Strings, dates and gaps go in as they are. A Dask array or data frame is fitted
             on the active `distributed.Client`. A CuPy or PyTorch array is read on its GPU.
-        y : array-like of shape (rows,)
-            The targets: labels for a classifier, and numbers for a regressor.
+        y : array-like of shape (rows,) or (rows, targets)
+            Labels for a classifier, and numbers for a regressor. The gradient boosters also take
+            several columns, of numbers or of 0/1 labels, with NaN where one is missing. Survival
+            takes a frame with `time` and `event`, or scikit-survival's structured array.
         sample_weight : array-like of shape (rows,), optional
             Each row's weight in the loss. Their unit changes no default model.
         groups : array-like of shape (rows,), optional
@@ -96,16 +101,25 @@ class BaseBoosting(Inspectable, ABC):
         >>> model.fit(X, y, X_val=[[0], [3]], y_val=[2, 4]).stop_reason_
         'early_stopping'
         """
+        return self._fit_anywhere(
+            Arguments(X, y, sample_weight, offset, groups),
+            Arguments(X_val, y_val, sample_weight_val, offset_val),
+            callbacks,
+        )
+
+    def _fit_anywhere(
+        self, training: Arguments, validation: Arguments, callbacks: Sequence[Callback]
+    ) -> Self:
+        """Here, on a GPU or on a cluster."""
         started = time.monotonic()
         parameters = self.get_params(deep=False)
         check_values(parameters, allowed_values(type(self)))
         if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
             raise ValueError("callbacks must be a list of callables.")
         deadline = started + (self.max_time or math.inf)
-        backend = backend_for(parameters, X, X_val)
-        training = take_arguments(Arguments(X, y, sample_weight, offset, groups), "")
-        validation = take_arguments(Arguments(X_val, y_val, sample_weight_val, offset_val), "_val")
-        if not is_dask(X):
+        backend = backend_for(parameters, training.X, validation.X)
+        training, validation = take_arguments(training, ""), take_arguments(validation, "_val")
+        if not is_dask(training.X):
             return self._fit(training, validation, backend, callbacks, deadline)
         require_extra("dask", "distributed")
         from stagewise.distributed.fitting import on_cluster
@@ -136,6 +150,7 @@ class BaseBoosting(Inspectable, ABC):
             if earlier:
                 warm_start.check_rows(earlier, booster, self._is_default_fit)
             result = boost(booster, self._attach(callbacks, booster, resources), deadline)
+            result = self._calibrate(result, booster, request)
         self._review(result)
         fitted = booster.problem.fitted(result)
         self._adopt(FittedModel(fitted, type(self).__name__, parameters))
@@ -145,7 +160,7 @@ class BaseBoosting(Inspectable, ABC):
         """The rows, with their targets as the engine takes them."""
         splits = held_out.X is None or (self._is_default_fit and not self.early_stopping)
         has_splitter = not isinstance(self.validation_split, str)
-        reader = DatasetReader(type(self).__name__, self._read_target)
+        reader = DatasetReader(type(self).__name__, self._read_target, self._read_groups)
         schema, training = reader.training(
             rows,
             earlier.schema if earlier else None,
@@ -153,6 +168,10 @@ class BaseBoosting(Inspectable, ABC):
             self.validation_split if splits and has_splitter else None,
         )
         validation = reader.validation(held_out, schema)
+        names = earlier.result.settings.target_names if earlier else training.target.names
+        training = replace(training, target=aligned(training.target, names, "y"))
+        if validation:
+            validation = replace(validation, target=aligned(validation.target, names, "y_val"))
         training, validation = self._encode(training, validation, earlier)
         if self._is_default_fit or schema.categories or self._may_hold_out:
             training = mark_copies(training, schema)
@@ -191,6 +210,7 @@ class BaseBoosting(Inspectable, ABC):
             texts_declared=not isinstance(self.text_features, str),
             validation_split=self.validation_split,
             reports=self._holds_out_for_metrics,
+            calibrates=self._calibrates,
             make_scorer=functools.partial(make_scorer, self.scoring, data.target.classes),
             earlier=earlier,
             deadline=deadline,
@@ -220,8 +240,20 @@ class BaseBoosting(Inspectable, ABC):
         stops = not isinstance(self.early_stopping, str) and self.early_stopping
         return bool(stops or self.n_iter_no_change or self._holds_out_for_metrics)
 
+    @property
+    def _calibrates(self) -> bool:
+        """Whether `_calibrate` reads the validation rows."""
+        return False
+
     @abstractmethod
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Target: ...
+
+    _read_groups = staticmethod(read_groups)
+
+    def _known_target(self, y: Any, groups: Any, n_rows: int) -> Target:
+        """Of rows by which the fitted model is judged, as its objective takes it."""
+        target = self._read_target(y, "y", n_rows)
+        return aligned(target, self._model.settings.target_names, "y")
 
     @abstractmethod
     def _own_settings(self, parameters: dict[str, Any], data: Dataset) -> dict[str, Any]:
@@ -232,6 +264,10 @@ class BaseBoosting(Inspectable, ABC):
     ) -> tuple[Dataset, Dataset | None]:
         """The datasets with their targets as the engine takes them."""
         return data, validation
+
+    def _calibrate(self, result: Result, booster: Booster, request: Request) -> Result:
+        """The result with what is learnt once the trees are done."""
+        return result
 
     def _review(self, result: Result) -> None:
         """Warn about a result, if need be."""

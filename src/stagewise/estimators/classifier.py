@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClassifierMixin
 
 from stagewise.boosting.results import Fitted
@@ -15,6 +16,7 @@ from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.lazy import by_partition, in_memory
 from stagewise.estimators.parameters.common import ClassParameters
 from stagewise.estimators.scoring import decision_scores, likeliest
+from stagewise.objectives.several import exact_match
 from stagewise.runtime.arrays import Array
 
 
@@ -24,7 +26,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
     Attributes
     ----------
     classes_ : ndarray of shape (classes,)
-        The labels, sorted.
+        The labels, sorted. For a `y` of several columns, a list with [0, 1] for each.
     n_classes_ : int
         How many there are.
     """
@@ -42,7 +44,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
 
         Returns
         -------
-        ndarray of shape (rows,)
+        ndarray of shape (rows,) or (rows, labels)
 
         Examples
         --------
@@ -52,7 +54,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         >>> model.predict([[0], [3]]).tolist()
         ['no', 'yes']
         """
-        return likeliest(self._model.predict(X, offset, self.n_jobs, self.device), self.classes_)
+        return self._labels(self._model.predict(X, offset, self.n_jobs, self.device))
 
     @by_partition
     def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
@@ -68,6 +70,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         Returns
         -------
         ndarray of shape (rows, classes)
+            For a `y` of several columns, (rows, labels): the probability that each is 1.
 
         Examples
         --------
@@ -78,7 +81,9 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         array([[0.36, 0.64]])
         """
         model = self._model
-        return model.predict(X, offset, self.n_jobs, self.device, model.objective.softmax_scale)
+        if scale := model.objective.softmax_scale:
+            return model.predict(X, offset, self.n_jobs, self.device, scale)
+        return model.objective.predict(model.predict(X, offset, self.n_jobs, self.device))
 
     @by_partition
     def decision_function(self, X: Any, *, offset: Any = None) -> Array:
@@ -95,7 +100,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         -------
         ndarray of shape (rows,) or (rows, classes)
             For two classes one score, which is positive for the second. Otherwise one for each
-            class, summing to zero.
+            class, summing to zero. For a `y` of several columns, the log-odds of each.
 
         Examples
         --------
@@ -132,7 +137,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         [0.8, 0.8, 1.0]
         """
         stages = self._model.staged_scores(X, offset, self.n_jobs)
-        return (likeliest(scores, self.classes_) for scores in stages)
+        return map(self._labels, stages)
 
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`predict_proba` after each round.
@@ -185,7 +190,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         return (decision_scores(scores, self._model.needs_centring) for scores in stages)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """The accuracy.
+        """The accuracy; for several labels, the share of the rows that have all of them right.
 
         Parameters
         ----------
@@ -213,8 +218,20 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         from sklearn.metrics import accuracy_score
 
         predicted, y, sample_weight = in_memory(self.predict(X, offset=offset), y, sample_weight)
+        if predicted.ndim == 2:
+            wrong = self._known_target(y, None, len(predicted)).values == 1 - predicted
+            return exact_match(wrong, inputs.read_weights(sample_weight, len(predicted)))
         labels = inputs.read_labels(y, "y", len(predicted))
         return float(accuracy_score(labels, predicted, sample_weight=sample_weight))
+
+    def _labels(self, scores: Array) -> Array:
+        return likeliest(scores, self._fitted.classes)
+
+    def _known_target(self, y: Any, groups: Any, n_rows: int) -> Target:
+        target, classes = super()._known_target(y, groups, n_rows), self._fitted.classes
+        if target.names:
+            return target
+        return Classes(inputs.number_classes(target.values, classes, "y"), classes)
 
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Target:
         return Target(inputs.read_labels(y, argument, n_rows))
@@ -222,6 +239,8 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
     def _encode(
         self, data: Dataset, validation: Dataset | None, earlier: Fitted | None
     ) -> tuple[Dataset, Dataset | None]:
+        if data.target.names:
+            return data, validation
         classes = earlier.classes if earlier else inputs.find_classes(data)
         known = "the fit that warm_start continues" if earlier else "y"
 
@@ -237,5 +256,6 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
 
     def _adopt(self, model: FittedModel) -> None:
         super()._adopt(model)
-        self.classes_ = model.fitted.classes
+        by_label = [np.arange(2) for _ in model.settings.target_names]
+        self.classes_: Any = by_label or model.fitted.classes
         self.n_classes_ = len(self.classes_)

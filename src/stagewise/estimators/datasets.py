@@ -11,9 +11,9 @@ from stagewise.data.schema import Schema
 from stagewise.data.sources import Arguments
 from stagewise.data.table import Table
 from stagewise.data.targets import Target
-from stagewise.estimators import inputs
 from stagewise.estimators.offsets import read_offset
 from stagewise.estimators.weights import weigh_rows
+from stagewise.runtime.arrays import Array
 
 
 class Datasets(NamedTuple):
@@ -26,6 +26,7 @@ class Datasets(NamedTuple):
 class DatasetReader:
     name: str  # the estimator's, for messages
     read_target: Callable[[Any, str, int], Target]  # from y, its argument's name and the row count
+    read_groups: Callable[[Any, str, int], Array | None]  # likewise
 
     def training(
         self, given: Arguments, earlier: Schema | None, declared: Declared, splitter: Any
@@ -50,7 +51,7 @@ class DatasetReader:
         data = Dataset(
             table,
             self.read_target(given.y, f"y{suffix}", table.n_rows),
-            groups=inputs.read_groups(given.groups, table.n_rows),
+            groups=self.read_groups(given.groups, f"groups{suffix}", table.n_rows),
             offset=read_offset(given.offset, f"offset{suffix}", table.n_rows),
         )
         if splitter is not None:

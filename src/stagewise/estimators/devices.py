@@ -9,18 +9,27 @@ from stagewise.backends.cpu.backend import CpuBackend
 from stagewise.backends.interface import Backend
 from stagewise.data.sources import Arguments, is_dask
 from stagewise.data.table import DenseTable, Piece, RemoteMatrix
+from stagewise.objectives import REGISTRY
+from stagewise.objectives.custom import CustomRegression
 
 _FEWEST_ROWS = 10_000  # of a host table, to repay sending the model
 
 
 def backend_for(parameters: dict[str, Any], *tables: Any) -> Backend:
-    """Refuses whatever the device cannot do with these `X` and `X_val`."""
+    """Refuses whatever the device, or a cluster, cannot do with these `X` and `X_val`."""
+    loss = parameters.get("loss", "exponential")
+    kind = REGISTRY[loss] if isinstance(loss, str) else CustomRegression
+    if any(map(is_dask, tables)) and not kind.runs_on_cluster:
+        raise ValueError(
+            f"loss={loss!r} compares rows with each other, so it cannot be fitted on a Dask "
+            "collection. Pass the rows in memory, as from X.compute()."
+        )
     if parameters["device"] == "cpu":
         return CpuBackend()
     beyond_it = {
         "a sparse matrix": any(map(sparse.issparse, tables)),
         "a Dask collection": any(map(is_dask, tables)),
-        "a custom loss": not isinstance(parameters.get("loss", ""), str),
+        f"loss={loss!r}" if isinstance(loss, str) else "a custom loss": not kind.runs_on_gpu,
         "an estimator=": parameters.get("estimator") is not None,
     }
     for what, is_given in beyond_it.items():

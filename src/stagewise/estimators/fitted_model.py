@@ -53,7 +53,7 @@ class FittedModel:
         """Scores of shape (rows, scores); or probabilities, given the softmax's scale."""
         if offset is not None or self._has_offset:
             table = self.features_of(X, n_jobs)
-            scores = self.offset(offset, table) + self._predict_batch(table, n_jobs, device, 0.0)
+            scores = self.scores_of(table, offset, n_jobs, device)
             return probabilities(scores, softmax_scale) if softmax_scale else scores
         if (
             type(X) is np.ndarray
@@ -63,6 +63,10 @@ class FittedModel:
         ):
             return self.trees.predict_few(self.fitted.features.extend_few(X), softmax_scale)
         return self._predict_batch(self.features_of(X, n_jobs), n_jobs, device, softmax_scale)
+
+    def scores_of(self, table: Piece, offset: Any, n_jobs: int | None, device: str) -> Array:
+        """(rows, scores), for a table from `features_of`."""
+        return self.offset(offset, table) + self._predict_batch(table, n_jobs, device, 0.0)
 
     def _predict_batch(
         self, table: Piece, n_jobs: int | None, device: str, softmax_scale: float

@@ -58,6 +58,7 @@ def given_settings(
         "needs_offset": data.offset is not None,
         "unitless_weights": unitless and in_any_unit,
         "n_classes": data.target.n_classes,
+        "target_names": data.target.names,
         "max_features": _feature_count(parameters["max_features"], len(schema.fields)),
         "n_iter_no_change": patience if stops else None,
         "random_state": int(seed),
@@ -70,17 +71,18 @@ def settings_for_loss(
     parameters: dict[str, Any], data: Dataset, declared: dict[str, Parameter]
 ) -> dict[str, Any]:
     """The settings that a gradient booster's loss fixes. Refuses what does not go with it."""
-    objective = objective_for(parameters, data.target.n_classes)
+    names = data.target.names
+    objective = objective_for(parameters | {"target_names": names}, data.target.n_classes)
+    reason = "with several targets" if names else f"by loss={parameters['loss']!r}"
     if objective.has_score_axis and parameters["monotonic_cst"] is not None:
-        several = "more than two classes" if objective.n_classes else "a list of quantiles"
-        raise ValueError(f"monotonic_cst is not supported for {several}.")
+        raise ValueError(f"monotonic_cst is not supported for {objective.why_several_scores}.")
     of_others = {
         other.parameter: (declared[other.parameter].default,)
         for other in REGISTRY.values()
         if other.parameter in declared and other.parameter != objective.parameter
     }
     ignored = of_others | objective.ignored_parameters()
-    refuse_ignored(parameters, f"by loss={parameters['loss']!r}", **ignored)
+    refuse_ignored(parameters, reason, **ignored)
     objective.check_training(data)
     return objective.fixed_settings()
 
@@ -95,8 +97,7 @@ def refuse_ignored(parameters: Mapping[str, Any], reason: str, **harmless: tuple
 def useful_threads(datasets: Datasets, is_default_fit: bool) -> int:
     """The most threads that a fit of these rows can keep busy."""
     data = datasets.training
-    n_scores = max(data.target.n_classes - 1, 1)
-    cells = (data.n_rows or _LEADERS_ROWS) * data.table.n_features * n_scores
+    cells = (data.n_rows or _LEADERS_ROWS) * data.table.n_features * data.target.n_outputs
     for_one_run = 1 + cells // _CELLS_PER_THREAD
     return for_one_run * _RUNS_SIDE_BY_SIDE if is_default_fit else for_one_run
 

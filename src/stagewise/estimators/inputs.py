@@ -50,6 +50,13 @@ def read_values(y: Any, argument: str, n_rows: int) -> Array:
     return values
 
 
+def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """Of rows by which a model is judged."""
+    if sample_weight is None:
+        return None
+    return read_numbers(sample_weight, "sample_weight", n_rows)
+
+
 def read_labels(y: Any, argument: str, n_rows: int) -> Array:
     labels = read_column(y, argument, n_rows)
     if labels.dtype.kind == "T":  # NumPy's StringDType, which may hold missing values
@@ -112,8 +119,8 @@ def number_classes(labels: Array, classes: Array, argument: str, known: str = "y
     return numbers_
 
 
-def read_groups(groups: Any, n_rows: int) -> Array | None:
+def read_groups(groups: Any, argument: str, n_rows: int) -> Array | None:
     if groups is None:
         return None
-    groups = read_column(groups, "groups", n_rows)
+    groups = read_column(groups, argument, n_rows)
     return groups.astype(str) if groups.dtype.kind == "O" else groups

@@ -17,20 +17,24 @@ Method = TypeVar("Method", bound=Callable[..., Array])
 
 
 def by_partition(method: Method) -> Method:
-    """Decorates `method(estimator, X, offset=...)`, whose result has a row for each of `X`."""
+    """Decorates `method(estimator, X, ..., offset=...)`, whose result has a row for each of `X`."""
 
     @functools.wraps(method)
-    def dispatch(estimator: Any, X: Any, **options: Any) -> Any:
+    def dispatch(estimator: Any, X: Any, *arguments: Any, **options: Any) -> Any:
         if type(X) is np.ndarray or not is_dask(X):
-            return method(estimator, X, **options)
+            return method(estimator, X, *arguments, **options)
         from stagewise.distributed.predicting import map_rows
 
         fields = fitted_model(estimator).fitted.schema.fields
         any_row = np.array([[0.0 if field.kind == Kind.NUMBER else np.nan for field in fields]])
-        zeros = {name: None if value is None else 0 for name, value in options.items()}
-        empty = method(estimator, any_row, **zeros)[:0]
+        offset = options.pop("offset", None)
+
+        def bound(model: Any, rows: Any, **own: Any) -> Array:
+            return dispatch(model, rows, *arguments, **options, **own)
+
+        empty = bound(estimator, any_row, **({} if offset is None else {"offset": 0}))[:0]
         frozen = copy.copy(estimator)  # a later fit must not change what is computed
-        return map_rows(dispatch, frozen, X, options.get("offset"), empty)
+        return map_rows(bound, frozen, X, offset, empty)
 
     return cast(Method, dispatch)
 

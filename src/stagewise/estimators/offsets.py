@@ -24,12 +24,14 @@ def read_offset(offset: Any, argument: str, n_rows: int) -> Any:
 
 
 def by_score(offset: Array, objective: Objective, argument: str) -> Array:
-    """The offset as it adds to (rows, scores). Outside classification, one column serves all."""
+    """The offset as it adds to (rows, scores). Except for classes, one column will do."""
     n_scores = objective.n_scores
     if objective.sums_to_zero and not offset.any():
         return np.zeros((len(offset), n_scores))
     if offset.shape[1] != n_scores and (objective.n_classes or offset.shape[1] != 1):
         raise ValueError(f"{argument} must have {n_scores} column(s), one for each score.")
+    if offset.shape[1] == 1 and objective.offset_shares != 1:
+        return offset * objective.offset_shares
     return offset - offset.mean(axis=1, keepdims=True) if objective.sums_to_zero else offset
 
 

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import is_classifier
-
 import stagewise
 from stagewise.boosting.results import Fitted, RoundState
 from stagewise.estimators.fitted_model import FittedModel
@@ -21,7 +19,13 @@ from stagewise.storage import codec, container
 from stagewise.storage.checks import check_fitted
 from stagewise.storage.replacing import replacing
 
-_ESTIMATORS = ("AdaBoostClassifier", "GradientBoostingClassifier", "GradientBoostingRegressor")
+_ESTIMATORS = {  # with their tasks
+    "AdaBoostClassifier": "classification",
+    "GradientBoostingClassifier": "classification",
+    "GradientBoostingRegressor": "regression",
+    "GradientBoostingRanker": "ranking",
+    "GradientBoostingSurvival": "survival",
+}
 
 
 def to_bytes(estimator: Any, quietly: bool = False) -> bytes:
@@ -68,7 +72,7 @@ def from_bytes(data: bytes) -> Any:
     check_values(parameters, allowed_values(type(estimator)))
     parameters = estimator.get_params(deep=False)
     fitted = codec.decode(header, arrays)
-    check_settings(fitted.result.settings, is_classifier(estimator))
+    check_settings(fitted.result.settings, _ESTIMATORS[header["estimator"]])
     check_fitted(fitted)
     unsaved = list(header.get("unsaved", ()))
     container.require(set(unsaved) <= parameters.keys(), "a parameter")

@@ -5,6 +5,7 @@ from stagewise.estimators.parameters import GROUPS
 from stagewise.estimators.parameters.domains import (
     BIN_COUNT,
     BOOLEAN,
+    POSITIVE,
     SHARE,
     Choices,
     Domain,
@@ -28,22 +29,30 @@ _OTHERS: dict[str, Choices] = {
     "favoured": (_TUPLE,),
     "favoured_share": (SHARE, None),
     "favoured_bins": (BIN_COUNT, None),
+    "target_names": (_TUPLE,),
+    "score_units": (_TUPLE,),
     "needs_offset": (BOOLEAN,),
     "unitless_weights": (BOOLEAN,),
     "cuts": ("lowest", "centred", "random"),
 }
 
 
-def check_settings(settings: Settings, is_classifier: bool) -> None:
+def check_settings(settings: Settings, task: str) -> None:
     of_losses = {
         name: (*(each for each in _AS_PARAMETERS[name] if each not in ("auto", None)), None)
         for objective in REGISTRY.values()
         if (name := objective.parameter)
     }
     check_values(vars(settings), _AS_PARAMETERS | of_losses | _OTHERS)
-    task = "classification" if is_classifier else "regression"
+    has_classes = task == "classification" and not settings.target_names
     require(
-        settings.loss in names_for(task) and (settings.n_classes > 0) == is_classifier, "the loss"
+        settings.loss in names_for(task) and (settings.n_classes > 0) == has_classes, "the loss"
+    )
+    require(all(isinstance(name, str) for name in settings.target_names), "a target's name")
+    require(
+        len(settings.score_units) in (0, settings.n_scores)
+        and all(map(POSITIVE.contains, settings.score_units)),
+        "a score's unit",
     )
     unused = of_losses.keys() - {REGISTRY[settings.loss].parameter}
     require(all(getattr(settings, name) is None for name in unused), "the loss")

@@ -8,7 +8,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from stagewise.boosting.problem import Scorer
 from stagewise.boosting.settings import Settings
+from stagewise.objectives import Objective
+from stagewise.objectives.concordance import concordance
 from stagewise.runtime.arrays import Array
+
+_FIELDS: dict[str, list[tuple[str, type]]] = {  # of the `y` that a scoring function gets
+    "ranking": [("relevance", float), ("query", int)],
+    "survival": [("time", float), ("event", bool)],
+}
 
 
 def decision_scores(scores: Array, needs_centring: bool) -> Array:
@@ -19,6 +26,9 @@ def decision_scores(scores: Array, needs_centring: bool) -> Array:
 
 
 def likeliest(scores: Array, classes: Array) -> Array:
+    """Without `classes`, each score is of a label that is 0 or 1."""
+    if not len(classes):
+        return (scores > 0).astype(np.int64)
     return classes[
         (scores[:, 0] > 0).view(np.uint8) if scores.shape[1] == 1 else scores.argmax(axis=1)
     ]
@@ -28,10 +38,11 @@ class _RunningClassifier(ClassifierMixin, BaseEstimator):
     """Stands in for the model before a scikit-learn scorer, which passes it the scores as `X`."""
 
     def __init__(self, settings: Settings, classes: Array) -> None:
-        self.settings, self.classes_ = settings, classes
+        self.settings, self.classes = settings, classes
+        self.classes_ = [np.arange(2) for _ in settings.target_names] or classes
 
     def predict(self, scores: Array) -> Array:
-        return likeliest(scores, self.classes_)
+        return likeliest(scores, self.classes)
 
     def predict_proba(self, scores: Array) -> Array:
         return self.settings.objective.predict(scores)
@@ -52,6 +63,8 @@ def make_scorer(scoring: Any, classes: Array, settings: Settings) -> Scorer | No
     """The `scoring` parameter as a function of targets, weights and scores; None for the loss."""
     if isinstance(scoring, str) and scoring == "loss":
         return None
+    if settings.objective.task in _FIELDS:
+        return _by_records(scoring, settings.objective)
     if isinstance(scoring, str) or hasattr(scoring, "_score_func"):
         return _by_scorer(scoring, classes, settings)
     return _by_function(scoring, classes, settings)
@@ -60,22 +73,38 @@ def make_scorer(scoring: Any, classes: Array, settings: Settings) -> Scorer | No
 def _by_scorer(scoring: Any, classes: Array, settings: Settings) -> Scorer:
     from stagewise.estimators.sklearn_scorers import SklearnScorer  # the metrics are slow to import
 
-    scorer = SklearnScorer(scoring, classes, settings.n_scores)
+    scorer = SklearnScorer(scoring, classes, settings.objective)
     model = _running_model(settings, scorer.labels)
     return lambda target, weights, scores: scorer(model, scores, target, weights)
 
 
 def _by_function(function: Callable[..., float], classes: Array, settings: Settings) -> Scorer:
-    model = _running_model(settings, classes)
-
     def score(target: Array, weights: Array | None, scores: Array) -> float:
         y = classes[target] if len(classes) else target
-        prediction = model.predict_proba(scores) if len(classes) else model.predict(scores)
+        prediction = settings.objective.predict(scores.copy())
         prediction = prediction[:, 1] if len(classes) == 2 else prediction
         return float(function(y, prediction, np.ones(len(y)) if weights is None else weights))
 
     return score
 
 
+def _by_records(scoring: Any, objective: Objective) -> Scorer:
+    """For a target that scikit-learn's scorers do not know."""
+    if objective.task == "survival" and scoring == "harrell_c":
+        return lambda target, weights, scores: concordance(target, scores[:, 0], weights)
+    if isinstance(scoring, str) or hasattr(scoring, "_score_func"):
+        others = "'harrell_c' or a function" if objective.task == "survival" else "a function"
+        raise ValueError(f"scoring={scoring!r} is not for {objective.task}: use 'loss', {others}.")
+
+    def score(target: Array, weights: Array | None, scores: Array) -> float:
+        y = np.rec.fromarrays(target.T, dtype=_FIELDS[objective.task])
+        weights = np.ones(len(y)) if weights is None else weights
+        return float(scoring(y, scores[:, 0].copy(), weights))
+
+    return score
+
+
 def _running_model(settings: Settings, classes: Array) -> _RunningClassifier | _RunningRegressor:
-    return _RunningClassifier(settings, classes) if len(classes) else _RunningRegressor(settings)
+    if settings.objective.task == "classification":
+        return _RunningClassifier(settings, classes)
+    return _RunningRegressor(settings)

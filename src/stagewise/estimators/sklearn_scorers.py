@@ -14,6 +14,7 @@ from sklearn import metrics
 
 from stagewise.estimators import class_metrics
 from stagewise.estimators.class_metrics import Metric
+from stagewise.objectives import Objective
 from stagewise.runtime.arrays import Array
 
 _FOR_MANY_CLASSES = {  # the nearest thing to each scorer that takes only two
@@ -43,7 +44,7 @@ class SklearnScorer:
     the classes are numbered unless they are numbers, which is also much faster than text.
     """
 
-    def __init__(self, scoring: Any, classes: Array, n_scores: int) -> None:
+    def __init__(self, scoring: Any, classes: Array, objective: Objective) -> None:
         self._title, self.labels = f"scoring={scoring!r}", classes
         named = isinstance(scoring, str)
         if named and scoring not in metrics.get_scorer_names():
@@ -52,7 +53,7 @@ class SklearnScorer:
             )
         scorer = metrics.get_scorer(scoring)
         metric, options = scorer._score_func, dict(scorer._kwargs)
-        if named and (objection := _objection(scoring, metric, classes, n_scores)):
+        if named and (objection := _objection(scoring, metric, classes, objective)):
             raise ValueError(f"{self._title} {objection}.")
         if named and not _are_numbers(classes):
             self.labels = np.arange(len(classes))
@@ -96,13 +97,16 @@ class SklearnScorer:
         return {}
 
 
-def _objection(name: str, metric: Metric, classes: Array, n_scores: int) -> str | None:
+def _objection(name: str, metric: Metric, classes: Array, objective: Objective) -> str | None:
     """Why the scorer of this name does not suit the model, if it does not."""
     regression = _home(metric).endswith("regression")
-    if not len(classes):
+    if not len(classes) and objective.task == "classification":
+        if name in _FOR_MANY_CLASSES and name != "roc_auc":
+            return f"is for one label: try {_FOR_MANY_CLASSES[name]!r}"
+    elif not len(classes):
         if not regression:
             return "is for classifiers: try 'r2' or 'neg_mean_absolute_error'"
-        if n_scores > 1:
+        if objective.sorts_scores and objective.n_scores > 1:
             return "takes one prediction for each row, not several quantiles: use 'loss'"
     elif regression and not _are_numbers(classes):
         return "takes differences, and these classes are not numbers: try 'accuracy'"

@@ -38,7 +38,8 @@ def shap_values(fitted: Fitted, predictor: Predictor, table: Piece, n_jobs: int 
     values = np.zeros((features.n_columns, len(forest.baseline), table.n_rows)).transpose(2, 0, 1)
     values[:, columns] = used
     if (column := features.offset_column) is not None:
-        values[:, column] = table.block(np.array([column]), slice(None)).T
+        offsets = table.block(np.array([column]), slice(None)).T
+        values[:, column] = offsets * fitted.result.settings.objective.offset_shares
     if trend := features.trend:  # its terms are centred, so they leave the baseline as it is
         values[:, list(trend.sources)] += trend.terms(table).T[:, :, None]
     return values if fitted.result.settings.objective.has_score_axis else values[:, :, 0]

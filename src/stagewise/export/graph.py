@@ -26,8 +26,13 @@ def to_onnx(fitted: Fitted, forest: Forest) -> onnx.ModelProto:
     scores = _scores(add, fitted, forest)
     if objective.n_classes:
         _classify(add, scores, fitted.classes, objective)
+    elif objective.task == "classification":
+        add.output(
+            "label", add("Greater", scores, 0.0).astype(np.int64), np.int64, objective.n_scores
+        )
+        add.output("probabilities", objective.export(add, scores), np.float64, objective.n_scores)
     else:
-        shape = [objective.n_scores] if objective.has_score_axis else []
+        shape = objective.predict(np.zeros((1, objective.n_scores))).shape[1:]
         add.output("prediction", objective.export(add, scores), np.float64, *shape)
     return add.model()
 
@@ -44,16 +49,18 @@ def _refuse_texts(fitted: Fitted, forest: Forest) -> None:
 
 def _scores(add: Builder, fitted: Fitted, forest: Forest) -> Tensor:
     """Of the trees, with any offsets."""
-    reserved = (*_OUTPUTS, _OFFSET) if fitted.needs_offset else _OUTPUTS
+    objective = fitted.result.settings.objective
+    reserved = [*_OUTPUTS, *objective.further_outputs, *([_OFFSET] if fitted.needs_offset else [])]
     (columns, embeddings), features = read_columns(add, fitted.schema, reserved), fitted.features
     scores = scores_of(extend(columns, embeddings, features), features, forest)
     if features.offset_column is not None:
-        scores += columns.columns([features.offset_column])
+        scores += columns.columns([features.offset_column]) * objective.offset_shares
     if features.trend:
         scores += trend_of(columns, features.trend)
     if fitted.needs_offset:
-        one_or_each = bool(fitted.result.settings.objective.score_names)
-        scores += add.input(_OFFSET, np.float64, None if one_or_each else len(forest.baseline))
+        width = None if objective.score_names else len(forest.baseline)  # None: one, or one each
+        offset = add.input(_OFFSET, np.float64, width if objective.offset_shares == 1 else 1)
+        scores += offset * objective.offset_shares
     return scores
 
 

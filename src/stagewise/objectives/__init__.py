@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stagewise.objectives import classification, log_link, regression  # they fill the registry
+# These fill the registry.
+from stagewise.objectives import classification, log_link, normal, ranking, regression, survival
 from stagewise.objectives.base import REGISTRY, Objective
 from stagewise.objectives.custom import CustomClassification, CustomRegression
+from stagewise.objectives.several import several_targets
 
 __all__ = [
     "REGISTRY",
@@ -13,13 +15,18 @@ __all__ = [
     "classification",
     "log_link",
     "names_for",
+    "normal",
     "objective_for",
+    "ranking",
     "regression",
+    "survival",
 ]
 
 
 def objective_for(parameters: Mapping[str, Any], n_classes: int) -> Objective:
-    """The objective that `parameters["loss"]` names or holds. `n_classes` is 0 in regression."""
+    """The objective that `parameters["loss"]` names or holds. `n_classes` is as in `Settings`."""
+    if parameters.get("target_names"):
+        return several_targets(parameters)
     if isinstance(loss := parameters["loss"], str):
         return REGISTRY[loss](parameters, n_classes)
     return (CustomClassification if n_classes else CustomRegression)(parameters, n_classes)

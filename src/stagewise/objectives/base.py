@@ -19,7 +19,7 @@ REGISTRY: dict[str, type["Objective"]] = {}
 
 
 class Objective(ABC):
-    """Subclass `Regression` or `Classification`, and give the subclass a `name` and a `formula`.
+    """Subclass a task's class, such as `Regression`, and give that a `name` and a `formula`.
 
     The name enters it in `REGISTRY`. Everything else has a default that suits a smooth loss.
     Leaves take Newton steps, -G / H, which fly off where the Hessian vanishes. The `formula` of
@@ -27,7 +27,7 @@ class Objective(ABC):
     """
 
     name: ClassVar[str]  # as in `loss=`
-    task: ClassVar[str]  # "regression" or "classification"
+    task: ClassVar[str]  # "regression", "classification", "ranking" or "survival"
     parameter: ClassVar[str | None] = None  # the estimator's parameter that only this loss reads
     parameter_must_stay = True  # in a warm start, since it changes what the scores estimate
 
@@ -40,12 +40,18 @@ class Objective(ABC):
     takes_trend = False  # every score is in the target's units, so a line may be added to it
     models_the_tail = False  # so a default fit must keep even the wildest targets
 
+    is_likelihood = False  # the loss has no natural zero, so only its differences have a meaning
+    runs_on_gpu = runs_on_cluster = True
+
     n_scores = 1  # of a row
     has_score_axis = False  # what users get by score has an axis for the scores
+    why_several_scores = ""  # in a message, if so
     score_names: tuple[str, ...] = ()  # of each, where they are not classes
+    further_outputs: tuple[str, ...] = ()  # that `export` adds to the graph
     sorts_scores = False  # predictions are a row's scores in ascending order
     softmax_scale = 0.0  # if predictions are softmax(scale · scores)
     sums_to_zero = False  # a row's scores do
+    offset_shares: float | tuple[float, ...] = 1.0  # of a one-column offset, that each score takes
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -60,6 +66,8 @@ class Objective(ABC):
                 "estimators/parameters/gradient.py."
             )
         self.n_classes = n_classes
+        # (scores): gradients and Hessians are by the scores over these, and so free of y's units.
+        self.units: tuple[float, ...] = parameters.get("score_units", ())
         self.value: Any = parameters[self.parameter] if self.parameter else None
 
     # Before the fit
@@ -81,6 +89,14 @@ class Objective(ABC):
     def automatic_settings(self, data: Dataset) -> dict[str, Any]:
         """What "auto" means. The penalty should be about one row's Hessian."""
         return {"l2_regularization": 1.0, "max_delta_step": None}
+
+    def default_settings(self, data: Dataset) -> dict[str, Any]:
+        """Where a default fit's trials should start, if not where they do for other losses."""
+        return {}
+
+    def count_outcomes(self, data: Dataset) -> float:
+        """How many independent pieces of evidence the rows hold."""
+        return data.n_distinct
 
     # In the loop
 
@@ -104,15 +120,19 @@ class Objective(ABC):
     def guess_is_best(self, data: Dataset) -> bool:
         return False
 
-    # After the fit. Scores are (rows, scores), and `y` holds values or the numbers of classes.
+    # After the fit. Scores are (rows, scores), and `y` is a `Target`'s values.
 
-    @abstractmethod
+    def calibration(self, y: Array, scores: Array, weights: Array | None) -> Array:
+        """(scores): what a default fit adds to its baseline, going by these held-out rows."""
+        return np.zeros(self.n_scores)
+
     def predict(self, scores: Array) -> Array:
         """Through the inverse link: values, or the probabilities of the classes."""
+        return scores[:, 0]
 
-    @abstractmethod
     def export(self, add: Any, scores: Any) -> Any:
         """`predict` in ONNX, where `add(operator, *inputs)` adds a node to the graph."""
+        return add("Reshape", scores, [-1])
 
     @abstractmethod
     def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:

@@ -18,7 +18,7 @@ from stagewise.runtime.vectors import Vector, magnitude, where
 
 class Classification(Objective):
     task = "classification"
-    softmax_scale = 1.0
+    softmax_scale, why_several_scores = 1.0, "more than two classes"
 
     def __init__(self, parameters: Mapping[str, Any], n_classes: int) -> None:
         super().__init__(parameters, n_classes)
@@ -28,6 +28,10 @@ class Classification(Objective):
     def automatic_settings(self, data: Dataset) -> dict[str, Any]:
         """Unbounded Newton steps can diverge within a few rounds."""
         return super().automatic_settings(data) | {"max_delta_step": 3.0}
+
+    def count_outcomes(self, data: Dataset) -> float:
+        """The rows outside the commonest class."""
+        return float(data.n_distinct - data.class_sums(data.evidence).max())
 
     def predict(self, scores: Array) -> Array:
         return probabilities(scores, self.softmax_scale)

@@ -1,11 +1,13 @@
 """Objectives for the losses that users write."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from stagewise.backends.interface import Evaluate, Rows
+from stagewise.backends.interface import Evaluate, HostArrays, NotFinite, Rows
+from stagewise.data.dataset import Dataset
 from stagewise.objectives.base import Objective
 from stagewise.objectives.classification import Classification
 from stagewise.objectives.regression import Regression
@@ -14,6 +16,7 @@ from stagewise.runtime.arrays import Array
 
 class _Custom(Objective):
     models_the_tail = True  # for all that we know
+    runs_on_gpu = False
 
     def __init__(self, parameters: Mapping[str, Any], n_classes: int) -> None:
         super().__init__(parameters, n_classes)
@@ -22,18 +25,24 @@ class _Custom(Objective):
     def bind_gradients(self, rows: Rows) -> Evaluate:
         y = rows.data.target.values.astype(np.int64 if self.n_classes else np.float64)
         y.flags.writeable = False
+        return rows.bind_host_loss(lambda arrays: partial(self._evaluate, y, arrays, rows.data))
 
-        def evaluate(by_score: Array) -> tuple[Array, Array, Array]:
-            scores = (by_score[:, 0] if self.n_scores == 1 else by_score).view()
-            scores.flags.writeable = False
+    def _evaluate(self, y: Array, arrays: HostArrays, data: Dataset) -> None:
+        own, weights = slice(data.n_rows), 1.0 if data.weights is None else data.weights
+        scores = arrays.scores[0, own] if self.n_scores == 1 else arrays.scores[:, own].T
+        scores.flags.writeable, is_finite = False, True
+        if data.n_rows:
             gradients, hessians = (
                 _checked(each, scores.shape) for each in self._loss.derivatives(y, scores)
             )
             if hessians.min() < 0:
                 raise ValueError("The custom loss gave a negative Hessian.")
-            return _checked(self._loss.loss(y, scores), y.shape), gradients, hessians
-
-        return rows.bind_host_loss(evaluate)
+            arrays.losses[own] = _checked(self._loss.loss(y, scores), y.shape) * weights
+            np.multiply(gradients.T, weights, out=arrays.gradients[:, own])
+            np.multiply(hessians.T, weights, out=arrays.hessians[:, own])
+            is_finite = bool(np.isfinite(gradients).all() and np.isfinite(hessians).all())
+        if data.network.allreduce_any(not is_finite):
+            raise NotFinite("The custom loss gave a derivative that is NaN or infinite.")
 
 
 class CustomClassification(_Custom, Classification):

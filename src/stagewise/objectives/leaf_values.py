@@ -33,7 +33,7 @@ def log_ratios(_: int, worker: int, tree: GrownTree, l2: float, power: float) ->
 
 @Task
 def shrink(
-    _: int, worker: int, tree: GrownTree, limit: float, centred: bool, factor: float
+    _: int, worker: int, tree: GrownTree, limit: float, centred: bool, factors: Array
 ) -> None:
     """Clip each step, centre a leaf's steps if they are for classes, and scale them."""
     for leaf in range(tree.n_leaves[0]):
@@ -42,7 +42,7 @@ def shrink(
             steps[k] = min(max(steps[k], -limit), limit)
             mean += steps[k] / len(steps) if centred else 0.0
         for k in range(len(steps)):
-            steps[k] = factor * (steps[k] - mean)
+            steps[k] = factors[k] * (steps[k] - mean)
 
 
 @Task

@@ -8,7 +8,12 @@ import numpy as np
 from stagewise.backends.interface import Evaluate, Rows
 from stagewise.data.dataset import Dataset
 from stagewise.objectives.base import Objective
-from stagewise.objectives.metrics import Metric, quantile_metrics, regression_metrics
+from stagewise.objectives.metrics import (
+    Metric,
+    quantile_metrics,
+    regression_metrics,
+    weighted_quantile,
+)
 from stagewise.objectives.order_statistics import LeafErrors
 from stagewise.objectives.spread import safe_leaf_weight, usual_deviation
 from stagewise.runtime.arrays import Array
@@ -25,12 +30,6 @@ class Regression(Objective):
     task = "regression"
     takes_trend = True
 
-    def predict(self, scores: Array) -> Array:
-        return scores[:, 0]
-
-    def export(self, add: Any, scores: Any) -> Any:
-        return add("Reshape", scores, [-1])
-
     def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
         return regression_metrics(y, self.predict(scores), weights)
 
@@ -40,8 +39,12 @@ class Regression(Objective):
 
         return float(r2_score(y, predicted, sample_weight=weights))
 
+    def centres(self, scores: Array) -> Array:
+        """(rows, targets): what errors are measured from. Of several quantiles, the middle one."""
+        return np.median(self.predict(scores).reshape(len(scores), -1), axis=1, keepdims=True)
+
     def hardness(self, y: Array, scores: Array) -> Array:
-        return np.abs(y - np.median(self.predict(scores).reshape(len(y), -1), axis=1))
+        return np.abs(y - self.centres(scores)[:, 0])
 
 
 class SquaredError(Regression):
@@ -128,6 +131,7 @@ class Quantile(_OrderStatistic):
 
     name, parameter = "quantile", "quantile"
     bounded_gradient = models_the_tail = True
+    why_several_scores = "a list of quantiles"
 
     def __init__(self, parameters: Mapping[str, Any], n_classes: int) -> None:
         super().__init__(parameters, n_classes)
@@ -149,6 +153,13 @@ class Quantile(_OrderStatistic):
 
     def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
         return LeafErrors(rows, grower).bind_quantiles(self._shares)
+
+    def calibration(self, y: Array, scores: Array, weights: Array | None) -> Array:
+        """Trees that fit a quantile leave too many new rows beyond it."""
+        errors = y[:, None] - np.sort(scores, axis=1)
+        ranks = np.minimum(np.multiply(self._shares, (len(y) + 1) / len(y)), 1)
+        by_quantile = zip(errors.T, ranks, strict=True)
+        return np.array([weighted_quantile(own, rank, weights) for own, rank in by_quantile])
 
     def predict(self, scores: Array) -> Array:
         """Several quantiles are sorted, which only ever lowers their loss."""

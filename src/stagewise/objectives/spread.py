@@ -1,10 +1,11 @@
-"""Robust measures of how far the targets lie from their median, net of any offset."""
+"""Measures of how far the targets lie from their centre, net of any offset."""
 
 import math
 
 import numpy as np
 
 from stagewise.data.dataset import Dataset
+from stagewise.objectives.metrics import weighted_quantile
 from stagewise.runtime.arrays import Array
 
 _SAMPLE_ROWS = 50_000
@@ -25,6 +26,16 @@ def usual_deviation(data: Dataset) -> float:
         return float(median or np.average(deviations, weights=sample.counts) or 1.0)
 
     return data.network.broadcast(measure)
+
+
+def mean_and_spread(data: Dataset) -> tuple[Array, Array]:
+    """(targets) each. The spread is the standard deviation, or 1 for a constant."""
+    values = data.target.by_score.T
+    if data.offset is not None:
+        values = values - data.offset[:, : values.shape[1]]
+    means = data.target_means(values)
+    spreads = np.sqrt(data.target_means(np.square(values - means)))
+    return means, np.where(spreads > 1e-12 * np.abs(means), spreads, np.maximum(np.abs(means), 1))
 
 
 def wild_distance(sample: Dataset) -> float:
@@ -91,4 +102,4 @@ def _median(sample: Dataset) -> float:
 
 
 def _quantile(values: Array, share: float, weights: Array | None) -> float:
-    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
+    return float(weighted_quantile(values, share, weights))

@@ -9,11 +9,13 @@ from stagewise.boosting.results import (
     Fitted,
     Result,
 )
+from stagewise.boosting.settings import Settings
 from stagewise.data.binning import MOST_LEVELS
 from stagewise.data.features import N_QUANTILES, Features
 from stagewise.data.recipes import LEARNT, Operation, Role
 from stagewise.data.schema import Schema
 from stagewise.model.forest import Forest
+from stagewise.model.intervals import Intervals
 from stagewise.runtime.bit_sets import SET_BYTES
 from stagewise.storage.container import require
 from stagewise.storage.extractors import check_extractors
@@ -45,6 +47,22 @@ def check_fitted(fitted: Fitted) -> None:
         "a split's set of levels",
     )
     _check_history(result)
+    if result.intervals:
+        _check_intervals(result.intervals, features, settings)
+
+
+def _check_intervals(intervals: Intervals, features: Features, settings: Settings) -> None:
+    spread, n_targets = intervals.spread, len(settings.target_names) or 1
+    require(
+        np.isin(intervals.features, features.usable).all()
+        and intervals.limits.shape == (2, n_targets)
+        and intervals.errors.shape[1] == n_targets
+        and len(spread.baseline) == spread.values.shape[1] == 1
+        and (spread.splits["feature"] < len(intervals.features) + settings.n_scores).all()
+        and not (spread.splits["by_levels"].any() or len(spread.level_sets)),
+        "the intervals",
+    )
+    _check_forest(spread)
 
 
 def _check_features(features: Features, schema: Schema) -> None:

@@ -10,21 +10,16 @@ from stagewise.boosting.settings import Settings
 from stagewise.data.features import Features
 from stagewise.data.recipes import RECIPE
 from stagewise.data.trend import Trend
-from stagewise.model.forest import SPLIT, Forest
+from stagewise.model.forest import Forest
 from stagewise.runtime.arrays import Array
+from stagewise.storage.arrays import ArrayReader, by_field, encode_forest
+from stagewise.storage.calibration import decode_curves, decode_intervals, encode_calibration
 from stagewise.storage.columns import decode_schema, distinct_texts, encode_schema
-from stagewise.storage.container import require
 from stagewise.storage.extractors import decode_extractors, encode_extractors
 from stagewise.storage.migrations import fill_in
 
-_FOREST_FLOATS = ("baseline", "gains", "values", "covers")
-_TREND_ARRAYS = {
-    "lines": 2,
-    "series": 1,
-    "by_series": 2,
-    "limits": 1,
-    "shares": 1,
-}  # with their dimensions
+# With their dimensions.
+_TREND_ARRAYS = {"lines": 2, "series": 1, "by_series": 2, "limits": 1, "shares": 1}
 
 
 def why_not_savable(fitted: Fitted) -> str | None:
@@ -72,37 +67,24 @@ def encode(fitted: Fitted) -> tuple[dict[str, Any], dict[str, Array]]:
         "stop": result.stop,
         "offset_column": features.offset_column,
     }
-    arrays |= {"starts": forest.starts.astype(np.int64), "lookups": features.lookups}
+    arrays |= {"lookups": features.lookups, "quantiles": features.quantiles}
     if trend := features.trend:
         header["trend"] = {"columns": trend.columns, "key": trend.key}
         arrays |= {f"trend.{name}": getattr(trend, name) for name in _TREND_ARRAYS}
-    arrays |= {"level_sets": forest.level_sets, "quantiles": features.quantiles}
-    arrays |= {name: getattr(forest, name) for name in _FOREST_FLOATS}
+    arrays |= encode_forest(forest) | by_field("recipe", features.recipes)
     if classes.dtype != object:
         arrays["classes"] = classes
-    for prefix, columns in (("split", forest.splits), ("recipe", features.recipes)):
-        arrays |= {f"{prefix}.{name}": columns[name] for name in columns.dtype.names or ()}
     for prefix, named in (("history", result.history), ("record", result.records)):
         arrays |= {f"{prefix}.{name}": values for name, values in named.items()}
-    return header, arrays
+    keys, further = encode_calibration(result)
+    return header | keys, arrays | further
 
 
 def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
     """Types are checked here, and everything that compiled code relies on in `checks`."""
     header, arrays = fill_in(header, arrays)
 
-    def array(name: str, dtype: Any, ndim: int = 1) -> Array:
-        require(arrays[name].dtype == dtype and arrays[name].ndim == ndim, f"the array {name!r}")
-        return arrays[name]
-
-    def records(prefix: str, dtype: Any) -> Array:
-        joined = np.zeros(len(arrays[f"{prefix}.{dtype.names[0]}"]), dtype)
-        for name in dtype.names:
-            column = array(f"{prefix}.{name}", dtype[name])
-            require(len(column) == len(joined), f"the length of {prefix}.{name}")
-            joined[name] = column.view(np.uint8) > 0 if column.dtype == bool else column
-        return joined
-
+    array = ArrayReader(arrays)
     schema = decode_schema(header)
     trend = None
     if listed := header.get("trend"):
@@ -113,7 +95,7 @@ def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
     features = Features(
         len(schema.fields),
         schema.categories,
-        records("recipe", RECIPE),
+        array.records("recipe", RECIPE),
         array("lookups", np.float32),
         header["offset_column"],
         array("quantiles", np.float64, 2),
@@ -125,16 +107,7 @@ def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
         arrays["classes"] if labels is None else np.array(distinct_texts(labels), dtype=object)
     )
 
-    floats = {
-        name: array(name, np.float64, 2 if name == "values" else 1) for name in _FOREST_FLOATS
-    }
-    forest = Forest(
-        trees_per_round=header["trees_per_round"],
-        starts=array("starts", np.int64),
-        splits=records("split", SPLIT),
-        level_sets=array("level_sets", np.uint8, 2),
-        **floats,
-    )
+    forest = array.forest(header["trees_per_round"])
     settings = Settings(**{name: from_json(value) for name, value in header["settings"].items()})
     history = {
         key: array(f"history.{key}", np.int64 if key == "round" else np.float64)
@@ -145,6 +118,6 @@ def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
         for name in arrays
         if name.startswith("record.")
     }
-    return Fitted(
-        schema, features, classes, Result(settings, forest, history, noted, Stop(header["stop"]))
-    )
+    intervals, curves = decode_intervals(header, array), decode_curves(header, array)
+    result = Result(settings, forest, history, noted, Stop(header["stop"]), intervals, curves)
+    return Fitted(schema, features, classes, result)

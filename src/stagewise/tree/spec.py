@@ -75,7 +75,7 @@ class TreeSpec:
     ) -> None:
         self.rules, self.constraints, self.binning = rules, constraints, binning
         self.global_rows, self.network = data.global_rows, data.network
-        self.n_rows = data.total_rows
+        self.n_rows, self.queries = data.total_rows, data.target.queries
         self.n_scores, self.width, self.class_weights = n_scores, width, class_weights
         self.has_missing, self.n_bins = has_missing, binning.n_edges + 1  # (feature)
         self.varies = (self.n_bins > 2) | has_missing  # (feature): only these are searched

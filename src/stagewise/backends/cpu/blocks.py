@@ -15,7 +15,8 @@ BLOCK = 512  # rows whose losses are evaluated together, as one task
 
 class ByRow(NamedTuple):
     n_rows: int
-    target: Array  # (padded rows)
+    target: Array  # (padded rows): the first of the `targets`
+    targets: Array  # (1 or score, padded rows)
     weights: Array  # (padded rows); empty if all are 1
     scores: Array  # (score, padded rows)
 
@@ -23,7 +24,8 @@ class ByRow(NamedTuple):
 def allocate_by_row(data: Dataset, n_scores: int) -> ByRow:
     scores = aligned_zeros((n_scores, odd_multiple(data.n_rows, LANES)), np.float64)
     weights = np.empty(0) if data.weights is None else padded(data.weights)
-    return ByRow(data.n_rows, padded(data.target.values), weights, scores)
+    targets = padded(data.target.by_score)
+    return ByRow(data.n_rows, targets[0], targets, weights, scores)
 
 
 def count_blocks(n_rows: int) -> int:
@@ -31,8 +33,10 @@ def count_blocks(n_rows: int) -> int:
 
 
 def padded(values: Array) -> Array:
-    copy = aligned_zeros((round_up(len(values), LANES),), values.dtype)
-    copy[: len(values)] = values
+    """Along the last axis."""
+    *others, n_rows = values.shape
+    copy = aligned_zeros((*others, round_up(n_rows, LANES)), values.dtype)
+    copy[..., :n_rows] = values
     return copy
 
 

@@ -8,16 +8,17 @@ import numpy as np
 
 from stagewise.backends.cpu.blocks import BLOCK, ByRow, count_blocks, padded, weights_at
 from stagewise.backends.formulas import softmax_derivatives
-from stagewise.backends.interface import Evaluate, Formula, HostLoss, NotFinite
+from stagewise.backends.interface import Evaluate, Formula, HostArrays
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array, aligned_zeros
 from stagewise.runtime.elementary import exp, log
 from stagewise.runtime.jit import helper
+from stagewise.runtime.jobs import Step, in_turn
 from stagewise.runtime.reductions import LANES, larger, largest
 from stagewise.runtime.summation import add_terms, allocate_places, take_sum
 from stagewise.runtime.tasks import Task
 from stagewise.runtime.team import Team
-from stagewise.runtime.vectors import Vector, load, magnitude, splat, store
+from stagewise.runtime.vectors import Vector, load, magnitude, splat, store, where
 
 
 class Derivatives(NamedTuple):
@@ -53,23 +54,16 @@ class Gradients:
 
         return evaluate
 
-    def bind_host(self, loss: HostLoss) -> Evaluate:
-        data, into, n_rows = self._data, self.arrays, self._by_row.n_rows
-        weights, losses = 1.0 if data.weights is None else data.weights, padded(np.zeros(n_rows))
-        add_losses = self._team.bind(add_blocks, self._n_blocks, losses[None], into.losses)
+    def bind_host(self, bind: Callable[[HostArrays], Step]) -> Evaluate:
+        network, into, losses = self._data.network, self.arrays, padded(np.zeros(self._data.n_rows))
+        step = in_turn(
+            bind(HostArrays(self._by_row.scores, losses, into.gradients, into.hessians)),
+            self._team.bind(_take_in, self._n_blocks, losses, into),
+        )
 
         def evaluate() -> float:
-            if n_rows:
-                own, gradients, hessians = loss(self._by_row.scores[:, :n_rows].T)
-                np.multiply(own, weights, out=losses[:n_rows])
-                np.multiply(gradients.T, weights, out=into.gradients[:, :n_rows])
-                np.multiply(hessians.T, weights, out=into.hessians[:, :n_rows])
-                into.largest[:, 0, 0] = np.maximum(into.gradients.max(1), -into.gradients.min(1))
-                into.largest[:, 1, 0] = into.hessians.max(axis=1)
-            if data.network.allreduce_any(not np.isfinite(into.largest).all()):
-                raise NotFinite("The custom loss gave a derivative that is NaN or infinite.")
-            add_losses()
-            return take_sum(into.losses, data.network)
+            step()
+            return take_sum(into.losses, network)
 
         return evaluate
 
@@ -98,11 +92,11 @@ def pointwise(formula: Formula) -> Task:
         start, zero = block * BLOCK, splat(0.0, LANES)
         losses = into.scratch[worker, 0, : len(by_row.target) - start]
         for k in range(len(by_row.scores)):
-            tops = (zero, zero)
+            tops, target = (zero, zero), by_row.targets[k if len(by_row.targets) > 1 else 0]
             for row in range(start, start + len(losses), LANES):
-                at, y = k * by_row.scores.shape[1] + row, zero + load(by_row.target, row, LANES)
+                at, y = k * by_row.scores.shape[1] + row, zero + load(target, row, LANES)
+                weight, y = where(y == y, weights_at(by_row, row), 0.0), where(y == y, y, 0.0)
                 loss, gradient, hessian = compiled(y, load(by_row.scores, at, LANES), parameters[k])
-                weight = weights_at(by_row, row)
                 store(losses, row - start, weight * loss)
                 tops = _keep(into, at, weight * gradient, weight * hessian, tops)
             _note_largest(into, k, block, tops)
@@ -162,6 +156,19 @@ def _keep(
 def _note_largest(into: Derivatives, score: int, block: int, tops: tuple[Vector, Vector]) -> None:
     into.largest[score, 0, block] = largest(tops[0])
     into.largest[score, 1, block] = largest(tops[1])
+
+
+@Task
+def _take_in(block: int, worker: int, losses: Array, into: Derivatives) -> None:
+    """Sum one block of losses that were evaluated elsewhere, and note its largest derivatives."""
+    start, stop, zero = block * BLOCK, min((block + 1) * BLOCK, len(losses)), splat(0.0, LANES)
+    add_terms(losses[start:stop], into.losses[worker])
+    for k in range(len(into.gradients)):
+        gradients, hessians = zero, zero
+        for row in range(start, stop, LANES):
+            gradients = larger(magnitude(load(into.gradients[k], row, LANES)), gradients)
+            hessians = larger(load(into.hessians[k], row, LANES), hessians)
+        _note_largest(into, k, block, (gradients, hessians))
 
 
 @Task

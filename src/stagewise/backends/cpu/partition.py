@@ -28,12 +28,14 @@ class Partition(NamedTuple):
     order: Array  # (row, padded to whole blocks)
     spare: Array  # the same: where rows that go right wait
     bounds: Array  # (shard, node, 2): the start and stop of the node's rows in `order`
-    numbers: Array  # (row): its number in the whole table; empty if all rows are here
+    numbers: Array  # (row): by which it is sampled, if that is not its position here
 
 
 def allocate_partition(spec: TreeSpec, n_threads: int) -> Partition:
     n_rows = spec.global_rows.n_local
     numbers = np.empty(0) if spec.network.is_local else spec.global_rows.numbers()
+    if spec.queries is not None:
+        numbers = spec.queries
     per_thread = min(max(n_rows // (n_threads * _USUAL_SHARD_ROWS), 1), _MOST_SHARDS_PER_THREAD)
     n_shards = max(min(n_threads * per_thread, n_rows // _FEWEST_SHARD_ROWS), 1)
     shard_rows = round_up(-(-n_rows // n_shards), ROW_MULTIPLE)

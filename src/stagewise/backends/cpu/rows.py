@@ -9,7 +9,7 @@ from stagewise.backends.cpu import exponential, gradients, leaf_errors
 from stagewise.backends.cpu.blocks import allocate_by_row
 from stagewise.backends.cpu.growers import CpuGrowers
 from stagewise.backends.cpu.quantising import NO_LABELS, Statistics
-from stagewise.backends.interface import DigitSearch, Evaluate, ExponentialSums, Formula, HostLoss
+from stagewise.backends.interface import DigitSearch, Evaluate, ExponentialSums, Formula, HostArrays
 from stagewise.data.bins import ROW_BLOCK, Bins, DenseBins
 from stagewise.data.dataset import Dataset
 from stagewise.model.routing import router
@@ -50,8 +50,8 @@ class CpuRows:
     def bind_softmax_loss(self) -> Evaluate:
         return self._gradients.bind(gradients.softmax)
 
-    def bind_host_loss(self, loss: HostLoss) -> Evaluate:
-        return self._gradients.bind_host(loss)
+    def bind_host_loss(self, bind: Callable[[HostArrays], Step]) -> Evaluate:
+        return self._gradients.bind_host(bind)
 
     def bind_exponential_loss(self) -> Callable[[], ExponentialSums]:
         return exponential.bind_weights(self._by_row, self._class_weights, self.data, self.team)

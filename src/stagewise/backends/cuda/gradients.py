@@ -42,7 +42,7 @@ def pointwise(formula: Formula) -> Kernel:
         losses: DeviceArray,
         parameters: DeviceArray,
     ) -> None:
-        n_rows, terms = len(target), cuda.shared.array(TILE_ROWS, np.float64)
+        n_rows, terms = len(scores) // len(parameters), cuda.shared.array(TILE_ROWS, np.float64)
         room = cuda.shared.array(THREADS, np.int64)
         for start in tile_starts(n_rows):
             stop = min(start + TILE_ROWS, n_rows)
@@ -50,9 +50,10 @@ def pointwise(formula: Formula) -> Kernel:
                 top_gradient = top_hessian = 0.0
                 for row in thread_items(start, stop):
                     at, weight = k * n_rows + row, weight_of(weights, row)
-                    loss, gradient, hessian = compiled(
-                        np.float64(target[row]), scores[at], parameters[k]
-                    )
+                    y = float(target[at if len(target) > n_rows else row])
+                    if y != y:
+                        y = weight = 0.0
+                    loss, gradient, hessian = compiled(y, scores[at], parameters[k])
                     terms[row - start] = weight * loss
                     gradients[at], hessians[at] = weight * gradient, weight * hessian
                     top_gradient = max(top_gradient, abs(weight * gradient))

@@ -19,7 +19,7 @@ from stagewise.backends.interface import (
     Evaluate,
     ExponentialSums,
     Formula,
-    HostLoss,
+    HostArrays,
 )
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
@@ -35,7 +35,8 @@ class CudaRows:
     def __init__(self, data: Dataset, bins: DeviceBins, n_scores: int, team: Team) -> None:
         self.data, self.team, self._bins, self._n_scores = data, team, bins, n_scores
         self._n_rows, self._n_blocks = data.n_rows, device.blocks_for(data.n_rows)
-        self._target, self._weights = device.upload(data.target.values), _by_row(data.weights, 1)
+        self._targets = device.upload(data.target.by_score.ravel())  # (1 or score, row)
+        self._target, self._weights = self._targets[: data.n_rows], _by_row(data.weights, 1)
         self._scores = device.empty(n_scores * data.n_rows, np.float64)  # (score, row)
         self._largest = np.zeros((n_scores, 2, 1))  # as in `Sums`
         self._values, self._prefixes, self._tallies = Mailbox(float), Mailbox(np.uint64), Tallies()
@@ -68,8 +69,8 @@ class CudaRows:
     def bind_softmax_loss(self) -> Evaluate:
         return self._bind_loss(gradients.softmax)
 
-    def bind_host_loss(self, loss: HostLoss) -> Evaluate:
-        raise ValueError("device='cuda' cannot run a custom loss, which is Python: use the 'cpu'.")
+    def bind_host_loss(self, bind: Callable[[HostArrays], Step]) -> Evaluate:
+        raise ValueError("device='cuda' cannot run a loss that is evaluated on the host.")
 
     def bind_exponential_loss(self) -> Callable[[], ExponentialSums]:
         weights, n_tiles, logs = self.data.weights, count_tiles(self._n_rows), self._class_weights
@@ -133,7 +134,7 @@ class CudaRows:
 
     def _bind_loss(self, kernel: Kernel, *parameters: DeviceArray) -> Evaluate:
         losses, largest = ExactSum(), device.empty(self._largest.size, np.float64)
-        arrays = (self._target, self._weights, self._scores, *self._derivatives, largest)
+        arrays = (self._targets, self._weights, self._scores, *self._derivatives, largest)
 
         def evaluate() -> float:
             device.clear(largest, self._largest.size)

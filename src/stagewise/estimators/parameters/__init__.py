@@ -16,6 +16,8 @@ from stagewise.estimators.parameters.gradient import (
     GradientClassifierParameters,
     GradientParameters,
     GradientRegressorParameters,
+    RankerParameters,
+    SurvivalParameters,
 )
 
 # In the order of the documentation.
@@ -25,5 +27,7 @@ GROUPS: list[Group] = groups_of(
     GradientParameters,
     GradientClassifierParameters,
     GradientRegressorParameters,
+    RankerParameters,
+    SurvivalParameters,
     AdaBoostParameters,
 )

@@ -67,7 +67,7 @@ class GradientParameters(CommonParameters):
     monotonic_cst: Any = parameter(
         "Whether the score must fall (-1) or rise (1) with a column, or is free (0). Give a value "
         "for each column, or a dict by column. Not for unordered categories, exponential loss, "
-        "more than two classes or a list of quantiles.",
+        "or more than one score: several classes, targets or quantiles, or normal loss.",
         default=None,
         allowed=(LIST, MAPPING, None),
         option_note='A dict is JSON, such as {"age": 1, "price": -1}.',
@@ -102,7 +102,7 @@ class GradientClassifierParameters(GradientParameters, ClassParameters):
         allowed=(loss_names("classification"), USER_LOSS),
     )
     multiclass: str = parameter(
-        "Whether a round has one tree for all classes, or one for each.",
+        "Whether a round has one tree for all classes or labels, or one for each.",
         default="auto",
         allowed=("auto", "shared", "per_class"),
         plain="shared",
@@ -113,7 +113,8 @@ class GradientClassifierParameters(GradientParameters, ClassParameters):
 class GradientRegressorParameters(GradientParameters):
     loss: Any = parameter(
         'The loss to minimise. `"huber"`, `"log_cosh"` and `"absolute_error"` resist outliers. '
-        '`"poisson"`, `"gamma"` and `"tweedie"` have a log link.',
+        '`"poisson"`, `"gamma"` and `"tweedie"` have a log link. `"normal"` fits a mean and a '
+        'spread. Several targets take only `"squared_error"`.',
         option_note="Such as log_loss, huber, quantile or poisson; a wrong name lists them all.",
         default="squared_error",
         allowed=(loss_names("regression"), USER_LOSS),
@@ -136,4 +137,35 @@ class GradientRegressorParameters(GradientParameters):
         "is 1.5.",
         default=None,
         allowed=(reals("float in [1, 2]", "a number from 1 to 2", lambda v: 1 <= v <= 2), None),
+    )
+
+
+@parameter_group("Ranker")
+class RankerParameters(GradientParameters):
+    loss: str = parameter(
+        "The loss to minimise.",
+        default="lambdarank",
+        allowed=(loss_names("ranking"),),
+    )
+    ndcg_at: int = parameter(
+        "How many of a query's first rows count in NDCG. A warm start cannot change it.",
+        default=10,
+        allowed=(integers(1),),
+    )
+
+
+@parameter_group("Survival")
+class SurvivalParameters(GradientParameters):
+    loss: str = parameter(
+        'The loss to minimise. Under `"cox"` the score is the logarithm of a hazard ratio. Under '
+        '`"aft"`, for accelerated failure time, it is minus the logarithm of the median time.',
+        default="cox",
+        allowed=(loss_names("survival"),),
+    )
+    aft_scale: float | str = parameter(
+        'The scale of the logistic noise in the logarithm of a time, under `"aft"`. With '
+        '`"auto"`, trees are fitted at the likeliest scale for a model without them, and the '
+        "curves are then fitted to the trees.",
+        default="auto",
+        allowed=(POSITIVE, "auto"),
     )

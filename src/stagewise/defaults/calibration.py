@@ -1,0 +1,153 @@
+"""What rows that the trees never saw tell about a finished model's errors."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stagewise.backends.cpu.backend import CpuBackend
+from stagewise.boosting.averaging import AveragedRuns
+from stagewise.boosting.loop import Booster, boost
+from stagewise.boosting.problem import Problem
+from stagewise.boosting.results import Result
+from stagewise.boosting.run import Run
+from stagewise.boosting.settings import Settings
+from stagewise.boosting.validation import MOST_SHOWN_ROWS
+from stagewise.data.dataset import Dataset
+from stagewise.data.features import Features
+from stagewise.data.holdout import hold_out
+from stagewise.data.table import DenseTable
+from stagewise.data.targets import Numbers
+from stagewise.defaults.request import Request
+from stagewise.model.forest import Forest
+from stagewise.model.intervals import Intervals, spread_inputs
+from stagewise.objectives.metrics import weighted_quantile
+from stagewise.objectives.regression import Regression
+from stagewise.runtime.arrays import Array
+from stagewise.runtime.elementary import array_exp
+from stagewise.runtime.team import Team
+
+_MOST_ROWS, _MOST_FEATURES, _MOST_RANKS = 10_000, 64, 1999
+_N_FOLDS, _FEWEST_ROWS = 2, 60  # with fewer, every row's interval is as wide
+_LEAST_SIZE, _GREATEST_SIZE = 1e-3, 30  # of an error, over their mean
+_SPREAD = Settings(
+    loss="gamma",
+    n_classes=0,
+    n_estimators=100,
+    learning_rate=0.15,
+    init="prior",
+    criterion="newton",
+    max_depth=3,
+    max_leaf_nodes=None,
+    min_samples_leaf=1,
+    min_child_weight=10.0,
+    l2_regularization=10.0,
+    max_delta_step=3.0,
+    subsample=1.0,
+    max_features=0.5,
+    max_bins=255,
+    cuts="centred",
+    n_iter_no_change=6,
+    tol=1e-3,
+    random_state=0,
+    validation_fraction=1 / _N_FOLDS,
+)
+
+
+def calibrate(result: Result, booster: Booster, request: Request) -> Result:
+    """A default regressor with its baseline moved as its loss asks, and with intervals."""
+    objective, forest, data = result.settings.objective, result.model, request.data
+    assert isinstance(objective, Regression)
+    assert isinstance(forest, Forest)
+    # A target that never changed its sign, such as a count, is not taken across zero.
+    targets = data.target.by_score
+    signs = data.network.allreduce_max(np.array([(targets < 0).any(1), (targets > 0).any(1)]))
+    limits = np.where(signs, [[-np.inf], [np.inf]], 0.0)
+
+    def measure() -> tuple[Array, Intervals] | None:
+        if not (parts := booster.held_out(forest.n_rounds)):
+            return None
+        features = _telling_features(booster.problem, forest, request)
+        rows, scores = joined(parts, _MOST_ROWS, features)
+        shift = objective.calibration(rows.target.values, scores, rows.weights)
+        rows.table.gathered().matrix()[:, len(features) :] += shift
+        errors = rows.target.by_score.T - objective.centres(scores + shift)
+        spread, sizes = _fit_spread(rows, errors, booster.problem, request.team)
+        ranked = _ranked(errors / sizes[:, None], rows)
+        return shift, Intervals(features, spread, ranked, limits)
+
+    if not (found := data.network.broadcast(measure)):
+        return result
+    shift, intervals = found
+    model = replace(forest, baseline=forest.baseline + shift)
+    return replace(result, model=model, intervals=intervals)
+
+
+def _telling_features(problem: Problem, forest: Forest, request: Request) -> Array:
+    """Those that the trees used most. A column may also affect nothing but the noise."""
+    offered = problem.offered
+    if request.in_order and not request.validation:  # the held-out rows learnt their own features
+        offered = offered[offered < problem.features.n_columns]
+    gains = forest.importances(len(problem.features.sources))[offered]
+    return np.sort(offered[np.argsort(-gains, kind="stable")[:_MOST_FEATURES]])
+
+
+def joined(
+    parts: Sequence[tuple[Dataset, Array]], most_rows: int, features: Array
+) -> tuple[Dataset, Array]:
+    """A sample of scored rows, end to end, with their scores. Its table has the `spread_inputs`."""
+    samples, all_scores, tables = [], [], []
+    for data, scores in parts:
+        # First as a cluster gathers them. The scores travel with their rows as an offset.
+        sample = replace(data, offset=scores, bins=None).sample(MOST_SHOWN_ROWS)
+        samples.append(sample := sample.sample(most_rows // len(parts)))
+        assert sample.offset is not None
+        all_scores.append(sample.offset)
+        tables.append(spread_inputs(sample.table.gathered(), features, sample.offset, slice(None)))
+    by_row: dict[str, Any] = {
+        name: np.concatenate([getattr(each, name) for each in samples])
+        for name in ("counts", "weights", "originals", "evidence")
+        if getattr(samples[0], name) is not None
+    }
+    target = samples[0].target.with_values(np.concatenate([each.target.values for each in samples]))
+    data = Dataset(DenseTable((np.concatenate(tables),)), target, **by_row)
+    return data, np.concatenate(all_scores)
+
+
+def _fit_spread(rows: Dataset, errors: Array, like: Problem, team: Team) -> tuple[Forest, Array]:
+    """A model of the size of a row's errors; and (rows), each one's size from the other folds."""
+    usual = rows.target_means(np.abs(errors))
+    sizes = np.nansum(np.abs(errors) / np.where(usual > 0, usual, 1), axis=1)
+    sizes /= np.maximum(np.count_nonzero(~np.isnan(errors), axis=1), 1)
+    if rows.n_distinct < _FEWEST_ROWS:
+        return Forest.of(np.zeros(1), 1, []), np.ones(rows.n_rows)
+    data = replace(rows, target=Numbers(sizes.clip(_LEAST_SIZE, _GREATEST_SIZE)))
+    features = Features(data.table.n_features)
+    whole = Problem(data, None, like.schema, features, features.usable, CpuBackend())
+    whole, runs, held = whole.binned(_SPREAD, team), [], []
+    for fold in range(_N_FOLDS):
+        sides = hold_out(data, "auto", _SPREAD.validation_fraction, 0, fold)
+        training, validation = map(whole.training.take, sides)
+        problem = replace(whole, training=training, validation=validation).for_run(_SPREAD, team)
+        runs.append(Run(problem, replace(_SPREAD, random_state=fold), Team(1)))
+        held.append(sides[1])
+    booster = AveragedRuns(runs, _N_FOLDS, features, team, None, same_rows=False)
+    forest = boost(booster).model
+    assert isinstance(forest, Forest)
+    for own, (_, logs) in zip(held, booster.held_out(forest.n_rounds), strict=True):
+        sizes[own] = array_exp(logs[:, 0])
+    return forest, sizes
+
+
+def _ranked(errors: Array, rows: Dataset) -> Array:
+    """(ranks, targets): each target's errors in order; or, of many or uneven rows, quantiles."""
+    known = ~np.isnan(errors)
+    evidence = np.ones(rows.n_rows) if rows.evidence is None else rows.evidence
+    n_ranks = min(round((evidence @ known).min()), _MOST_RANKS)
+    ranked = np.empty((n_ranks, errors.shape[1]))
+    for column, own, out in zip(errors.T, known.T, ranked.T if n_ranks else (), strict=False):
+        shares = np.arange(1, n_ranks + 1) / (n_ranks + 1)
+        weights = None if rows.weights is None else rows.weights[own]
+        out[:] = weighted_quantile(column[own], shares, weights)
+    return ranked

@@ -1,0 +1,72 @@
+"""What the regressor, the ranker and the survival model share."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from stagewise.data.dataset import Dataset
+from stagewise.estimators.base import BaseBoosting
+from stagewise.estimators.fitting import settings_for_loss
+from stagewise.estimators.lazy import by_partition
+from stagewise.estimators.parameters.declaring import parameters_of
+from stagewise.runtime.arrays import Array
+
+
+class NumericBoosting(BaseBoosting):
+    """A gradient booster whose predictions are numbers."""
+
+    @by_partition
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
+        """The prediction for each row. Under a log link, `offset` is added to its logarithm.
+
+        A ranker's is higher for a row that should come first. A survival model's is a risk, which
+        is higher for a sooner event.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            Of any kind that `fit` takes. A Dask collection gives a lazy Dask array.
+        offset : float or array-like, optional
+            As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+        Returns
+        -------
+        ndarray of shape (rows,), (rows, quantiles) or (rows, targets)
+
+        Examples
+        --------
+        >>> from stagewise import GradientBoostingRegressor
+        >>> X, y = [[0], [1], [2], [3]], [1, 1, 5, 5]
+        >>> model = GradientBoostingRegressor(n_estimators=100).fit(X, y)
+        >>> model.predict([[0], [3]]).round(1)
+        array([1., 5.])
+        """
+        model = self._model
+        return model.objective.predict(model.predict(X, offset, self.n_jobs, self.device))
+
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
+        """`predict` after each round.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            Of any kind that `fit` takes, but in memory.
+        offset : float or array-like, optional
+            As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+        Yields
+        ------
+        ndarray of shape (rows,), (rows, quantiles) or (rows, targets)
+
+        Examples
+        --------
+        >>> from stagewise import GradientBoostingRegressor
+        >>> X, y = [[0], [1], [2], [3]], [1, 1, 5, 5]
+        >>> model = GradientBoostingRegressor(n_estimators=100).fit(X, y)
+        >>> next(model.staged_predict([[0], [3]])).round(2)
+        array([2.87, 3.13])
+        """
+        stages = self._model.staged_scores(X, offset, self.n_jobs)
+        return map(self._model.objective.predict, stages)
+
+    def _own_settings(self, parameters: dict[str, Any], data: Dataset) -> dict[str, Any]:
+        return settings_for_loss(parameters, data, parameters_of(type(self)))

@@ -1,0 +1,71 @@
+"""Put the rows of each query in the order of their relevance."""
+
+from typing import Any
+
+import numpy as np
+
+from stagewise.backends.interface import Evaluate, Rows
+from stagewise.data.dataset import Dataset
+from stagewise.objectives.base import Objective
+from stagewise.objectives.lambdas import bind_lambdas
+from stagewise.objectives.metrics import Metric, metric
+from stagewise.objectives.ndcg import Queries
+from stagewise.runtime.arrays import Array
+
+_HIGHEST_GRADE = 31
+_RANKS_PER_CUTOFF, _FEWEST_RANKS = 3, 30  # rows just below the cutoff teach much about those above
+
+
+class LambdaRank(Objective):
+    """The loss is 1 - NDCG. `y` is (rows, 2), as in `Relevances`."""
+
+    name, task, parameter = "lambdarank", "ranking", "ndcg_at"
+    models_the_tail = True
+    runs_on_gpu = runs_on_cluster = False
+
+    def check_values(self, y: Array, argument: str) -> None:
+        if (y < 0).any():
+            raise ValueError(f"{argument} holds a negative relevance. Grades start at 0.")
+        if (y > _HIGHEST_GRADE).any():
+            raise ValueError(
+                f"{argument} holds the relevance {y.max():g}, past the limit of {_HIGHEST_GRADE}. "
+                "A row's gain is 2^relevance - 1, so give an amount as log2(1 + amount)."
+            )
+
+    def check_training(self, data: Dataset) -> None:
+        if self.count_outcomes(data):
+            return
+        if len(np.unique(data.target.values[:, 1])) == data.n_rows:
+            raise ValueError(
+                "Every query has one row, so there is nothing to rank. groups must give each "
+                "row's query."
+            )
+        raise ValueError("No query has rows of different relevance, so there is no order to learn.")
+
+    def automatic_settings(self, data: Dataset) -> dict[str, Any]:
+        return {"l2_regularization": 1.0, "max_delta_step": 3.0}
+
+    def count_outcomes(self, data: Dataset) -> float:
+        """The queries whose rows differ in relevance."""
+        grades, queries = data.target.values.T
+        _, firsts, query_of_row = np.unique(queries, return_index=True, return_inverse=True)
+        differs = grades != grades[firsts][query_of_row]
+        return len(np.unique(query_of_row[differs]))
+
+    def bind_gradients(self, rows: Rows) -> Evaluate:
+        n_ranks = max(_RANKS_PER_CUTOFF * self.value, _FEWEST_RANKS)
+        return rows.bind_host_loss(lambda arrays: bind_lambdas(arrays, rows, self.value, n_ranks))
+
+    def guess_is_best(self, data: Dataset) -> bool:
+        """A constant changes nothing."""
+        return True
+
+    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
+        """A constant stands for a random order."""
+        queries, both = Queries(y, weights), (scores[:, 0], np.zeros(len(y)))
+        cutoffs = dict.fromkeys([self.value, 1, 5])
+        found = [metric(f"ndcg_{k}", *(queries.ndcg(each, k) for each in both)) for k in cutoffs]
+        return [*found, metric("mrr", *map(queries.reciprocal_rank, both))]
+
+    def hardness(self, y: Array, scores: Array) -> Array:
+        return Queries(y, None).displacements(scores[:, 0])

@@ -1,0 +1,166 @@
+"""Several targets at once: the sum of their losses, with a score for each."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, xlogy
+
+from stagewise.backends.interface import Evaluate, Rows
+from stagewise.data.dataset import Dataset
+from stagewise.objectives.base import Objective
+from stagewise.objectives.classification import LogLoss
+from stagewise.objectives.metrics import Metric, metric, regression_metrics, roc_auc
+from stagewise.objectives.regression import Regression
+from stagewise.objectives.spread import mean_and_spread
+from stagewise.runtime.arrays import Array
+from stagewise.runtime.elementary import array_log
+from stagewise.runtime.vectors import Vector
+
+
+class _Several(Objective):
+    """`y` is (rows, targets), with NaN where one is missing."""
+
+    has_score_axis = models_the_tail = True
+    why_several_scores = "several targets"
+
+    def __init__(self, parameters: Mapping[str, Any], n_classes: int) -> None:
+        super().__init__(parameters, n_classes)
+        self.score_names = tuple(parameters["target_names"])
+        self.n_scores = len(self.score_names)
+
+    def check_training(self, data: Dataset) -> None:
+        present = data.network.allreduce_max((~np.isnan(data.target.values)).any(axis=0))
+        if not present.all():
+            name = self.score_names[present.argmin()]
+            raise ValueError(f"The target {name!r} is missing in every row of positive weight.")
+
+    def bind_gradients(self, rows: Rows) -> Evaluate:
+        inverse_units = 1 / np.array(self.units or [1.0] * self.n_scores)
+        return rows.bind_pointwise_loss(self.formula, inverse_units)
+
+    def guess_is_best(self, data: Dataset) -> bool:
+        return True
+
+    @staticmethod
+    def by_target(y: Array, predicted: Array, weights: Array | None) -> list[tuple[Any, ...]]:
+        """The same three for each target that any row has, in just the rows that have it."""
+        return [
+            (actual[known], own[known], None if weights is None else weights[known])
+            for actual, own, known in zip(y.T, predicted.T, ~np.isnan(y.T), strict=True)
+            if known.any()
+        ]
+
+
+class SeveralNumbers(_Several, Regression):
+    """Squared error, with each target in units of its standard deviation."""
+
+    exact_leaves = True
+    takes_trend = False
+
+    @staticmethod
+    def formula(y: Vector, f: Vector, inverse_unit: float) -> tuple[Vector, Vector, float]:
+        error = (f - y) * inverse_unit
+        return 0.5 * error * error, error, 1.0
+
+    def automatic_settings(self, data: Dataset) -> dict[str, Any]:
+        units = tuple(mean_and_spread(data)[1].tolist())
+        return super().automatic_settings(data) | {"score_units": units}
+
+    def first_guess(self, data: Dataset) -> Array:
+        return mean_and_spread(data)[0]
+
+    def predict(self, scores: Array) -> Array:
+        return scores
+
+    def centres(self, scores: Array) -> Array:
+        return scores
+
+    def export(self, add: Any, scores: Any) -> Any:
+        return scores
+
+    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
+        rmses = [regression_metrics(*each)[0] for each in self.by_target(y, scores, weights)]
+        ratios = np.array([each.model / each.baseline for each in rmses if each.baseline] or [0.0])
+        return [
+            metric("scaled_rmse", float(ratios.mean()), 1.0),
+            metric("r2", float(1 - np.square(ratios).mean()), 0.0),
+        ]
+
+    def share_explained(self, y: Any, predicted: Array, weights: Any) -> float:
+        """The mean of the targets' R²."""
+        r2 = super().share_explained
+        return float(np.mean([r2(*each) for each in self.by_target(y, predicted, weights)]))
+
+    def hardness(self, y: Array, scores: Array) -> Array:
+        return np.sqrt(np.nansum(np.square((y - scores) / self.units), axis=1))
+
+
+class SeveralLabels(_Several):
+    """Logistic loss, for labels of which a row may have any number."""
+
+    task = "classification"
+    bounded_gradient = True
+    formula = staticmethod(LogLoss.formula)
+
+    def ignored_parameters(self) -> dict[str, tuple[Any, ...]]:
+        return {"class_weight": (None,)}
+
+    def automatic_settings(self, data: Dataset) -> dict[str, Any]:
+        return super().automatic_settings(data) | {"max_delta_step": 3.0}
+
+    def first_guess(self, data: Dataset) -> Array:
+        """The log-odds. A label that no row has, or lacks, counts as in half a row."""
+        least = 0.5 / max(data.n_distinct, 2)
+        shares = data.target_means(data.target.values)
+        shares = np.where(shares > 0, np.where(shares < 1, shares, 1 - least), least)
+        return array_log(shares / (1 - shares))
+
+    def guess_is_best(self, data: Dataset) -> bool:
+        return data.offset is None
+
+    def predict(self, scores: Array) -> Array:
+        return expit(scores)
+
+    def export(self, add: Any, scores: Any) -> Any:
+        return add("Reciprocal", add("Exp", scores * -1.0) + 1.0)
+
+    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
+        labels = self.by_target(y, scores, weights)
+        known = ~np.isnan(y) * (np.ones((len(y), 1)) if weights is None else weights[:, None])
+        shares = np.nansum(y * known, axis=0) / np.maximum(known.sum(axis=0), 1e-300)
+        both = (self.predict(scores), np.broadcast_to(shares, y.shape))
+        losses = [np.average(_log_losses(y, each), weights=known) for each in both]
+        wrong = [(y == 0) & (each > 0.5) | (y == 1) & (each <= 0.5) for each in both]
+        found = [
+            metric("log_loss", *map(float, losses)),
+            metric("label_accuracy", *(float(np.average(~each, weights=known)) for each in wrong)),
+            metric("exact_match", *(exact_match(each, weights) for each in wrong)),
+        ]
+        areas = [roc_auc(own.astype(int), *rest) for own, *rest in labels if np.ptp(own)]
+        return [*found, metric("mean_roc_auc", float(np.mean(areas)), 0.5)] if areas else found
+
+    def hardness(self, y: Array, scores: Array) -> Array:
+        return np.nansum(np.abs(y - self.predict(scores)), axis=1)
+
+
+def exact_match(wrong: Array, weights: Array | None) -> float:
+    """The share of the rows with no label `wrong`."""
+    return float(np.average(~wrong.any(axis=1), weights=weights))
+
+
+def _log_losses(y: Array, positive: Array) -> Array:
+    return -xlogy(~np.isnan(y), np.maximum(np.where(y == 1, positive, 1 - positive), 1e-15))
+
+
+_BY_LOSS = {"squared_error": SeveralNumbers, "log_loss": SeveralLabels}
+
+
+def several_targets(parameters: Mapping[str, Any]) -> Objective:
+    loss = parameters["loss"]
+    if not (isinstance(loss, str) and loss in _BY_LOSS):
+        raise ValueError(
+            f"loss={loss!r} takes one target, but y has {len(parameters['target_names'])} "
+            "columns. Keep the default loss, or fit a model to each column."
+        )
+    return _BY_LOSS[loss](parameters, 0)

@@ -1,16 +1,32 @@
 """A model's metrics on labelled rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from stagewise.estimators import inputs
 from stagewise.estimators.internal import fitted_model, known_target
 from stagewise.objectives.metrics import Metric
+from stagewise.runtime.arrays import Array
+
+
+class Scored(NamedTuple):
+    """Labelled rows, as an objective's `metrics` takes them."""
+
+    y: Array  # a `Target`'s values
+    scores: Array  # (rows, scores)
+    weights: Array | None  # (rows)
+
+
+def scored(
+    model: Any, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None
+) -> Scored:
+    scores = fitted_model(model).predict(X, offset, model.n_jobs, model.device)
+    weights = inputs.read_weights(sample_weight, len(scores))
+    return Scored(known_target(model, y, groups, len(scores)), scores, weights)
 
 
 def evaluate(
     model: Any, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None
 ) -> list[Metric]:
-    trained = fitted_model(model)
-    scores = trained.predict(X, offset, model.n_jobs, model.device)
-    weights = inputs.read_weights(sample_weight, len(scores))
-    return trained.objective.metrics(known_target(model, y, groups, len(scores)), scores, weights)
+    return fitted_model(model).objective.metrics(
+        *scored(model, X, y, sample_weight, offset, groups)
+    )

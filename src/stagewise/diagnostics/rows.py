@@ -106,21 +106,28 @@ def margin_distribution(
     )
 
 
-def hardest_rows(model: Any, X: Any, y: Any, n: int | None = None, *, offset: Any = None) -> Array:
+def hardest_rows(
+    model: Any, X: Any, y: Any, n: int | None = None, *, groups: Any = None, offset: Any = None
+) -> Array:
     """Positions of the rows that boosting weighs most, hardest first: candidates for wrong labels.
 
     A row's weight is its share of the exponential loss, or of the residuals' magnitude, averaged
     over the course of the fit. The last round alone would miss rows that were learnt by heart.
+
+    In ranking it is the DCG that the row's rank gains or loses against the best order, and in
+    survival the size of its martingale residual.
 
     Parameters
     ----------
     model : fitted estimator
     X : table of shape (rows, columns)
         Of any kind that `fit` takes, but in memory.
-    y : array-like of shape (rows,)
-        The true targets.
+    y : array-like or frame
+        The true targets, as in `fit`.
     n : int, optional
         How many to give. By default, all.
+    groups : array-like of shape (rows,), optional
+        Each row's query, which a ranker needs.
     offset : float or array-like, optional
         As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
 
@@ -136,9 +143,11 @@ def hardest_rows(model: Any, X: Any, y: Any, n: int | None = None, *, offset: An
     >>> diagnostics.hardest_rows(model, X, [1, 1, 50, 5], n=1)
     array([2])
     """
-    objective, totals = fitted_model(model).objective, np.zeros(())
+    objective, totals, target = fitted_model(model).objective, np.zeros(()), None
     for scores in _scores_after(model, X, offset, _spread(model.n_estimators_, _STAGES)):
-        weights = objective.hardness(known_target(model, y, None, len(scores)), scores)
+        if target is None:
+            target = known_target(model, y, groups, len(scores))
+        weights = objective.hardness(target, scores)
         totals = totals + weights / (weights.sum() or 1)
     return np.argsort(-totals, kind="stable")[:n]
 
@@ -146,7 +155,7 @@ def hardest_rows(model: Any, X: Any, y: Any, n: int | None = None, *, offset: An
 def _margins(model: Any, X: Any, y: Any, offset: Any, rounds: Sequence[int]) -> Iterator[Array]:
     settings = fitted_model(model).settings
     if not settings.n_classes:
-        raise ValueError("Margins need a classifier.")
+        raise ValueError("Margins need a classifier whose y is one column of classes.")
     for number, scores in zip(rounds, _scores_after(model, X, offset, rounds), strict=True):
         labels = known_target(model, y, None, len(scores))
         if settings.algorithm == "discrete" and number:

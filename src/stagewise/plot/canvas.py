@@ -1,9 +1,30 @@
 """What all plots share."""
 
+from collections.abc import Sequence
 from typing import Any
 from unicodedata import east_asian_width
 
+import numpy as np
 from matplotlib.axes import Axes
+
+from stagewise.estimators.fitted_model import FittedModel
+from stagewise.estimators.internal import fitted_model
+from stagewise.runtime.arrays import Array
+
+MOST_CURVES = 6  # that a reader can tell apart
+
+_MODELS = {
+    "regression": "a regressor",
+    "classification": "a classifier",
+    "ranking": "a ranker",
+    "survival": "a survival model",
+}
+_USUAL_PLOTS = {
+    "regression": "predicted_against_actual",
+    "classification": "calibration",
+    "ranking": "ndcg_by_cutoff",
+    "survival": "survival_curves",
+}
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
@@ -23,3 +44,33 @@ def literal(value: Any, most: int = 32) -> str:
     if len(text) > most:
         text = f"{text[: most * 2 // 3]}…{text[-(most // 3) :]}"
     return text.replace("$", r"\$")
+
+
+def legend(ax: Axes, handles: Sequence[Any], names: Sequence[Any], **options: Any) -> None:
+    """Of the user's names. The space keeps Matplotlib from hiding one that starts with `_`."""
+    labels = [f" {literal(name)}" for name in names]
+    ax.legend(handles, labels, frameon=False, fontsize="small", **options)
+
+
+def require_task(model: Any, task: str) -> None:
+    if (own := fitted_model(model).objective.task) != task:
+        raise ValueError(
+            f"This plot needs {_MODELS[task]}. For {_MODELS[own]}, see plot.{_USUAL_PLOTS[own]}."
+        )
+
+
+def title_of_target(model: Any, position: int | None) -> str:
+    """Empty, unless it is one of several."""
+    names = fitted_model(model).settings.target_names
+    return literal(names[position]) if names and position is not None else ""
+
+
+def evenly(values: Array, most: int) -> Array:
+    """At most so many of them, evenly spaced from the first to the last."""
+    return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
+
+
+def score_labels(trained: FittedModel) -> Sequence[str]:
+    """Of the scores that are not classes, if there are several. The user's own stay as they are."""
+    own = [name.replace("_", " ") for name in trained.objective.score_names]
+    return trained.settings.target_names or own

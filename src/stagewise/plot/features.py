@@ -1,6 +1,7 @@
 """What a model makes of its columns."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,15 +12,29 @@ from stagewise.data.columns import code_cells
 from stagewise.data.fields import Field, level_in_words
 from stagewise.data.recipes import DAY
 from stagewise.data.table import DenseTable, Piece, SparseTable
+from stagewise.diagnostics.targets import target_position
 from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.offsets import read_offset
 from stagewise.explain.conditions import time_in_words
-from stagewise.plot.canvas import axes, literal
+from stagewise.objectives.normal import Normal
+from stagewise.plot.canvas import MOST_CURVES, axes, legend, literal, score_labels
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
-_SAMPLE_ROWS, _POINTS, _LEVELS, _CURVES = 400, 30, 15, 6
+_SAMPLE_ROWS, _POINTS, _LEVELS = 400, 30, 15
 _ORDINARY_SECONDS, _TIME_TICKS = 250 * 365 * DAY, 6  # the first, on either side of 1970
+_MEANINGS = {
+    "regression": "mean prediction",
+    "classification": "mean probability",
+    "ranking": "mean score (higher ranks first)",
+    "survival": "mean risk (higher is sooner)",
+}
+
+
+class _Curves(NamedTuple):
+    values: Array  # (points, curves)
+    names: Sequence[Any]  # for the legend, if it needs one
+    meaning: str
 
 
 def importances(model: Any, top: int = 20, *, ax: Axes | None = None) -> Axes:
@@ -53,7 +68,15 @@ def importances(model: Any, top: int = 20, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def effect(model: Any, X: Any, feature: Any, *, offset: Any = None, ax: Axes | None = None) -> Axes:
+def effect(
+    model: Any,
+    X: Any,
+    feature: Any,
+    *,
+    target: Any = None,
+    offset: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
     """The mean prediction over a sample of `X`, with one column set to each value in turn.
 
     Parameters
@@ -63,6 +86,8 @@ def effect(model: Any, X: Any, feature: Any, *, offset: Any = None, ax: Axes | N
         Of any kind that `fit` takes, but in memory.
     feature : str or int
         The column's name or position.
+    target : str or int, optional
+        The name or position of one of several. By default, the six that change most.
     offset : float or array-like, optional
         As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
     ax : matplotlib.axes.Axes, optional
@@ -82,6 +107,7 @@ def effect(model: Any, X: Any, feature: Any, *, offset: Any = None, ax: Axes | N
     """
     trained = fitted_model(model)
     schema, table = trained.fitted.schema, trained.columns_of(X)
+    position = target_position(model, target)
     (column,) = schema.positions([feature], "feature")
     if column in schema.embeddings:
         raise ValueError(f"{schema.labels[column]!r} is an embedding, and has no one axis to plot.")
@@ -90,25 +116,12 @@ def effect(model: Any, X: Any, feature: Any, *, offset: Any = None, ax: Axes | N
         offset = read_offset(offset, "offset", table.n_rows)[sample]
     table, field = table.take(sample), schema.fields[column]
     grid = _grid(table.block(np.array([column]), slice(None))[0], field.kind)
-    curves = np.array(
-        [
-            _mean_prediction(model, _with_value(table, column, field, value), offset)
-            for value in grid
-        ]
-    )
-    names = _curve_names(model)
-    shown = (
-        np.sort(np.argsort(-np.ptp(curves, axis=0), kind="stable")[:_CURVES])
-        if len(names) > 2 or not trained.settings.n_classes
-        else [1]
-    )
+    means = [_mean_prediction(model, _with_value(table, column, field, at), offset) for at in grid]
+    curves, names, meaning = _curves_to_show(model, np.array(means), position)
 
     ax, name = axes(ax), literal(schema.labels[column], 48)
-    meaning = "mean probability" if trained.settings.n_classes else "mean prediction"
-    if trained.settings.n_classes == 2:
-        meaning += f" of {literal(names.pop(), 20)}"
     if field.kind == Kind.CATEGORY:
-        lines = [ax.plot(curves[:, at], range(len(grid)), "o")[0] for at in shown]
+        lines = ax.plot(curves, range(len(grid)), "o")
         ax.set_yticks(
             range(len(grid)),
             [literal(level_in_words(field, code)) for code in grid],
@@ -117,12 +130,10 @@ def effect(model: Any, X: Any, feature: Any, *, offset: Any = None, ax: Axes | N
         ax.grid(axis="y", alpha=0.3)
     else:
         x = _lay_out_times(ax, grid) if field.kind == Kind.TIME else grid
-        lines = [ax.plot(x, curves[:, at], marker="o" if len(grid) < 10 else "")[0] for at in shown]
+        lines = ax.plot(x, curves, marker="o" if len(grid) < 10 else "")
         ax.set(ylabel=meaning, title=name)
-    if len(names) > 1:
-        ax.legend(
-            lines, [" " + literal(names[at]) for at in shown], frameon=False, fontsize="small"
-        )
+    if names:
+        legend(ax, lines, names)
     return ax
 
 
@@ -166,11 +177,25 @@ def _mean_prediction(model: Any, columns: Piece, offset: Array | None) -> Array:
     trained = fitted_model(model)
     table = trained.fitted.features.extend(columns, Team(1)).gathered()
     scores = trained.offset(offset, table) + trained.predictor.predict(table, model.n_jobs)
-    return np.atleast_1d(trained.objective.predict(scores).mean(axis=0))
+    predicted = trained.objective.predict(scores)
+    if isinstance(trained.objective, Normal):
+        predicted = predicted[:, None] + np.outer(trained.objective.spreads(scores), [0, 1, -1])
+    return np.atleast_1d(predicted.mean(axis=0))
 
 
-def _curve_names(model: Any) -> list[Any]:
-    objective = fitted_model(model).objective
-    if objective.n_classes:
-        return list(model.classes_)
-    return [name.replace("_", " ") for name in objective.score_names] or ["prediction"]
+def _curves_to_show(model: Any, means: Array, position: int | None) -> _Curves:
+    """`means` is (points, outputs), and `position` is that of the one target asked for."""
+    trained = fitted_model(model)
+    objective, meaning = trained.objective, _MEANINGS[trained.objective.task]
+    names = model.classes_ if objective.n_classes else score_labels(trained)
+    if objective.n_classes == 2:
+        position = 1
+    if position is not None:
+        return _Curves(means[:, [position]], [], f"{meaning} of {literal(names[position], 20)}")
+    if isinstance(objective, Normal):
+        return _Curves(means, ["mean", "+ 1 standard deviation", "− 1 standard deviation"], meaning)
+    if trained.settings.target_names and objective.task == "regression":  # each has its own unit
+        means = (means - means.mean(axis=0)) / objective.units
+        meaning = "change, in standard deviations of the target"
+    shown = np.sort(np.argsort(-np.ptp(means, axis=0), kind="stable")[:MOST_CURVES])
+    return _Curves(means[:, shown], [names[at] for at in shown] if len(names) > 1 else [], meaning)

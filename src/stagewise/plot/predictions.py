@@ -1,21 +1,38 @@
 """Predictions against the truth."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
-from stagewise.estimators import inputs
+from stagewise.diagnostics.metrics import scored
+from stagewise.diagnostics.targets import known_values, target_position
 from stagewise.estimators.internal import fitted_model
-from stagewise.plot.canvas import axes, literal
+from stagewise.plot.canvas import axes, literal, require_task, title_of_target
 from stagewise.runtime.arrays import Array
 
 _MOST_CLASSES, _MOST_ANNOTATED, _MOST_POINTS = 40, 12, 3000
 
 
+class _Decisions(NamedTuple):
+    """A classifier's. Of several labels, each that is known in a row is one decision."""
+
+    probabilities: Array  # (decisions, classes)
+    labels: Array  # (decisions): the position of the true class
+    classes: Array
+    title: str
+
+
 def calibration(
-    model: Any, X: Any, y: Any, n_bins: int = 10, *, offset: Any = None, ax: Axes | None = None
+    model: Any,
+    X: Any,
+    y: Any,
+    n_bins: int = 10,
+    *,
+    target: Any = None,
+    offset: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """How often predictions come true, against their probability, in bins of equal size.
 
@@ -26,10 +43,12 @@ def calibration(
     model : fitted classifier
     X : table of shape (rows, columns)
         Of any kind that `fit` takes, but in memory.
-    y : array-like of shape (rows,)
+    y : array-like of shape (rows,) or (rows, labels)
         The true labels.
     n_bins : int, default=10
         The most points on the curve.
+    target : str or int, optional
+        The name or position of one of several. By default, all of them together.
     offset : float or array-like, optional
         As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
     ax : matplotlib.axes.Axes, optional
@@ -47,7 +66,7 @@ def calibration(
     >>> plot.calibration(model, X, y).get_xlabel()
     'predicted probability of yes'
     """
-    probabilities, labels = _probabilities_and_labels(model, X, y, offset)
+    probabilities, labels, classes, title = _decisions(model, X, y, target, offset)
     binary = probabilities.shape[1] == 2
     claimed = np.ones(len(labels), int) if binary else probabilities.argmax(axis=1)
     stated = probabilities[np.arange(len(labels)), claimed]
@@ -59,12 +78,14 @@ def calibration(
         "o-",
     )
     ax.plot([0, 1], [0, 1], color="gray", linestyle=":")
-    subject = literal(model.classes_[1]) if binary else "the likeliest class"
-    ax.set(xlabel=f"predicted probability of {subject}", ylabel="share that came true")
+    subject = literal(classes[1]) if binary else "the likeliest class"
+    ax.set(xlabel=f"predicted probability of {subject}", ylabel="share that came true", title=title)
     return ax
 
 
-def confusion(model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None = None) -> Axes:
+def confusion(
+    model: Any, X: Any, y: Any, *, target: Any = None, offset: Any = None, ax: Axes | None = None
+) -> Axes:
     """Rows by actual and predicted class, for at most the 40 commonest classes.
 
     Parameters
@@ -72,8 +93,10 @@ def confusion(model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None
     model : fitted classifier
     X : table of shape (rows, columns)
         Of any kind that `fit` takes, but in memory.
-    y : array-like of shape (rows,)
+    y : array-like of shape (rows,) or (rows, labels)
         The true labels.
+    target : str or int, optional
+        The name or position of one of several. By default, all of them together.
     offset : float or array-like, optional
         As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
     ax : matplotlib.axes.Axes, optional
@@ -91,8 +114,8 @@ def confusion(model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None
     >>> plot.confusion(model, X, y).get_ylabel()
     'actual'
     """
-    probabilities, labels = _probabilities_and_labels(model, X, y, offset)
-    sizes = np.bincount(labels, minlength=len(model.classes_))
+    probabilities, labels, classes, title = _decisions(model, X, y, target, offset)
+    sizes = np.bincount(labels, minlength=len(classes))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
     predicted = probabilities.argmax(axis=1)
     counts = np.array(
@@ -100,7 +123,7 @@ def confusion(model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None
     )
     shares = counts / np.maximum(sizes[shown, None], 1)
 
-    ax, names = axes(ax, (6.4, 5.6)), [literal(each, 20) for each in model.classes_[shown]]
+    ax, names = axes(ax, (6.4, 5.6)), [literal(each, 20) for each in classes[shown]]
     image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.4, 0, 1))
     ax.figure.colorbar(image, ax=ax, label="share of the actual class", shrink=0.8)
     size = "medium" if len(shown) <= _MOST_ANNOTATED else "x-small"
@@ -111,7 +134,7 @@ def confusion(model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None
     )
     ax.set_xticks(range(len(shown)), names, fontsize=size, **slanted)
     ax.set_yticks(range(len(shown)), names, fontsize=size)
-    ax.set(xlabel="predicted", ylabel="actual")
+    ax.set(xlabel="predicted", ylabel="actual", title=title)
     if len(shown) > _MOST_ANNOTATED:
         return ax
     for row, column in np.argwhere(counts):
@@ -129,7 +152,7 @@ def confusion(model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None
 
 
 def predicted_against_actual(
-    model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None = None
+    model: Any, X: Any, y: Any, *, target: Any = None, offset: Any = None, ax: Axes | None = None
 ) -> Axes:
     """A regressor's predictions, for a sample of the rows. Of several quantiles, the middle one.
 
@@ -138,8 +161,10 @@ def predicted_against_actual(
     model : fitted regressor
     X : table of shape (rows, columns)
         Of any kind that `fit` takes, but in memory.
-    y : array-like of shape (rows,)
+    y : array-like of shape (rows,) or (rows, targets)
         The true targets.
+    target : str or int, optional
+        The name or position of one of several. By default, all of them, each standardised.
     offset : float or array-like, optional
         As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
     ax : matplotlib.axes.Axes, optional
@@ -157,20 +182,35 @@ def predicted_against_actual(
     >>> plot.predicted_against_actual(model, X, y).get_xlabel()
     'predicted'
     """
-    predicted = model.predict(X, offset=offset)
-    predicted = predicted if predicted.ndim == 1 else predicted[:, predicted.shape[1] // 2]
-    actual = inputs.read_values(y, "y", len(predicted))
+    require_task(model, "regression")
+    trained, position = fitted_model(model), target_position(model, target)
+    actual, scores, _ = scored(model, X, y, offset=offset)
+    predicted, unit, title = trained.objective.predict(scores), "", title_of_target(model, position)
+    if trained.settings.target_names:
+        known = known_values(model, actual, position)
+        if position is None:
+            centres, units = predicted.mean(axis=0), trained.objective.units
+            actual, predicted = (actual - centres) / units, (predicted - centres) / units
+            unit, title = ", standardised", f"all {actual.shape[1]:,} targets"
+        actual, predicted = actual[known], predicted[known]
+    elif predicted.ndim == 2:
+        predicted = predicted[:, predicted.shape[1] // 2]
     rows = np.random.default_rng(0).permutation(len(actual))[:_MOST_POINTS]
     ax = axes(ax)
     ax.scatter(predicted[rows], actual[rows], s=8, alpha=0.35, linewidths=0)
     ax.axline((actual[0], actual[0]), slope=1, color="gray", linestyle=":")
-    ax.set(xlabel="predicted", ylabel="actual")
+    ax.set(xlabel=f"predicted{unit}", ylabel=f"actual{unit}", title=title)
     return ax
 
 
-def _probabilities_and_labels(model: Any, X: Any, y: Any, offset: Any) -> tuple[Array, Array]:
-    if not fitted_model(model).settings.n_classes:
-        raise ValueError("This plot needs a classifier.")
-    probabilities = model.predict_proba(X, offset=offset)
-    labels = inputs.read_labels(y, "y", len(probabilities))
-    return probabilities, inputs.number_classes(labels, model.classes_, "y")
+def _decisions(model: Any, X: Any, y: Any, target: Any, offset: Any) -> _Decisions:
+    require_task(model, "classification")
+    trained, position = fitted_model(model), target_position(model, target)
+    labels, scores, _ = scored(model, X, y, offset=offset)
+    probabilities = trained.objective.predict(scores)
+    if not trained.settings.target_names:
+        return _Decisions(probabilities, labels, model.classes_, "")
+    known = known_values(model, labels, position)
+    title = title_of_target(model, position) or f"all {labels.shape[1]:,} labels"
+    both = np.c_[1 - probabilities[known], probabilities[known]]
+    return _Decisions(both, labels[known].astype(int), np.arange(2), title)

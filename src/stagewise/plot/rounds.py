@@ -32,13 +32,14 @@ def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
     >>> plot.learning_curves(model).get_ylabel()
     'loss'
     """
-    history = fitted_model(model).fitted.result.history
+    history, objective = fitted_model(model).fitted.result.history, fitted_model(model).objective
     ax = axes(ax)
     ax.plot(history["round"], history["train_loss"], label="training")
     if not np.isnan(history["validation_loss"]).all():
         ax.plot(history["round"], history["validation_loss"], label="validation")
         ax.axvline(model.n_estimators_, color="gray", linestyle=":", label="round kept")
-    ax.set(xlabel="round", ylabel="loss")
+    loss = f"1 − NDCG@{objective.value}" if objective.task == "ranking" else "loss"
+    ax.set(xlabel="round", ylabel=loss)
     ax.legend(frameon=False)
     return ax
 

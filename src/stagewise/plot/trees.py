@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.internal import fitted_model
 from stagewise.explain.conditions import Describer
 from stagewise.explain.dump import Node, tree_nodes
-from stagewise.plot.canvas import axes, literal
+from stagewise.plot.canvas import axes, literal, score_labels
 
 
 def tree(model: Any, index: int = 0, max_depth: int = 3, *, ax: Axes | None = None) -> Axes:
@@ -80,7 +81,7 @@ def tree(model: Any, index: int = 0, max_depth: int = 3, *, ax: Axes | None = No
         ax.text(
             node.depth,
             heights[node.node],
-            _caption(node, trained.fitted.classes, inner),
+            _caption(node, trained, inner),
             ha="center",
             va="center",
             fontsize=8,
@@ -91,11 +92,23 @@ def tree(model: Any, index: int = 0, max_depth: int = 3, *, ax: Axes | None = No
     return ax
 
 
-def _caption(node: Node, classes: Any, inner: bool) -> str:
+def _caption(node: Node, trained: FittedModel, inner: bool) -> str:
     if node.value is None:
         condition = textwrap.fill(literal(node.condition, 78), 26)
         return condition if inner else f"{condition} …"
-    if len(node.value) == 1 or not len(classes):
-        return f"{', '.join(f'{each:+.3g}' for each in node.value[:4])}\nweight {node.cover:,.0f}"
-    best = int(np.argmax(node.value))
-    return f"{literal(classes[best], 20)} {node.value[best]:+.3g}\nweight {node.cover:,.0f}"
+    return f"{_leaf_in_words(node.value, node.tree, trained)}\nweight {node.cover:,.0f}"
+
+
+def _leaf_in_words(values: list[float], tree: int, trained: FittedModel) -> str:
+    """Of several classes, the one that gains most. Of several targets, the one that moves most."""
+    objective, classes = trained.objective, trained.fitted.classes
+    names = score_labels(trained)
+    if len(values) == 1 and len(names) > 1:  # each score has its own trees
+        return f"{literal(names[tree % len(names)], 20)} {values[0]:+.3g}"
+    if trained.settings.target_names:
+        most = int(np.argmax(np.abs(values) / (objective.units or 1)))
+        return f"{literal(names[most], 16)} {values[most]:+.3g}, …"
+    if len(values) > 1 and len(classes):
+        best = int(np.argmax(values))
+        return f"{literal(classes[best], 20)} {values[best]:+.3g}"
+    return ", ".join(f"{each:+.3g}" for each in values[:4])

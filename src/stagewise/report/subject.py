@@ -1,0 +1,55 @@
+"""What a report is about."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stagewise.diagnostics.intervals import attainable, interval_methods
+from stagewise.diagnostics.metrics import Scored
+from stagewise.diagnostics.targets import metrics_by_target
+from stagewise.estimators.fitted_model import FittedModel
+from stagewise.estimators.internal import fitted_model
+from stagewise.runtime.arrays import Array
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The arguments of `write_report`, and what several parts of the page need of them."""
+
+    model: Any
+    X: Any
+    y: Any
+    groups: Any
+    offset: Any
+    rows: Scored
+
+    @property
+    def trained(self) -> FittedModel:
+        return fitted_model(self.model)
+
+    @cached_property
+    def importances(self) -> Array:
+        """(columns). They are 0 for an `estimator=` that has none."""
+        return getattr(self.model, "feature_importances_", np.zeros(self.model.n_features_in_))
+
+    def strongest_columns(self, count: int) -> Array:
+        return np.argsort(-self.importances, kind="stable")[:count]
+
+    @cached_property
+    def target_metrics(self) -> list[dict[str, float]]:
+        return metrics_by_target(self.model, self.rows)
+
+    @cached_property
+    def ranked_targets(self) -> Array:
+        """Of several, those that the rows have, from the worst predicted to the best."""
+        metrics = self.target_metrics
+        merits = [each.get("r2", each.get("roc_auc", np.inf)) for each in metrics]
+        return np.array([at for at in np.argsort(merits, kind="stable") if metrics[at]], int)
+
+    @cached_property
+    def usual_coverage(self) -> float | None:
+        """90%, or less if the model held out too few rows for it. None without intervals."""
+        methods = interval_methods(self.model)
+        return attainable(self.model, methods[0], (0.9, 0.8, 0.5))[0] if methods else None

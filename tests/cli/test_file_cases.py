@@ -7,7 +7,6 @@ import json
 import warnings
 from pathlib import Path
 
-import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,26 +30,8 @@ AMOUNTS = TABLE.assign(y=TABLE.x + 3.0 * (TABLE.shop == "Köln")).reset_index(dr
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    def run(line):
-        quick = " --model m --n-estimators 5" if line.startswith("train") else ""
-        app((line + quick).split(), standalone_mode=False)
-        return capsys.readouterr()
-
-    monkeypatch.chdir(tmp_path)
-    return run
-
-
-@pytest.fixture
 def predict(run):
     return lambda line: pd.read_csv(io.StringIO(run(f"predict m {line}").out)).prediction
-
-
-@pytest.fixture(scope="module")
-def scheduler():
-    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster:
-        yield cluster.scheduler_address
 
 
 @pytest.fixture(params=["here", "on a cluster"])

@@ -11,14 +11,17 @@ import dask.dataframe as dd
 import distributed
 import fsspec  # type: ignore[import-untyped]
 import numpy as np
+import pandas as pd  # type: ignore[import-untyped]
 import polars as pl
 import pyarrow.parquet  # type: ignore[import-untyped]
 
 from stagewise.cli.columns import CATEGORY
 from stagewise.cli.files.names import index_positions, matched_names
-from stagewise.cli.labelled import Labelled, account_for_unlabelled
+from stagewise.cli.labelled import Labelled, account_for_unlabelled, without_label
 from stagewise.cli.options import Reading
-from stagewise.cli.reading import Lesson, Roles, column_kinds, notes_on, without_empty
+from stagewise.cli.outcomes import outcome_frame
+from stagewise.cli.reading import Lesson, column_kinds, distinct_targets, notes_on, without_empty
+from stagewise.cli.roles import Roles
 from stagewise.cli.row_labels import may_number_rows, without_index
 from stagewise.distributed.cluster import Cluster
 from stagewise.estimators.inputs import MAX_CLASSES
@@ -49,31 +52,51 @@ def _copy_of_head(rows: Any, count: int) -> Any:
 
 
 def _read(pattern: str, reading: Reading, roles: Roles) -> Lesson:
-    path, target = Path(pattern), roles.special[0]
+    path = Path(pattern)
     if reading.na_values:
         raise ValueError("--na-values does not apply with --scheduler; store gaps as nulls.")
     frame, levels = _open(pattern)
     frame, features = _features(frame, levels, path, roles)
-    for name in filter(None, (target, roles.weight, roles.offset)):
+    for name in filter(None, (*roles.outcomes, roles.weight, roles.offset)):
         if str(frame[name].dtype).startswith("decimal"):
             frame[name] = frame[name].astype(np.float64)
-    labelled = frame[frame[target].notnull()]
-    labels = labelled[target].map_partitions(
-        lambda y: _copy_of_head(y.drop_duplicates(), MAX_CLASSES + 1)
-    )
+    y = _targets(frame, roles, path)
+    gaps = [y.isnull()] if y.ndim == 1 else [y[name].isnull() for name in y.columns]
+    unlabelled = without_label(gaps, roles, reading)
+    labelled = frame[~unlabelled]
+    labels = y[~unlabelled].map_partitions(_some_labels)
     examples = frame[list(features)].map_partitions(_copy_of_head, 1)
-    facts = (frame[target].size, labelled[[target, *features]].count(), labels, examples)
-    n_rows, counts, labels, examples = Cluster().compute(list(facts))
-    if n_unlabelled := int(n_rows - counts[target]):
-        account_for_unlabelled(n_unlabelled, path, target, "", reading)
+    facts = (unlabelled.size, unlabelled.sum(), labelled[list(features)].count(), labels, examples)
+    n_rows, n_unlabelled, counts, labels, examples = Cluster().compute(list(facts))
+    if n_unlabelled:
+        account_for_unlabelled(int(n_unlabelled), path, roles, "", reading)
         frame = labelled
-    filled = without_empty(counts[list(features)].to_dict())
-    columns: list[Any] = [name and frame[name] for name in roles[:4]]
-    data = Labelled(frame[filled], *columns)
+    filled = without_empty(counts.to_dict())
+    extras: list[Any] = [name and frame[name] for name in (roles.weight, roles.offset, roles.group)]
+    data = Labelled(frame[filled], _targets(frame, roles, path), *extras)
     kinds = column_kinds(pl.from_pandas(examples[filled]), features)
     distinct = np.asarray(labels.drop_duplicates())
     marked = [name for name in filled if features[name] == CATEGORY]
-    return Lesson(data, int(counts[target]), distinct, kinds, marked, notes_on(roles, reading))
+    notes = notes_on(roles, reading)
+    return Lesson(data, int(n_rows - n_unlabelled), distinct, kinds, marked, notes)
+
+
+def _targets(frame: Any, roles: Roles, path: Path) -> Any:
+    """A lazy `y`."""
+
+    def convert(rows: Any) -> Any:
+        return outcome_frame(pl.from_pandas(rows), roles, path).to_pandas().set_axis(rows.index)
+
+    if len(roles.outcomes) == 1:
+        return frame[roles.targets[0]]
+    names = ("time", "event") if roles.event else roles.targets
+    return frame[roles.outcomes].map_partitions(convert, meta=dict.fromkeys(names, np.float64))
+
+
+def _some_labels(y: Any) -> Any:
+    """The distinct targets of a partition, as far as it takes to tell that they are no classes."""
+    distinct = y.drop_duplicates() if y.ndim == 1 else pd.Series(distinct_targets(y.to_numpy()))
+    return _copy_of_head(distinct, MAX_CLASSES + 1)
 
 
 def _open(pattern: str) -> tuple[Any, list[str]]:

@@ -1,16 +1,20 @@
 """Read a whole file of labelled rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+import operator
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from stagewise.cli.columns import NUMBER, Interpreter
-from stagewise.cli.files.names import find_columns
+from stagewise.cli.columns import CATEGORY, NUMBER, Interpreter
 from stagewise.cli.options import Reading
+from stagewise.cli.outcomes import outcome_frame
+from stagewise.cli.roles import Roles
 from stagewise.cli.terminal import remark
+from stagewise.estimators.parameters.domains import either
 from stagewise.runtime.arrays import Array
 
 _NAMES_NOT_NUMBERS = r"(?i)^\s*(true|false|\d{16,})\s*$"  # as labels
@@ -18,51 +22,69 @@ _NAMES_NOT_NUMBERS = r"(?i)^\s*(true|false|\d{16,})\s*$"  # as labels
 
 class Labelled(NamedTuple):
     X: Any
-    y: Array
+    y: Any  # a column; or a frame, of several targets or of `time` and `event`
     sample_weight: Array | None = None
     offset: Array | None = None
     groups: Array | None = None
+
+    @property
+    def has_several_columns(self) -> bool:
+        return hasattr(self.y, "columns")
 
 
 def read_labelled(
     interpret: Interpreter,
     features: Mapping[str, str | None],
-    target: str,
+    roles: Roles,
     target_kind: str | None,
-    weight: str | None = None,
-    offset: str | None = None,
-    group: str | None = None,
 ) -> Labelled:
-    """The file must have been opened with all of these columns as needed."""
-    file = interpret.file
-    extras = {target: target_kind, weight: NUMBER, offset: NUMBER, group: "category"}
-    kinds = {name: kind for name, kind in (extras | dict(features)).items() if name is not None}
-    batches = list(interpret.batches(kinds))
-    if not batches:
-        raise ValueError(f"{file.path} has no rows.")
-    frame = pl.concat(batches, how="vertical_relaxed")
-    if (
-        target_kind is None
-        and frame[target].dtype == pl.String
-        and frame[target].alias("").str.contains(_NAMES_NOT_NUMBERS).any()
-    ):
-        kinds[target] = "category"
-    frame = interpret(frame, kinds)
-    unlabelled = is_missing(frame[target])
-    if unlabelled.any():
+    """The file must have been opened with all of these columns as needed.
+
+    `target_kind` is that of a `y` of one column. None leaves it to the cells.
+    """
+    path, weight, offset, group = interpret.file.path, roles.weight, roles.offset, roles.group
+    frame = _typed_rows(interpret, features, roles, target_kind)
+    has_one_column = len(roles.outcomes) == 1
+    y = frame[roles.targets[0]].to_frame() if has_one_column else outcome_frame(frame, roles, path)
+    if (unlabelled := without_label(list(map(is_missing, y)), roles, interpret.reading)).any():
         where = f", the first being data row {unlabelled.arg_true()[0] + 1:,}"
-        account_for_unlabelled(int(unlabelled.sum()), file.path, target, where, interpret.reading)
-        frame = frame.filter(~unlabelled)
-    for name in filter(None, (weight, offset)):
+        account_for_unlabelled(int(unlabelled.sum()), path, roles, where, interpret.reading)
+        frame, y = frame.filter(~unlabelled), y.filter(~unlabelled)
+    for name in filter(None, (weight, offset, group if roles.ranks else None)):
         if is_missing(frame[name]).any():
-            raise ValueError(f"Column {name!r} of {file.path} has a missing value.")
+            raise ValueError(f"Column {name!r} of {path} has a missing value.")
     return Labelled(
         pl.DataFrame([frame[name] for name in features]),
-        to_array(frame[target]),
+        to_array(y.to_series()) if has_one_column else y,
         to_array(frame[weight]) if weight else None,
         to_array(frame[offset]) if offset else None,
         _group_names(frame[group]) if group else None,
     )
+
+
+def _typed_rows(
+    interpret: Interpreter,
+    features: Mapping[str, str | None],
+    roles: Roles,
+    target_kind: str | None,
+) -> pl.DataFrame:
+    target, *others = roles.outcomes
+    outcomes = dict.fromkeys(roles.outcomes) if others else {target: target_kind}
+    extras = {roles.weight: NUMBER, roles.offset: NUMBER, roles.group: CATEGORY}
+    kinds = outcomes | {name: kind for name, kind in extras.items() if name} | dict(features)
+    batches = list(interpret.batches(kinds))
+    if not batches:
+        raise ValueError(f"{interpret.file.path} has no rows.")
+    frame = pl.concat(batches, how="vertical_relaxed")
+    for name in roles.outcomes:
+        cells, may_be_names = frame[name].alias(""), kinds[name] is None
+        if (
+            may_be_names
+            and cells.dtype == pl.String
+            and cells.str.contains(_NAMES_NOT_NUMBERS).any()
+        ):
+            kinds[name] = CATEGORY
+    return interpret(frame, kinds)
 
 
 def to_array(column: pl.Series) -> Array:
@@ -76,30 +98,31 @@ def _group_names(column: pl.Series) -> Array:
     ).to_numpy()
 
 
+def without_label(gaps: list[Any], roles: Roles, reading: Reading) -> Any:
+    """(rows), from where each of the `outcomes` is missing. Those are series of Polars or Dask.
+
+    A time needs its event. Several targets may all be missing, unless such rows are to be skipped.
+    """
+    if len(roles.targets) == 1:
+        return functools.reduce(operator.or_, gaps)
+    return functools.reduce(operator.and_, gaps) & reading.skip_unlabelled
+
+
 def account_for_unlabelled(
-    count: int, path: Path, target: str, where: str, reading: Reading
+    count: int, path: Path, roles: Roles, where: str, reading: Reading
 ) -> None:
+    lacking = either(list(map(repr, roles.outcomes)))
     if not reading.skip_unlabelled:
         raise ValueError(
-            f"{count:,} row(s) of {path} have no {target!r}{where}. Pass --skip-unlabelled to "
+            f"{count:,} row(s) of {path} have no {lacking}{where}. Pass --skip-unlabelled to "
             "leave them out, or --na-values if it is a real label."
         )
-    remark(f"Left out {count:,} row(s) without a {target!r}.")
+    remark(f"Left out {count:,} row(s) without a {lacking}.")
 
 
 def whole_numbers_as_integers(y: Array) -> Array:
     whole = y.dtype.kind == "f" and (np.abs(y) < 2**53).all() and (y == np.rint(y)).all()
     return y.astype(np.int64) if whole else y
-
-
-def listed(values: Iterable[str], columns: Sequence[str], path: Path) -> list[str]:
-    """Columns from an option that may be repeated, or hold several with commas between."""
-    names = [
-        name
-        for value in values
-        for name in ([value] if value in columns else map(str.strip, value.split(",")))
-    ]
-    return list(find_columns(names, columns, path).values())
 
 
 def is_missing(column: pl.Series) -> pl.Series:

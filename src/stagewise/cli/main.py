@@ -22,13 +22,19 @@ _FORMATS = "Delimited text, Parquet, Feather, a workbook, ARFF or libsvm."
 Data = Annotated[Path, typer.Argument(help=_FORMATS)]
 Model = Annotated[Path, typer.Argument(help="A file written by `train`, or by `save` in Python.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+Columns = list[str] | None
 KnownTarget = Annotated[
-    str | None, typer.Option(help="The target's column, if not the one trained on.")
+    Columns, typer.Option(help="The target's column, if not the one trained on. Once for each.")
+]
+KnownEvent = Annotated[
+    str | None, typer.Option(help="For survival, the event's column, if not the one trained on.")
+]
+KnownGroup = Annotated[
+    str | None, typer.Option(help="For ranking, the query's column, if not the one trained on.")
 ]
 KnownOffset = Annotated[
     str | None, typer.Option(help="The offset's column, if not the one trained with.")
 ]
-Columns = list[str] | None
 Function = TypeVar("Function", bound=Command)
 
 
@@ -47,15 +53,21 @@ def train(
     reading: Reading,
     parameters: dict[str, str | None],
     target: Annotated[
-        str | None, typer.Option(help="The column to predict. libsvm needs none.")
+        Columns, typer.Option(help="The column to predict; repeat for several. libsvm needs none.")
     ] = None,
-    task: Literal["auto", "classification", "regression"] = "auto",
+    event: Annotated[
+        str | None,
+        typer.Option(help="For survival, a column: 1 if the target's time ended in the event."),
+    ] = None,
+    task: Literal["auto", "classification", "regression", "ranking", "survival"] = "auto",
     algorithm: Annotated[
         Literal["gradient", "discrete", "real"],
         typer.Option(help="Gradient boosting, or discrete or real AdaBoost (SAMME)."),
     ] = "gradient",
     weight: Annotated[str | None, typer.Option(help="A column of row weights.")] = None,
-    group: Annotated[str | None, typer.Option(help="A column of groups to keep whole.")] = None,
+    group: Annotated[
+        str | None, typer.Option(help="A column of groups to keep whole; for ranking, the queries.")
+    ] = None,
     offset: Annotated[str | None, typer.Option(help="A column to add to the scores.")] = None,
     ignore: Annotated[Columns, typer.Option(help="Columns to leave out.")] = None,
     categorical: Annotated[Columns, typer.Option(help="Columns to read as categories.")] = None,
@@ -68,10 +80,20 @@ def train(
 ) -> None:
     """Fit a model and save it. Ctrl-C saves the best model so far."""
     from stagewise.cli import training
-    from stagewise.cli.reading import Roles
+    from stagewise.cli.choosing import Choice
+    from stagewise.cli.roles import Roles
 
-    roles = Roles(target, weight, offset, group, ignore or [], categorical or [], numeric or [])
-    choice = training.Choice(task, algorithm, parameters)
+    roles = Roles(
+        targets=target or [],
+        event=event,
+        weight=weight,
+        offset=offset,
+        group=group,
+        ignore=ignore or [],
+        categorical=categorical or [],
+        numeric=numeric or [],
+    )
+    choice = Choice.of(task, algorithm, parameters, roles)
     training.train(data, scheduler, validation, model, reading, roles, choice, json)
 
 
@@ -84,6 +106,14 @@ def predict(
         Path | None, typer.Option(help="CSV, TSV, Parquet or Feather. By default, standard output.")
     ] = None,
     keep: Annotated[Columns, typer.Option(help="Key columns to carry through.")] = None,
+    times: Annotated[
+        list[str] | None,
+        typer.Option(help="For survival, add the chance to outlast these times, such as 30,365."),
+    ] = None,
+    interval: Annotated[
+        float | None,
+        typer.Option(help="For regression, add bounds with this coverage, such as 0.9."),
+    ] = None,
     offset: KnownOffset = None,
     json: Annotated[
         bool, typer.Option("--json", help="Print JSON lines, or a summary with --output.")
@@ -92,7 +122,7 @@ def predict(
     """Score a file of any size, in its own row order."""
     from stagewise.cli import using
 
-    using.predict(model, data, output, keep or [], offset, reading, json)
+    using.predict(model, data, output, keep or [], times or [], interval, offset, reading, json)
 
 
 @command
@@ -102,12 +132,14 @@ def evaluate(
     reading: Reading,
     target: KnownTarget = None,
     offset: KnownOffset = None,
+    event: KnownEvent = None,
+    group: KnownGroup = None,
     json: Json = False,
 ) -> None:
     """Measure a model on labelled rows, beside a constant baseline."""
     from stagewise.cli import using
 
-    using.evaluate(model, data, target, offset, reading, json)
+    using.evaluate(model, data, using.Named(target, offset, event, group), reading, json)
 
 
 @command
@@ -126,11 +158,13 @@ def report(
     output: Annotated[Path, typer.Option(help="The HTML file to write.")],
     target: KnownTarget = None,
     offset: KnownOffset = None,
+    event: KnownEvent = None,
+    group: KnownGroup = None,
 ) -> None:
     """Write a page of metrics, plots and the hardest rows."""
     from stagewise.cli import using
 
-    using.report(model, data, output, target, offset, reading)
+    using.report(model, data, output, using.Named(target, offset, event, group), reading)
 
 
 @command

@@ -1,6 +1,5 @@
 """Read the table that `train` was given, with each column in its role."""
 
-from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,53 +8,14 @@ import polars as pl
 
 from stagewise.cli.columns import CATEGORY, NUMBER, TIME, Interpreter
 from stagewise.cli.files import is_libsvm, open_table
-from stagewise.cli.files.libsvm import read_libsvm
-from stagewise.cli.labelled import Labelled, is_missing, listed, read_labelled
+from stagewise.cli.files.libsvm import read_libsvm, require_queries
+from stagewise.cli.labelled import Labelled, is_missing, read_labelled
 from stagewise.cli.options import Reading
+from stagewise.cli.roles import Roles
 from stagewise.cli.row_labels import doubt_row_numbers, may_number_rows, numbers_rows, without_index
 from stagewise.cli.terminal import remark
 from stagewise.data.cells import Kind
 from stagewise.runtime.arrays import Array
-
-
-class Roles(NamedTuple):
-    target: str | None
-    weight: str | None
-    offset: str | None
-    group: str | None
-    ignore: list[str]
-    categorical: list[str]
-    numeric: list[str]
-
-    @property
-    def special(self) -> list[str]:
-        """The columns that are not features."""
-        if self.target is None:
-            raise ValueError("Name the column to predict with --target.")
-        names = [name for name in self[:4] if name is not None]
-        if len(set(names)) < len(names):
-            raise ValueError(
-                "--target, --weight, --group and --offset must name different columns."
-            )
-        return names
-
-    def marks(self, names: Sequence[str], path: Path) -> dict[str, str | None]:
-        """The columns that are not ignored, with the kind that options give them."""
-        ignored, categorical, numeric = (listed(each, names, path) for each in self[4:])
-        marked = dict.fromkeys(categorical, CATEGORY) | dict.fromkeys(numeric, NUMBER)
-        return {name: marked.get(name) for name in names if name not in ignored}
-
-    def features(
-        self, names: Sequence[str], path: Path, index: Collection[str]
-    ) -> dict[str, str | None]:
-        marks, special = self.marks(names, path), self.special
-        features = {name: kind for name, kind in marks.items() if name not in special}
-        features = without_index(features, index)
-        if not features:
-            raise ValueError(
-                f"{path} has no column left to learn from. If it has, pass --separator."
-            )
-        return features
 
 
 class Lesson(NamedTuple):
@@ -80,7 +40,7 @@ def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
     features = {name: kind or declared.get(name) for name, kind in marks.items()}
     target_kind = roles.marks(file.names, path).get(target) or declared.get(target)
     interpret = Interpreter(file, reading)
-    data = read_labelled(interpret, features, target, target_kind, *roles[1:4])
+    data = read_labelled(interpret, features, roles, target_kind)
 
     suspects = may_number_rows(features, file.named_index)
     features = without_index(features, [name for name in suspects if numbers_rows(data.X[name])])
@@ -94,7 +54,7 @@ def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
     notes = notes_on(roles, reading) | interpret.conventions
     if file.headerless:
         notes["headerless_width"] = len(file.names)
-    labels = np.unique(data.y) if data.y.dtype != object else np.array([*set(data.y)], object)
+    labels = distinct_targets(data.y.to_numpy() if data.has_several_columns else data.y)
     kinds = column_kinds(data.X, features)
     decided = kinds if file.separator else features  # typed columns are read as in Python
     categorical = [name for name in kinds if decided[name] == CATEGORY]
@@ -102,15 +62,34 @@ def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
 
 
 def _libsvm_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
-    if any(roles[1:]):
+    chosen = [
+        roles.weight,
+        roles.offset,
+        roles.group,
+        roles.ignore,
+        roles.categorical,
+        roles.numeric,
+    ]
+    if len(roles.outcomes) > 1 or roles.event or any(chosen):
         raise ValueError(f"{path} is in libsvm format, which has no named columns to choose.")
-    (X, y, queries), base = read_libsvm(path, reading)
-    n_queries = len(np.unique(queries))
-    if n_queries > 1:
-        remark(f"Each of the {n_queries:,} values of qid is a group, which is kept whole.")
-    data = Labelled(X, y, groups=queries if n_queries > 1 else None)
+    rows, base = read_libsvm(path, reading)
+    groups = require_queries(rows, path) if roles.ranks else None
+    if not roles.ranks and (n_queries := len(np.unique(rows.queries))) > 1:
+        groups = rows.queries
+        remark(
+            f"Each of the {n_queries:,} values of qid is a group, which is kept whole. To learn "
+            "the order of the rows within each, pass --task ranking."
+        )
+    data = Labelled(rows.X, rows.y, groups=groups)
     notes = {"libsvm": True, "index_base": base, "encoding": reading.encoding}
-    return Lesson(data, len(y), np.unique(y), {}, [], notes)
+    return Lesson(data, len(rows.y), distinct_targets(rows.y), {}, [], notes)
+
+
+def distinct_targets(y: Array) -> Array:
+    """Of all its columns together, where it has several."""
+    if y.ndim > 1:
+        return np.unique(y[~np.isnan(y)])
+    return np.array([*set(y)], object) if y.dtype == object else np.unique(y)
 
 
 def without_empty(counts: dict[str, int]) -> list[str]:
@@ -121,8 +100,7 @@ def without_empty(counts: dict[str, int]) -> list[str]:
 
 
 def notes_on(roles: Roles, reading: Reading) -> dict[str, Any]:
-    named = {"target": roles.target, "weight": roles.weight, "offset": roles.offset}
-    return named | {"na_values": reading.na_values, "encoding": reading.encoding}
+    return roles.notes | {"na_values": reading.na_values, "encoding": reading.encoding}
 
 
 def column_kinds(X: pl.DataFrame, marks: dict[str, str | None]) -> dict[str, str]:

@@ -3,23 +3,53 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from stagewise.cli.columns import CATEGORY
+from stagewise.cli.files.table import noted_targets
 from stagewise.cli.reading import Lesson
 from stagewise.cli.terminal import print_table, remark
+from stagewise.data.words import is_text
 from stagewise.estimators.internal import fitted_model
 from stagewise.explain.columns import Column, columns
 from stagewise.objectives.metrics import Metric
 
 
-def announce(source: str, lesson: Lesson, task: str) -> None:
-    kinds, target = lesson.kinds, lesson.notes.get("target")
+def announce(source: str, lesson: Lesson, task: str, text_features: Any) -> None:
     remark(
         f"Read {lesson.n_rows:,} rows and {lesson.data.X.shape[1]:,} feature columns from {source}."
     )
-    classes = f" into {len(lesson.labels):,} classes" if task == "classification" else ""
-    remark(f"Task: {task}{f' of {target!r}' if target else ''}{classes} (--task overrides).")
+    targets = ", ".join(map(repr, noted_targets(lesson.notes)))
+    remark(f"Task: {task}{targets and f' of {targets}'}{_detail(lesson, task)} (--task overrides).")
+    kinds = {
+        name: "text" if _is_text(lesson, name, text_features) else kind
+        for name, kind in lesson.kinds.items()
+    }
     for kind in dict.fromkeys(kinds.values()):
         remark(f"  {kind}: {', '.join(name for name, own in kinds.items() if own == kind)}")
+
+
+def _detail(lesson: Lesson, task: str) -> str:
+    if task == "survival":
+        return f" until {lesson.notes['event']!r}"
+    if task == "ranking":
+        return f" within {pl.Series(lesson.data.groups).n_unique():,} queries"
+    if task == "regression":
+        return ""
+    if lesson.data.has_several_columns:
+        return " as labels of 0 or 1"
+    return f" into {len(lesson.labels):,} classes"
+
+
+def _is_text(lesson: Lesson, name: str, text_features: Any) -> bool:
+    """As `fit` will find. Rows on a cluster are not read just to tell."""
+    if text_features != "auto":
+        return name in text_features
+    X = lesson.data.X
+    if lesson.kinds[name] != CATEGORY or not isinstance(X, pl.DataFrame):
+        return False
+    cells = X[name].alias("cell").drop_nulls()
+    return cells.dtype in (pl.String, pl.Categorical) and is_text(dict(cells.value_counts().rows()))
 
 
 def facts(estimator: Any) -> dict[str, Any]:
@@ -29,7 +59,8 @@ def facts(estimator: Any) -> dict[str, Any]:
     return {
         "estimator": type(estimator).__name__,
         "task": fitted.result.settings.objective.task,
-        "target": model.notes.get("target"),
+        "target": model.notes.get("target") or list(model.settings.target_names) or None,
+        **{role: model.notes[role] for role in ("event", "group") if role in model.notes},
         "classes": fitted.classes.tolist(),
         "rounds": estimator.n_estimators_,
         "trees": model.forest("inspect").n_trees,

@@ -1,48 +1,35 @@
 """The `train` command."""
 
-import ast
 import contextlib
-import json
 import signal
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import typer
 
-import stagewise
 from stagewise.boosting.results import RoundState
 from stagewise.cli import summaries
+from stagewise.cli.choosing import Choice, choose_task, make_estimator
 from stagewise.cli.columns import spelt_as
 from stagewise.cli.expected import Expected
-from stagewise.cli.labelled import listed, whole_numbers_as_integers
+from stagewise.cli.files.names import listed
+from stagewise.cli.files.table import noted_targets
+from stagewise.cli.held_out import held_out_metrics
+from stagewise.cli.labelled import whole_numbers_as_integers
 from stagewise.cli.options import Reading
 from stagewise.cli.output import protect_inputs
-from stagewise.cli.reading import Lesson, Roles, read_lesson
+from stagewise.cli.reading import Lesson, read_lesson
+from stagewise.cli.roles import Roles
 from stagewise.cli.terminal import print_json, remark
-from stagewise.data.notation import DECIMALS, parse_number
 from stagewise.defaults.auto import FEWEST_ROWS
 from stagewise.estimators.internal import adopt, fitted_model, hold_out_for_metrics
 from stagewise.estimators.live import LiveFit
-from stagewise.estimators.parameters.declaring import allowed_values
-from stagewise.estimators.parameters.domains import check_values, either
-from stagewise.objectives import REGISTRY
-from stagewise.objectives.metrics import Metric
-from stagewise.runtime.arrays import Array
 from stagewise.runtime.extras import require_extra
 
-_MOST_NUMBERED_CLASSES = 30
 _FEWEST_ROWS_TO_SPARE = 100  # with fewer, a plain run holds out none for the metrics
-_RARE = 0.05  # of the rows
-_NUMBERS_PER_STRAY = 5
-
-
-class Choice(NamedTuple):
-    task: str
-    algorithm: str
-    parameters: dict[str, str | None]
 
 
 def train(
@@ -55,11 +42,13 @@ def train(
     choice: Choice,
     as_json: bool,
 ) -> None:
+    roles = roles._replace(ranks=choice.task == "ranking")
     with contextlib.ExitStack() as resources:
         if scheduler is None:
             protect_inputs(output, Path(source), validation_path)
             lesson = read_lesson(Path(source), reading, roles)
         else:
+            choice.check_for_cluster()
             require_extra("dask", "distributed")
             from stagewise.cli.cluster import lesson_on_cluster, local_files
 
@@ -77,14 +66,10 @@ def _fit(
     choice: Choice,
     as_json: bool,
 ) -> None:
-    data, labels = lesson.data, lesson.labels
-    parameters = {
-        name: _parse(text) for name, text in choice.parameters.items() if text is not None
-    }
-    task = _task(choice, parameters, lesson)
-    if task == "classification":
-        _refuse_fractions(labels, choice)
-    if task == "classification" and whole_numbers_as_integers(labels) is not labels:
+    data, labels, parameters = lesson.data, lesson.labels, dict(choice.parameters)
+    task = choose_task(choice, lesson)
+    has_classes = task == "classification" and not data.has_several_columns
+    if has_classes and whole_numbers_as_integers(labels) is not labels:
         data = data._replace(y=data.y.astype(np.int64))
     holds_out = parameters.get("validation_fraction") != 0
     if not holds_out:
@@ -92,26 +77,19 @@ def _fit(
     if isinstance(texts := parameters.get("text_features"), str) and texts != "auto":
         parameters["text_features"] = listed([texts], list(lesson.kinds), Path(source))
     parameters["categorical_features"] = lesson.categorical
-    estimator = _estimator(task, choice.algorithm, parameters, labels)
-    summaries.announce(source, lesson, task)
+    estimator = make_estimator(task, choice.algorithm, parameters, labels)
+    summaries.announce(source, lesson, task, estimator.text_features)
 
-    validation = None
-    if validation_path:
-        expected = Expected(lesson.kinds, data.X.shape[1], labels, lesson.notes)
-        validation = expected.labelled(validation_path, reading)
+    validation = _validation(validation_path, reading, lesson, task) if validation_path else {}
     is_plain = estimator.n_estimators != "auto"
     fewest_rows = _FEWEST_ROWS_TO_SPARE if is_plain else FEWEST_ROWS
     if validation or (holds_out and lesson.n_rows >= fewest_rows):
         hold_out_for_metrics(estimator)
         if is_plain and not (validation or _stops_early(estimator)):
             remark("Holding out some rows for the metrics; --validation-fraction 0 trains on all.")
-    follower, arguments = _Follower(), data._asdict()
-    if validation:
-        arguments |= {
-            f"{name}_val": value for name, value in validation._asdict().items() if name != "groups"
-        }
+    follower = _Follower()
     with follower.catching_interrupts():
-        estimator.fit(**arguments, callbacks=[follower])
+        estimator.fit(**data._asdict(), **validation, callbacks=[follower])
     _note_reading(estimator, lesson.notes)
     estimator.save(output)
     if follower.interrupted:
@@ -119,7 +97,7 @@ def _fit(
     else:
         remark(f"Saved {output}")
 
-    metrics = follower.metrics(estimator)
+    metrics = held_out_metrics(follower.fit, estimator)
     if as_json:
         print_json(
             {"model": str(output), "rows": lesson.n_rows, "metrics": summaries.by_name(metrics)}
@@ -132,103 +110,20 @@ def _fit(
         raise typer.Exit(130)
 
 
+def _validation(path: Path, reading: Reading, lesson: Lesson, task: str) -> dict[str, Any]:
+    """The arguments of `fit` that hold this file's rows."""
+    targets, n_features = noted_targets(lesson.notes), lesson.data.X.shape[1]
+    several = targets if len(targets) > 1 else ()
+    expected = Expected(lesson.kinds, n_features, lesson.labels, lesson.notes, task, several)
+    rows = expected.labelled(path, reading)._asdict()
+    return {f"{name}_val": value for name, value in rows.items() if value is not None}
+
+
 def _note_reading(estimator: Any, notes: dict[str, Any]) -> None:
     """Record how the file was read: for later files, and for its text when scored in Python."""
     model = fitted_model(estimator)
     spelt = model.fitted._replace(schema=spelt_as(model.fitted.schema, notes))
     adopt(estimator, replace(model, fitted=spelt, notes=notes))
-
-
-def _parse(text: str) -> Any:
-    """As JSON; or else as Python, which also takes .1; or else as a word."""
-    for spelling in (text, text.lower().replace("none", "null"), f"[{text}]"):
-        with contextlib.suppress(ValueError):
-            return json.loads(spelling)
-    with contextlib.suppress(SyntaxError, TypeError, ValueError):
-        return ast.literal_eval(text)
-    return text
-
-
-def _task(choice: Choice, parameters: dict[str, Any], lesson: Lesson) -> str:
-    if choice.task != "classification" and not lesson.declares_classes:
-        _refuse_strays(lesson)
-    if choice.task != "auto":
-        return choice.task
-    if "loss" in parameters:
-        if (loss := parameters["loss"]) not in REGISTRY:
-            raise ValueError(f"--loss must be {either(list(REGISTRY))}; got {loss!r}.")
-        return REGISTRY[loss].task
-    values = lesson.labels
-    few = len(values) <= max(min(_MOST_NUMBERED_CLASSES, lesson.n_rows**0.5), 2)
-    if values.dtype.kind in "Mm" and not few:
-        raise ValueError(
-            f"The target holds {len(values):,} different dates or durations. Turn them into "
-            "numbers, or pass --task classification if each is a class."
-        )
-    if values.dtype.kind not in "iuf" or choice.algorithm != "gradient":
-        return "classification"
-    if lesson.data.offset is not None and len(values) > 2:  # one column cannot offset more classes
-        return "regression"
-    return "classification" if few and (values == np.rint(values)).all() else "regression"
-
-
-def _refuse_fractions(labels: Array, choice: Choice) -> None:
-    """Name the option that asked for classes, if the target is continuous."""
-    if labels.dtype.kind != "f" or (labels == np.rint(labels)).all():
-        return
-    if choice.task != "auto":
-        option = f"--task {choice.task}"
-    elif loss := choice.parameters.get("loss"):
-        option = f"--loss {loss}"
-    else:
-        option = f"--algorithm {choice.algorithm}"
-    raise ValueError(
-        f"{option} needs classes, but the target is continuous. Leave the option out to predict "
-        "numbers, or give the classes as integers or text."
-    )
-
-
-def _refuse_strays(lesson: Lesson) -> None:
-    """Words among a target's numbers are classes only if they are common, and the numbers few."""
-    texts = [label for label in lesson.labels if isinstance(label, str)]
-    strays = sorted(
-        text for text in texts if all(parse_number(text.strip(), mark) is None for mark in DECIMALS)
-    )
-    n_numbers = len(texts) - len(strays)
-    if not strays or n_numbers < max(len(strays), 2):
-        return
-    y = lesson.data.y  # an array, or a series on a cluster
-    is_stray = np.isin(y, strays) if isinstance(y, np.ndarray) else np.asarray(y.isin(strays))
-    if is_stray.mean() < _RARE or n_numbers > _NUMBERS_PER_STRAY * len(strays):
-        raise ValueError(
-            f"The target {lesson.notes['target']!r} is numbers, but for {is_stray.sum():,} "
-            f"cell(s) such as {strays[0]!r:.60}. If that means missing, pass it to --na-values, "
-            "with --skip-unlabelled. If each value is a class, pass --task classification."
-        )
-
-
-def _estimator(task: str, algorithm: str, parameters: dict[str, Any], y: Array) -> Any:
-    estimator: Any
-    if algorithm == "gradient":
-        estimator = (
-            stagewise.GradientBoostingRegressor()
-            if task == "regression"
-            else stagewise.GradientBoostingClassifier()
-        )
-    elif task == "regression":
-        raise ValueError(f"--algorithm {algorithm} is AdaBoost, which needs a classification task.")
-    else:
-        estimator = stagewise.AdaBoostClassifier(algorithm=algorithm)
-    if foreign := sorted(parameters.keys() - estimator.get_params()):
-        raise ValueError(
-            f"--{foreign[0].replace('_', '-')} does not apply to {type(estimator).__name__}."
-        )
-    if isinstance(parameters.get("class_weight"), dict) and y.dtype.kind in "biuf":
-        parameters["class_weight"] = {
-            _parse(str(label)): factor for label, factor in parameters["class_weight"].items()
-        }
-    check_values(parameters, allowed_values(type(estimator)))
-    return estimator.set_params(verbose=True, **parameters)
 
 
 def _stops_early(estimator: Any) -> bool:
@@ -244,7 +139,7 @@ class _Follower:
     interrupted = False
 
     def attach(self, fit: LiveFit) -> None:
-        self._fit = fit
+        self.fit = fit
 
     def __call__(self, state: RoundState) -> bool:
         return self.interrupted
@@ -260,12 +155,3 @@ class _Follower:
             yield
         finally:
             signal.signal(signal.SIGINT, usual)
-
-    def metrics(self, estimator: Any) -> list[Metric]:
-        parts = self._fit.held_out(estimator.n_estimators_)
-        if not parts:
-            return []
-        target = np.concatenate([data.target.values for data, _ in parts])
-        counts = [np.ones(data.n_rows) if data.counts is None else data.counts for data, _ in parts]
-        scores = np.concatenate([scores for _, scores in parts])
-        return fitted_model(estimator).objective.metrics(target, scores, np.concatenate(counts))

@@ -1,12 +1,14 @@
 """The commands that start from a saved model."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from stagewise.cli import summaries
 from stagewise.cli.expected import Expected
+from stagewise.cli.files.table import noted_targets
 from stagewise.cli.options import Reading
 from stagewise.cli.output import protect_inputs, write_batches
+from stagewise.cli.predictions import columns_for
 from stagewise.cli.scoring import scored_batches
 from stagewise.cli.terminal import print_json, print_table, remark
 from stagewise.diagnostics import metrics
@@ -15,18 +17,30 @@ from stagewise.estimators.persistence import load
 from stagewise.storage.replacing import replacing
 
 
+class Named(NamedTuple):
+    """Columns that options name, in place of those that the model records."""
+
+    targets: list[str] | None = None
+    offset: str | None = None
+    event: str | None = None
+    group: str | None = None
+
+
 def predict(
     model_path: Path,
     path: Path,
     output: Path | None,
     keep: list[str],
+    times: list[str],
+    coverage: float | None,
     offset: str | None,
     reading: Reading,
     as_json: bool,
 ) -> None:
     protect_inputs(output, model_path, path)
     model = load(model_path)
-    batches = scored_batches(model, _expected(model, None, offset), path, keep, reading)
+    outputs, expected = columns_for(model, times, coverage), _expected(model, Named(offset=offset))
+    batches = scored_batches(outputs, expected, path, keep, reading)
     n_rows = write_batches(batches, output, as_json)
     if output and as_json:
         print_json({"output": str(output), "rows": n_rows})
@@ -34,17 +48,10 @@ def predict(
         remark(f"Wrote {n_rows:,} rows to {output}.")
 
 
-def evaluate(
-    model_path: Path,
-    path: Path,
-    target: str | None,
-    offset: str | None,
-    reading: Reading,
-    as_json: bool,
-) -> None:
+def evaluate(model_path: Path, path: Path, named: Named, reading: Reading, as_json: bool) -> None:
     model = load(model_path)
-    data = _expected(model, target, offset).labelled(path, reading)
-    found = metrics.evaluate(model, data.X, data.y, data.sample_weight, data.offset)
+    data = _expected(model, named).labelled(path, reading)
+    found = metrics.evaluate(model, **data._asdict())
     if as_json:
         print_json({"rows": len(data.y), "metrics": summaries.by_name(found)})
     else:
@@ -69,19 +76,12 @@ def describe(model_path: Path, as_json: bool) -> None:
     summaries.print_columns(model)
 
 
-def report(
-    model_path: Path,
-    path: Path,
-    output: Path,
-    target: str | None,
-    offset: str | None,
-    reading: Reading,
-) -> None:
+def report(model_path: Path, path: Path, output: Path, named: Named, reading: Reading) -> None:
     from stagewise.report import write_report
 
     protect_inputs(output, model_path, path)
     model = load(model_path)
-    data = _expected(model, target, offset).labelled(path, reading)
+    data = _expected(model, named).labelled(path, reading)
     write_report(
         model,
         data.X,
@@ -102,10 +102,10 @@ def export(model_path: Path, output: Path) -> None:
     remark(f"Wrote {output}.")
 
 
-def _expected(model: Any, target: str | None, offset: str | None) -> Expected:
+def _expected(model: Any, named: Named) -> Expected:
     """With the model's levels, so that a row of the level `Total` is not taken for totals."""
-    expected, schema = Expected.by(model, target, offset), fitted_model(model).fitted.schema
+    expected, schema = Expected.by(model, *named), fitted_model(model).fitted.schema
     fields = zip(schema.names or (), schema.fields, strict=False)
-    levels: dict[str | None, Any] = {name: field.levels for name, field in fields}
-    levels[expected.notes.get("target")] = expected.labels
+    levels: dict[str, Any] = {name: field.levels for name, field in fields}
+    levels |= dict.fromkeys(noted_targets(expected.notes), expected.labels)
     return expected._replace(notes=expected.notes | {"levels": levels})

@@ -10,7 +10,7 @@ import polars as pl
 
 from stagewise.cli.files.names import folded, index_positions, matched_names
 from stagewise.cli.files.rows import Row, data_rows, is_short_note
-from stagewise.cli.files.table import Notes, TableFile
+from stagewise.cli.files.table import Notes, TableFile, noted_outcomes
 from stagewise.cli.options import Reading
 from stagewise.cli.terminal import remark
 
@@ -58,7 +58,8 @@ def find_top(
     if not (reading.header and filled):
         return headerless
     at, n_found = _likeliest_header(headerless.body, set(map(folded, needed)))
-    if not n_found and usual.get("headerless_width") in (headerless.width, headerless.width + 1):
+    widths = (headerless.width, headerless.width + (len(noted_outcomes(usual)) or 1))
+    if not n_found and usual.get("headerless_width") in widths:
         return headerless
     (line, header), *below = filled[at:]
     has_rule = bool(below and _RULE.fullmatch("".join(below[0].cells)))
@@ -162,10 +163,12 @@ def _column_names(top: Top, path: Path, needed: Collection[str], usual: Notes) -
 
 
 def _numbered(width: int, usual: Notes, path: Path) -> list[str]:
-    names = [f"column_{at + 1}" for at in range(width + 1)]
-    if usual.get("headerless_width") == width + 1 and usual.get("target") in names:
-        names.remove(usual["target"])
-        remark(f"{path} has one column fewer than the training file; took that for the target.")
+    outcomes = set(noted_outcomes(usual))
+    names = [f"column_{at + 1}" for at in range(width + len(outcomes))]
+    if outcomes and usual.get("headerless_width") == len(names) and outcomes <= set(names):
+        fewer = "one column" if len(outcomes) == 1 else f"{len(outcomes)} columns"
+        remark(f"{path} has {fewer} fewer than the training file; took that for the target.")
+        return [name for name in names if name not in outcomes]
     return names[:width]
 
 

@@ -33,14 +33,22 @@ class Batch(NamedTuple):
 def read_libsvm(path: Path, reading: Reading) -> tuple[Batch, int]:
     """The rows to train on, and their base."""
     rows = join_batches(_parse(path, reading), path)
-    if len(rows.queries) not in (0, len(rows.y)):
-        raise ValueError(f"Only {len(rows.queries):,} of the rows of {path} have a qid.")
+    if len(rows.queries):
+        require_queries(rows, path)
     if 0 in rows.X.indices:
         if reading.index_base == 1:
             raise ValueError(f"{path} has a feature 0, so it does not count from 1.")
         return rows, 0
     stated = _stated_base(path, reading)
     return rows, 1 if stated is None else stated
+
+
+def require_queries(rows: Batch, path: Path) -> Array:
+    if not len(rows.queries):
+        raise ValueError(f"Ranking needs each row's query, but {path} has no qid.")
+    if len(rows.queries) < len(rows.y):
+        raise ValueError(f"Only {len(rows.queries):,} of the rows of {path} have a qid.")
+    return rows.queries
 
 
 def libsvm_batches(path: Path, reading: Reading, n_features: int, notes: Notes) -> Iterator[Batch]:

@@ -37,6 +37,16 @@ def find_columns(
     return found
 
 
+def listed(values: Iterable[str], columns: Sequence[str], path: Path) -> list[str]:
+    """Columns from an option that may be repeated, or hold several with commas between."""
+    names = [
+        name
+        for value in values
+        for name in ([value] if value in columns else map(str.strip, value.split(",")))
+    ]
+    return list(find_columns(names, columns, path).values())
+
+
 def matched_names(
     needed: Collection[str], names: list[str], path: Path, advice: str = ""
 ) -> list[str]:

@@ -9,6 +9,16 @@ import polars as pl
 Notes = Mapping[str, Any]  # what a model records of the file that it was trained on
 
 
+def noted_targets(notes: Notes) -> list[str]:
+    target = notes.get("target") or []
+    return [target] if isinstance(target, str) else list(target)
+
+
+def noted_outcomes(notes: Notes) -> list[str]:
+    """The columns that made up `y`, which a file of new rows need not have."""
+    return [*noted_targets(notes), *filter(None, [notes.get("event")])]
+
+
 class TableFile(NamedTuple):
     path: Path
     names: list[str]

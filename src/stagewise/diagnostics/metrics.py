@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from stagewise.estimators import inputs
 from stagewise.estimators.internal import fitted_model, known_target
 from stagewise.objectives.metrics import Metric
@@ -21,7 +23,10 @@ def scored(
 ) -> Scored:
     scores = fitted_model(model).predict(X, offset, model.n_jobs, model.device)
     weights = inputs.read_weights(sample_weight, len(scores))
-    return Scored(known_target(model, y, groups, len(scores)), scores, weights)
+    values = known_target(model, y, groups, len(scores))
+    if np.isnan(values).all():
+        raise ValueError("Every target is missing in every row of y.")
+    return Scored(values, scores, weights)
 
 
 def evaluate(

@@ -31,13 +31,12 @@ def target_position(model: Any, target: Any) -> int | None:
 def known_values(model: Any, y: Array, position: int | None) -> Array:
     """(rows, targets): marks the values of `y` that are present, in that target or in all."""
     known = ~np.isnan(y)
-    if position is not None:
-        known &= np.arange(y.shape[1]) == position
-    if not known.any():
-        names = fitted_model(model).settings.target_names
-        lacking = "Every target" if position is None else f"The target {names[position]!r}"
-        raise ValueError(f"{lacking} is missing in every row of y.")
-    return known
+    if position is None:
+        return known
+    if not known[:, position].any():
+        name = fitted_model(model).settings.target_names[position]
+        raise ValueError(f"The target {name!r} is missing in every row of y.")
+    return known & (np.arange(y.shape[1]) == position)
 
 
 def metrics_by_target(model: Any, rows: Scored) -> list[dict[str, float]]:

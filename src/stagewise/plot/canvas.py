@@ -11,8 +11,6 @@ from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.internal import fitted_model
 from stagewise.runtime.arrays import Array
 
-MOST_CURVES = 6  # that a reader can tell apart
-
 _MODELS = {
     "regression": "a regressor",
     "classification": "a classifier",
@@ -44,12 +42,6 @@ def literal(value: Any, most: int = 32) -> str:
     if len(text) > most:
         text = f"{text[: most * 2 // 3]}…{text[-(most // 3) :]}"
     return text.replace("$", r"\$")
-
-
-def legend(ax: Axes, handles: Sequence[Any], names: Sequence[Any], **options: Any) -> None:
-    """Of the user's names. The space keeps Matplotlib from hiding one that starts with `_`."""
-    labels = [f" {literal(name)}" for name in names]
-    ax.legend(handles, labels, frameon=False, fontsize="small", **options)
 
 
 def require_task(model: Any, task: str) -> None:

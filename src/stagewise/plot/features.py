@@ -17,11 +17,11 @@ from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.offsets import read_offset
 from stagewise.explain.conditions import time_in_words
 from stagewise.objectives.normal import Normal
-from stagewise.plot.canvas import MOST_CURVES, axes, legend, literal, score_labels
+from stagewise.plot.canvas import axes, literal, score_labels
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
-_SAMPLE_ROWS, _POINTS, _LEVELS = 400, 30, 15
+_SAMPLE_ROWS, _POINTS, _LEVELS, _CURVES = 400, 30, 15, 6
 _ORDINARY_SECONDS, _TIME_TICKS = 250 * 365 * DAY, 6  # the first, on either side of 1970
 _MEANINGS = {
     "regression": "mean prediction",
@@ -79,6 +79,9 @@ def effect(
 ) -> Axes:
     """The mean prediction over a sample of `X`, with one column set to each value in turn.
 
+    Under `loss="normal"` it lies between curves one standard deviation away. Several numeric
+    targets are centred and put in their standard deviations, unless `target` names one.
+
     Parameters
     ----------
     model : fitted estimator
@@ -133,7 +136,10 @@ def effect(
         lines = ax.plot(x, curves, marker="o" if len(grid) < 10 else "")
         ax.set(ylabel=meaning, title=name)
     if names:
-        legend(ax, lines, names)
+        labels = [f" {literal(each, 24)}" for each in names]  # Matplotlib hides those like "_a"
+        ax.legend(
+            lines, labels, frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1)
+        )
     return ax
 
 
@@ -179,7 +185,7 @@ def _mean_prediction(model: Any, columns: Piece, offset: Array | None) -> Array:
     scores = trained.offset(offset, table) + trained.predictor.predict(table, model.n_jobs)
     predicted = trained.objective.predict(scores)
     if isinstance(trained.objective, Normal):
-        predicted = predicted[:, None] + np.outer(trained.objective.spreads(scores), [0, 1, -1])
+        predicted = predicted[:, None] + np.outer(trained.objective.spreads(scores), [1, 0, -1])
     return np.atleast_1d(predicted.mean(axis=0))
 
 
@@ -193,9 +199,9 @@ def _curves_to_show(model: Any, means: Array, position: int | None) -> _Curves:
     if position is not None:
         return _Curves(means[:, [position]], [], f"{meaning} of {literal(names[position], 20)}")
     if isinstance(objective, Normal):
-        return _Curves(means, ["mean", "+ 1 standard deviation", "− 1 standard deviation"], meaning)
+        return _Curves(means, ["mean + SD", "mean", "mean − SD"], meaning)
     if trained.settings.target_names and objective.task == "regression":  # each has its own unit
         means = (means - means.mean(axis=0)) / objective.units
         meaning = "change, in standard deviations of the target"
-    shown = np.sort(np.argsort(-np.ptp(means, axis=0), kind="stable")[:MOST_CURVES])
+    shown = np.sort(np.argsort(-np.ptp(means, axis=0), kind="stable")[:_CURVES])
     return _Curves(means[:, shown], [names[at] for at in shown] if len(names) > 1 else [], meaning)

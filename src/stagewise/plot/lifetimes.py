@@ -72,7 +72,7 @@ def survival_curves(
     handles.append(Line2D([], [], color="gray", label="Kaplan-Meier"))
     if curves is not None:
         handles.append(Line2D([], [], color="gray", linestyle="--", label="model"))
-    ax.set(xlabel="time", ylabel="share yet to have the event", xlim=(0, None), ylim=(0, 1.02))
+    ax.set(xlabel="time", ylabel="share without the event", xlim=(0, None), ylim=(0, 1.02))
     ax.legend(handles=handles, frameon=False, fontsize="small")
     return ax
 

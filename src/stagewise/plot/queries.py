@@ -55,7 +55,7 @@ def ndcg_by_cutoff(
     ax.plot(cutoffs, np.nanmean(random, axis=1), ".:", color="gray", label="random order")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlabel="cutoff k", ylabel="mean NDCG@k", ylim=(0, 1.02))
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="lower right")
     return ax
 
 

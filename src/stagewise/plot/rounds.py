@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from stagewise import diagnostics
+from stagewise.boosting.settings import Settings
 from stagewise.estimators.internal import fitted_model
 from stagewise.plot.canvas import axes
 
@@ -32,14 +33,13 @@ def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
     >>> plot.learning_curves(model).get_ylabel()
     'loss'
     """
-    history, objective = fitted_model(model).fitted.result.history, fitted_model(model).objective
+    history, settings = fitted_model(model).fitted.result.history, fitted_model(model).settings
     ax = axes(ax)
     ax.plot(history["round"], history["train_loss"], label="training")
     if not np.isnan(history["validation_loss"]).all():
         ax.plot(history["round"], history["validation_loss"], label="validation")
         ax.axvline(model.n_estimators_, color="gray", linestyle=":", label="round kept")
-    loss = f"1 − NDCG@{objective.value}" if objective.task == "ranking" else "loss"
-    ax.set(xlabel="round", ylabel=loss)
+    ax.set(xlabel="round", ylabel=_loss_in_words(settings))
     ax.legend(frameon=False)
     return ax
 
@@ -127,3 +127,9 @@ def margins(
     ax.set(xlabel="margin", ylabel="share of rows at or below", xlim=(-1.02, 1.02))
     ax.legend(frameon=False)
     return ax
+
+
+def _loss_in_words(settings: Settings) -> str:
+    if settings.objective.task == "ranking":
+        return f"1 − NDCG@{settings.ndcg_at}"
+    return "loss, summed over the targets" if settings.target_names else "loss"

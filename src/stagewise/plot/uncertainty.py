@@ -139,9 +139,10 @@ def intervals(
     ax.plot(places[inside], actual[inside], ".", color="#333333", markersize=4, label="inside")
     ax.plot(places[~inside], actual[~inside], "x", color="C3", markersize=4, label="outside")
     ax.use_sticky_edges = False  # a bar's lower end is no zero
+    ax.margins(0.02, 0.15)  # room for the legend
     ax.set(xlabel="rows, in the order of their predictions", ylabel="target", xticks=[])
     ax.set_title(title_of_target(model, position))
-    ax.legend(frameon=False, fontsize="small", ncols=2)
+    ax.legend(frameon=False, fontsize="small", ncols=4, columnspacing=1, loc="upper left")
     return ax
 
 

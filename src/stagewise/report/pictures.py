@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.figure import Figure
 
 from stagewise import plot
@@ -41,7 +42,8 @@ class Picture(NamedTuple):
 def draw_pictures(subject: Subject) -> list[Picture]:
     with mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
-        return [*_of_predictions(subject), *_of_intervals(subject), *_of_the_model(subject)]
+        parts = (_of_predictions, _of_intervals, _of_training, _of_columns, _of_the_first_tree)
+        return [picture for part in parts for picture in part(subject)]
 
 
 def _of_predictions(subject: Subject) -> Iterator[Picture]:
@@ -108,7 +110,8 @@ def _of_several_targets(subject: Subject) -> Iterator[Picture]:
     else:
         title, explanation = "Predicted against actual", _SCATTER
         draw = _on_rows(subject, plot.predicted_against_actual)
-    shown = evenly(subject.ranked_targets, _PANELS)
+    n_varying = np.count_nonzero(~np.isnan(subject.merits))
+    shown = evenly(subject.ranked_targets[: max(n_varying, _PANELS)], _PANELS)
     is_sample = len(shown) < len(subject.ranked_targets)
     if is_sample:
         explanation += " These targets range from the worst predicted to the best."
@@ -135,7 +138,7 @@ def _of_intervals(subject: Subject) -> Iterator[Picture]:
     )
 
 
-def _of_the_model(subject: Subject) -> Iterator[Picture]:
+def _of_training(subject: Subject) -> Iterator[Picture]:
     model, fitted = subject.model, subject.trained.fitted
     yield _draw(
         "How training went",
@@ -149,29 +152,43 @@ def _of_the_model(subject: Subject) -> Iterator[Picture]:
             "Theory promises that the training error stays below each of the other curves.",
             partial(plot.error_bounds, model),
         )
+
+
+def _of_columns(subject: Subject) -> Iterator[Picture]:
+    model, fitted = subject.model, subject.trained.fitted
     if subject.importances.any():
         yield _draw(
             "Which columns matter",
             "Each column's share of all that the trees learnt. It shows use, not cause.",
             partial(plot.importances, model, 15),
         )
+    explanation = (
+        "The average prediction if every row had this value, with the other columns left as they "
+        "are."
+    )
+    if fitted.result.settings.target_names:
+        explanation += " It shows the targets that change most."
     for column in subject.strongest_columns(_EFFECTS).tolist():
         if subject.importances[column] and column not in fitted.schema.embeddings:
             feature = fitted.schema.reference(column)
             yield _draw(
                 "The effect of one column",
-                "The average prediction if every row had this value, with the other columns left "
-                "as they are.",
+                explanation,
                 partial(plot.effect, model, subject.X, feature, offset=subject.offset),
             )
-    if isinstance(fitted.result.model, Forest) and fitted.result.model.n_trees:
-        explanation = (
-            "A row answers each question in turn, and its score changes by the amount where it "
-            "ends. Only the top levels are shown."
-        )
-        if fitted.result.settings.target_names and fitted.result.settings.width > 1:
-            explanation += " A leaf moves every target, and names the one that it moves most."
-        yield _draw("The first tree", explanation, partial(plot.tree, model), size=(11.0, 5.0))
+
+
+def _of_the_first_tree(subject: Subject) -> Iterator[Picture]:
+    forest, settings = subject.trained.fitted.result.model, subject.trained.settings
+    if not (isinstance(forest, Forest) and forest.n_trees):
+        return
+    explanation = (
+        "A row answers each question in turn, and its score changes by the amount where it ends. "
+        "Only the top levels are shown."
+    )
+    if settings.target_names and settings.width > 1:
+        explanation += " A leaf moves every target, and names the one that it moves most."
+    yield _draw("The first tree", explanation, partial(plot.tree, subject.model), size=(11.0, 5.0))
 
 
 def _on_rows(subject: Subject, draw: _Plot, **options: Any) -> _Plot:

@@ -42,11 +42,15 @@ class Subject:
         return metrics_by_target(self.model, self.rows)
 
     @cached_property
+    def merits(self) -> Array:
+        """(targets): each one's R² or ROC AUC. It is NaN for one that does not vary in the rows."""
+        return np.array([own.get("r2", own.get("roc_auc", np.nan)) for own in self.target_metrics])
+
+    @cached_property
     def ranked_targets(self) -> Array:
-        """Of several, those that the rows have, from the worst predicted to the best."""
-        metrics = self.target_metrics
-        merits = [each.get("r2", each.get("roc_auc", np.inf)) for each in metrics]
-        return np.array([at for at in np.argsort(merits, kind="stable") if metrics[at]], int)
+        """Those that the rows have, from the worst predicted to the best, and then any constant."""
+        order = np.argsort(self.merits, kind="stable")
+        return np.array([at for at in order if self.target_metrics[at]], int)
 
     @cached_property
     def usual_coverage(self) -> float | None:

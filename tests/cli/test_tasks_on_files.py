@@ -89,6 +89,14 @@ def test_each_command_serves_each_task(run, train, task):
     assert run("predict m none.csv --keep shop").out.splitlines() == [header]
 
 
+@pytest.mark.parametrize("task", ["ranking", "cox", "labels"])
+def test_the_report_gets_the_whole_target(run, train, task):
+    table, options, metric = TASKS[task]
+    train(table, options)
+    run("report m t.csv --output r.html")
+    assert metric in Path("r.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize("task", ["aft", "numbers", "labels", "normal"])
 def test_a_cluster_trains_the_same_model(run, scheduler, task):
     table, options, _ = TASKS[task]
@@ -282,6 +290,7 @@ def test_text_is_announced_as_text(train):
         (LIVES.assign(days=-1), SURVIVAL, "'days' of t.csv holds a negative time"),
         (LIVES.assign(days="2024-01-31"), SURVIVAL, "A time must be a number"),
         (NUMBERS, "--target a --target shop", "'shop' of t.csv holds 'a'. Each of several"),
+        (NUMBERS, "--target a,b", "For several targets, repeat --target"),
         (NUMBERS, f"{SEVERAL} --task classification", "--task classification needs classes"),
         (LABELS, f"{SEVERAL} --algorithm real", "AdaBoost, which takes one --target"),
     ],

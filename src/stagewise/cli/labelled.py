@@ -29,7 +29,7 @@ class Labelled(NamedTuple):
 
     @property
     def has_several_columns(self) -> bool:
-        return hasattr(self.y, "columns")
+        return len(self.y.shape) > 1
 
 
 def read_labelled(
@@ -68,8 +68,7 @@ def _typed_rows(
     roles: Roles,
     target_kind: str | None,
 ) -> pl.DataFrame:
-    target, *others = roles.outcomes
-    outcomes = dict.fromkeys(roles.outcomes) if others else {target: target_kind}
+    outcomes = dict.fromkeys(roles.outcomes, target_kind if len(roles.outcomes) == 1 else None)
     extras = {roles.weight: NUMBER, roles.offset: NUMBER, roles.group: CATEGORY}
     kinds = outcomes | {name: kind for name, kind in extras.items() if name} | dict(features)
     batches = list(interpret.batches(kinds))
@@ -77,14 +76,13 @@ def _typed_rows(
         raise ValueError(f"{interpret.file.path} has no rows.")
     frame = pl.concat(batches, how="vertical_relaxed")
     for name in roles.outcomes:
-        cells, may_be_names = frame[name].alias(""), kinds[name] is None
-        if (
-            may_be_names
-            and cells.dtype == pl.String
-            and cells.str.contains(_NAMES_NOT_NUMBERS).any()
-        ):
+        if kinds[name] is None and _holds_names(frame[name]):
             kinds[name] = CATEGORY
     return interpret(frame, kinds)
+
+
+def _holds_names(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.alias("").str.contains(_NAMES_NOT_NUMBERS).any()
 
 
 def to_array(column: pl.Series) -> Array:

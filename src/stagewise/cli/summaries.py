@@ -33,7 +33,8 @@ def _detail(lesson: Lesson, task: str) -> str:
     if task == "survival":
         return f" until {lesson.notes['event']!r}"
     if task == "ranking":
-        return f" within {pl.Series(lesson.data.groups).n_unique():,} queries"
+        assert lesson.data.groups is not None
+        return f" within {len(set(lesson.data.groups.tolist())):,} queries"
     if task == "regression":
         return ""
     if lesson.data.has_several_columns:

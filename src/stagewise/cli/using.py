@@ -82,15 +82,7 @@ def report(model_path: Path, path: Path, output: Path, named: Named, reading: Re
     protect_inputs(output, model_path, path)
     model = load(model_path)
     data = _expected(model, named).labelled(path, reading)
-    write_report(
-        model,
-        data.X,
-        data.y,
-        output,
-        title=f"{model_path.name} on {path.name}",
-        sample_weight=data.sample_weight,
-        offset=data.offset,
-    )
+    write_report(model, path=output, title=f"{model_path.name} on {path.name}", **data._asdict())
     remark(f"Wrote {output}.")
 
 

@@ -70,6 +70,8 @@ def index_positions(names: Sequence[str]) -> list[int]:
 
 def _hint(name: str, names: Sequence[str], advice: str) -> str:
     by_folded = {folded(each): each for each in names}
+    if "," in name and all(folded(part) in by_folded for part in name.split(",")):
+        return "For several targets, repeat --target."
     if close := difflib.get_close_matches(folded(name), by_folded, 1):
         return f"Did you mean {by_folded[close[0]]!r}?"
     shown = ", ".join(map(repr, names[:8]))[:200] + (", …" if len(names) > 8 else "")

@@ -14,11 +14,15 @@ from stagewise.runtime.arrays import THREAD_GAP, Array, Record, aligned_zeros, r
 from stagewise.runtime.bit_sets import SET_BYTES, contains, flip
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import mix
+from stagewise.runtime.vectors import load, splat, store, where
+from stagewise.runtime.views import with_padding
 from stagewise.tree.nodes import MISSING_LEFT, MISSING_RIGHT
 from stagewise.tree.spec import HESSIAN
 from stagewise.tree.splitting import SPLITS_AT_ONCE, NodeSearch
 
-_ROOM = MOST_LEVELS + 1 + SPLITS_AT_ONCE + THREAD_GAP  # every bin, and a vector past the last
+_KEYS_AT_ONCE = 2 * SPLITS_AT_ONCE
+_ROOM = MOST_LEVELS + 1 + _KEYS_AT_ONCE + THREAD_GAP  # every bin, and a vector past the last
+_BELOW, _TAKEN = 0, 1
 _POWER_ITERATIONS = 2
 
 
@@ -28,6 +32,7 @@ class Ranking(NamedTuple):
     bins: Array  # (level): those that hold a row, in the feature's order
     sums: Array  # (lane, level)
     keys: Array  # (level)
+    places: Array  # (2, level): the keys below its own; and by that count, the ranks taken so far
     order: Array  # (rank): the levels by ascending key
     direction: Array  # (lane)
     left: Array  # (lane, 1 + rank): the sums up to each rank, after an empty bin of missing values
@@ -38,6 +43,7 @@ def allocate_ranking(n_lanes: int, n_threads: int) -> Ranking:
         bins=aligned_zeros((n_threads, _ROOM), np.uint32),
         sums=aligned_zeros((n_threads, n_lanes, _ROOM), np.float64),
         keys=aligned_zeros((n_threads, _ROOM), np.float64),
+        places=aligned_zeros((n_threads, 2, _ROOM), np.int64),
         order=aligned_zeros((n_threads, _ROOM), np.uint32),
         direction=aligned_zeros((n_threads, round_up(n_lanes, THREAD_GAP)), np.float64),
         left=aligned_zeros((n_threads, n_lanes, _ROOM), np.float64),
@@ -47,15 +53,15 @@ def allocate_ranking(n_lanes: int, n_threads: int) -> Ranking:
 @helper
 def _take_apart(left: Array, start: int, bins: Array, held: Array, sums: Array) -> int:
     """From cumulative sums, list the bins that hold a row and their own sums. Return how many."""
-    count = 0
-    for position in range(len(bins)):
-        at = start + position
-        if left[HESSIAN, at] > (left[HESSIAN, at - 1] if position else 0.0):
-            held[count] = bins[position]
-            for lane in range(len(sums)):
-                sums[lane, count] = left[lane, at] - (left[lane, at - 1] if position else 0.0)
-            count += 1
-    return count
+    count = np.uint64(0)
+    for lane in range(len(sums)):
+        own, cumulative, hessians = sums[lane], left[lane, start:], left[HESSIAN, start:]
+        count, before, hessian_before = np.uint64(0), 0.0, 0.0
+        for position in range(len(bins)):  # without a branch: an empty bin is overwritten
+            held[count], own[count] = bins[position], cumulative[position] - before
+            count += np.uint64(hessians[position] > hessian_before)
+            before, hessian_before = cumulative[position], hessians[position]
+    return int(np.int64(count))
 
 
 @helper
@@ -86,18 +92,22 @@ def _turn(search: NodeSearch, sums: Array, keys: Array, direction: Array) -> Non
 
 
 @helper
-def _sort(keys: Array, order: Array) -> None:
-    """By counting the keys before each, which for so few beats any sort that branches.
+def _sort(keys: Array, places: Array, order: Array) -> None:
+    """By counting the keys below each, which for so few beats any sort that branches.
 
-    The comparisons are added up as 0 or 1, so that these loops have no branch either.
+    Equal keys get the same count, and then take the free ranks from there on in their own order.
     """
+    padded = with_padding(keys, _KEYS_AT_ONCE)
+    for first in range(0, len(keys), _KEYS_AT_ONCE):
+        own, below = load(padded, first, _KEYS_AT_ONCE), splat(np.int64(0), _KEYS_AT_ONCE)
+        for other in keys:
+            below = below + where(own > other, splat(np.int64(1), _KEYS_AT_ONCE), 0)
+        store(places[_BELOW], first, below)
+        store(places[_TAKEN], first, splat(np.int64(0), _KEYS_AT_ONCE))
     for level in range(len(keys)):
-        key, earlier, later, rank = keys[level], keys[:level], keys[level + 1 :], 0
-        for other in range(len(earlier)):
-            rank += int(earlier[other] <= key)
-        for other in range(len(later)):
-            rank += int(later[other] < key)
-        order[rank] = level
+        lowest = np.uint64(places[_BELOW, level])
+        order[lowest + np.uint64(places[_TAKEN, lowest])] = level
+        places[_TAKEN, lowest] += 1
 
 
 @helper
@@ -122,7 +132,7 @@ def rank_levels(
         if iteration:
             _turn(search, sums, keys, direction)
         _project(search, sums, direction, keys)
-    _sort(keys, order)
+    _sort(keys, ranking.places[worker], order)
     for lane in range(rules.n_lanes):
         running = 0.0
         for rank in range(count):

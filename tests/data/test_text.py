@@ -99,6 +99,16 @@ def test_a_declared_text_may_hold_next_to_nothing(cells):
     assert fitted.score(X_NEW, X_NEW["x"]) > 0.9
 
 
+def test_near_copies_do_not_give_away_their_noise():
+    endings = ("ok", "thanks", "bye")
+    rows = X.iloc[np.tile(np.arange(len(X)), len(endings))].copy()
+    rows["review"] = [f"{text} {each}" for each in endings for text in X["review"]]
+    random = np.random.default_rng(0)
+    rows["x"], noise = random.normal(size=len(rows)), random.normal(size=len(X))
+    fitted = plain().fit(rows, np.tile(noise, len(endings)))
+    assert fitted.predict(X_NEW).std() < 0.3
+
+
 def test_ridge_solves_its_normal_equations():
     tokens = Tokens.of(X["review"][:12].tolist())
     vocabulary = Vocabulary.of(tokens, np.ones(12), 10_000)

@@ -21,7 +21,7 @@ from stagewise.data.holdout import places_in_order, random_places
 from stagewise.data.level_means import N_FOLDS, Outcome, outcomes
 from stagewise.data.levels import count_levels
 from stagewise.data.matching import MANY_LEVELS
-from stagewise.data.net_outcomes import net_of
+from stagewise.data.net_outcomes import net_of, read_steps
 from stagewise.data.recipes import Role
 from stagewise.data.schema import Field, Schema
 from stagewise.data.text_learning import TextLesson, Texts, learn_text
@@ -30,6 +30,7 @@ from stagewise.runtime.arrays import Array
 _INDICATED_LEVELS = 4  # up to which each level gets an indicator
 _FEW_LEVELS = 16
 _ROWS_TO_SORT_BY = 20
+_MOST_NEAR_COPIES, _BUCKETS = 8, 262_139  # a prime, by which target values are hashed
 
 
 class CommonLevels(NamedTuple):
@@ -97,13 +98,28 @@ class Learner:
 
     def texts(self, schema: Schema, columns: Sequence[Texts]) -> Iterator[Learnt]:
         data, encoder = self._data, self._encoder
+        usable = [at for at in range(len(schema.fields)) if at != encoder.offset_column]
+        steps = read_steps(usable, data)
         for column in columns:
-            unused = (column.position, encoder.offset_column)
-            others = [at for at in range(len(schema.fields)) if at not in unused]
-            net = net_of(self._outcomes, others, data)
-            lesson = TextLesson(data, self.folds, self._outcomes, net)
+            others = [own for at, own in steps.items() if at != column.position]
+            net = [net_of(outcome, others, data) for outcome in self._outcomes]
+            lesson = TextLesson(data, self._folds_for(column), self._outcomes, net)
             if learnt := learn_text(column, lesson, not encoder.directly, encoder.texts_declared):
                 yield learnt
+
+    def _folds_for(self, column: Texts) -> Array:
+        """Texts that occur once, and of which a few share a target value, share a fold.
+
+        They may be near copies, whose words would give away the noise in each other's target.
+        """
+        data = self._data
+        if data.has_classes or data.groups is not None or self._encoder.in_order:
+            return self.folds
+        alone = count_levels(column.slots, len(column.levels) + 1, data)[column.slots] == 1
+        buckets = (data.target.keys.view(np.uint64) % np.uint64(_BUCKETS)).astype(np.int64)
+        sizes = count_levels(np.where(alone, buckets, _BUCKETS), _BUCKETS + 1, data)[buckets]
+        few = alone & (sizes > 1) & (sizes <= _MOST_NEAR_COPIES)
+        return np.where(few, buckets % N_FOLDS, self.folds).astype(np.uint8)
 
     def embeddings(self, schema: Schema) -> Iterator[Learnt]:
         for column in schema.embeddings:

@@ -3,7 +3,7 @@
 A text's effect is learnt from this, since a strong column beside it would drown it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -17,16 +17,16 @@ _MOST_COLUMNS, _PASSES = 256, 2
 _NOISE = 2  # times what chance would explain, which a column must exceed
 
 
-def net_of(outcomes: Sequence[Outcome], columns: Sequence[int], data: Dataset) -> Sequence[Outcome]:
-    """Backfit a step function of each column."""
+def read_steps(columns: Sequence[int], data: Dataset) -> dict[int, Array]:
+    """By column, the step that each row's value is on."""
     sample = data.sample(_SAMPLE_ROWS).table.gathered()
     wanted = np.array(columns[:_MOST_COLUMNS], np.intp)
     all_edges = data.network.broadcast(lambda: [*map(_edges, sample.block(wanted, slice(None)))])
-    steps = np.empty((len(wanted), data.n_rows), np.uint8)
+    steps = {column: np.empty(data.n_rows, np.uint8) for column in wanted.tolist()}
     for rows, piece in data.table.pieces():
-        for own, column, edges in zip(steps, wanted.tolist(), all_edges, strict=True):
+        for (column, own), edges in zip(steps.items(), all_edges, strict=True):
             own[rows] = np.searchsorted(edges, as_dense(piece).column(column))
-    return [_backfit(outcome, steps, data) for outcome in outcomes]
+    return steps
 
 
 def _edges(values: Array) -> Array:
@@ -37,13 +37,15 @@ def _edges(values: Array) -> Array:
     return np.union1d(edges[~np.isnan(edges)], [np.inf])
 
 
-def _backfit(outcome: Outcome, all_steps: Array, data: Dataset) -> Outcome:
+def net_of(outcome: Outcome, all_steps: Collection[Array], data: Dataset) -> Outcome:
+    """Backfit a step function of each column."""
     total, weights = data.global_rows.sum, 1.0 if outcome.weights is None else outcome.weights
+    before = total(outcome.residuals**2)
     for _ in range(_PASSES):
         for steps in all_steps:
             means = outcome.means(steps, _MOST_STEPS + 1, data)
             rest = outcome.residuals - means[steps] * weights
-            before, after = total(outcome.residuals**2), total(rest**2)
+            after = total(rest**2)
             if after < before * (1 - _NOISE * np.count_nonzero(means) / data.n_distinct):
-                outcome = outcome._replace(residuals=rest)
+                outcome, before = outcome._replace(residuals=rest), after
     return outcome

@@ -6,6 +6,7 @@ product, through the tokens: the distinct words and pairs.
 """
 
 import array
+import functools
 import itertools
 import zlib
 from collections import defaultdict
@@ -113,14 +114,18 @@ class Vocabulary(NamedTuple):
 def _numbered_words(texts: Sequence[str]) -> tuple[list[str], Array, Array]:
     """The distinct words, sorted; the number of each word of each text; and the texts' lengths."""
     number_of: dict[str, int] = defaultdict(itertools.count().__next__)
-    sequence, lengths = array.array("i"), np.empty(len(texts), np.int64)
-    for at, text in enumerate(texts):
-        own = words_of(text)
-        sequence.extend(map(number_of.__getitem__, own))
-        lengths[at] = len(own)
+
+    @functools.cache
+    def numbers_in(stretch: str) -> bytes:
+        """What stands between two spaces mostly recurs, and is then not cut up again."""
+        return array.array("i", map(number_of.__getitem__, words_of(stretch))).tobytes()
+
+    by_text = [b"".join(map(numbers_in, text.split())) for text in texts]
+    sequence = np.frombuffer(b"".join(by_text), np.intc)
+    lengths = np.fromiter(map(len, by_text), np.int64, len(texts)) // sequence.itemsize
     words, ranks = sorted(number_of), np.empty(len(number_of), np.int64)
     ranks[[number_of[word] for word in words]] = np.arange(len(words))
-    return words, ranks[np.array(sequence, np.intc)], lengths
+    return words, ranks[sequence], lengths
 
 
 def _terms_of(word: str) -> list[int]:

@@ -24,7 +24,7 @@ from stagewise.runtime.arrays import Array
 
 _MOST_WEIGHTS = 2**21  # which bounds a column's part of a model to about 10 MB
 _TOPICS, _TOPICS_ALONE, _POWER_STEPS = 8, 32, 4
-_RIDGE_ROWS, _RIDGE_STEPS = 1.0, 16  # the penalty, in rows; steps of conjugate gradients
+_RIDGE_ROWS, _RIDGE_STEPS = 1.0, 10  # the penalty, in rows; steps of conjugate gradients
 _BEYOND_CHANCE = 3.0  # standard errors
 _WHOLE = N_FOLDS  # the fit to all rows comes after the fits that leave out one fold each
 

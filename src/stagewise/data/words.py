@@ -53,5 +53,7 @@ def is_text(rows_by_level: Mapping[str, int]) -> bool:
 
 def _lettered_words(text: str) -> set[str]:
     return {
-        word for word in words_of(text) if word[0].isalpha() and not any(map(str.isdigit, word))
+        word
+        for word in set(words_of(text))
+        if word.isalpha() or (word[0].isalpha() and not any(map(str.isdigit, word)))
     }

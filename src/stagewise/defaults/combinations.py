@@ -17,7 +17,7 @@ from stagewise.data.combinations import fits_a_key, keys_of
 from stagewise.data.dataset import Dataset
 from stagewise.data.level_means import outcomes
 from stagewise.data.levels import read_slots
-from stagewise.data.net_outcomes import net_of
+from stagewise.data.net_outcomes import net_of, read_steps
 from stagewise.data.row_keys import row_keys
 from stagewise.defaults.contest import Contest
 from stagewise.defaults.request import Request
@@ -69,7 +69,8 @@ def _screen(request: Request, data: Dataset, sizes: dict[int, int]) -> list[Colu
     others = [at for at in columns if at not in (*sizes, request.offset_column)]
     first = list(itertools.islice(outcomes(data, request.objective.log_link), _MOST_OUTCOMES))
     order = np.random.default_rng(0).permutation(data.n_rows)
-    residuals = np.stack([each.residuals[order] for each in net_of(first, others, data)], axis=1)
+    steps = read_steps(others, data).values()
+    residuals = np.stack([net_of(each, steps, data).residuals[order] for each in first], axis=1)
     slots = {at: own[order] for at, own in read_slots(data.table, list(sizes)).items()}
 
     @functools.cache

@@ -80,8 +80,22 @@ def test_a_shift_in_level_is_neither_trend_nor_season(kind):
     assert rmse(y_later, fitted.predict(later)) < 1.3
 
 
-def test_an_event_on_the_last_days_is_not_carried_on():
+def test_growth_that_levels_off_is_not_taken_for_a_season():
+    days = np.repeat(np.arange(910), 3)
+    rows = pd.DataFrame({"date": np.datetime64("2021-01-01", "s") + days * 86_400})
+    random = np.random.default_rng(0)
+    rows["x"] = random.normal(size=len(days))
+    y, past = np.minimum(days, 650) / 5 + random.normal(0, 3, len(days)), days < 730
+    fitted = GradientBoostingRegressor(learning_rate=0.2).fit(rows[past], y[past])
+    assert rmse(y[~past], fitted.predict(rows[~past])) < 4
+
+
+@pytest.mark.parametrize("stray", [None, "9999-12-31"])
+def test_an_event_on_the_last_days_is_not_carried_on(stray):
     rows, y, later, y_later = sales("fairs", n_days=1600, n_shops=2)
+    if stray:
+        rows = rows.astype({"date": "datetime64[s]"})
+        rows.loc[5, "date"] = np.datetime64(stray, "s")
     fitted = GradientBoostingRegressor(learning_rate=0.2).fit(rows, y)
     assert "earlier seasons for later dates" in made_from_date(fitted)
     assert np.median(fitted.predict(later) - y_later) < 4  # the fair adds 9

@@ -32,6 +32,7 @@ _ROUNDS_THAT_WANT_DEPTH = 30
 _HEAD_START, _HEAD_START_IF_SEPARABLE = 0.6, 2.0
 _HEAD_START_OF_WAVES = 1.0  # a trial may give up before it has caught on to them
 _NO_CLOSE_CALL = 0.1  # a share this near to 0 or 1 is not hedged
+_HOPELESS = 2.0  # times the loss, from which finer bins cannot save random thresholds
 _CLEARLY, _WORTH_KEEPING = 0.95, 0.2
 
 
@@ -90,6 +91,7 @@ class _Inquiry:
         if contest.problem.training.has_classes:
             self._head_start += _HEAD_START_IF_SEPARABLE * math.exp(-20 * centred.unexplained)
         self._judge_cuts(centred, random)
+        self._random_is_hopeless = random.loss > _HOPELESS * centred.loss
         self._favourites = Favourites(contest, centred)
 
     def findings(self) -> Findings:
@@ -154,6 +156,8 @@ class _Inquiry:
             self._judge_cuts(
                 *contest.run(contest.spec(changes), contest.spec(changes | self._at_random))
             )
+        elif share > 0.5 and self._random_is_hopeless and not favourites.screened:
+            self._holder = focused
         elif share > 0.5:
             self._judge_cuts(focused, *contest.run(contest.spec(changes | self._at_random)))
         return Answer(share, changes)

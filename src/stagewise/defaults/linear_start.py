@@ -19,12 +19,18 @@ _FURTHEST = 10  # times the span of the training times, up to which the trend is
 _YEAR, _YEARS_FOR_SEASONS = 365.25 * DAY, 1.25
 
 
-def without_strays(times: Array) -> Array:
-    """With NaN for any that is far from all others, such as 1970-01-01 or 9999-12-31."""
+def usual_times(times: Array) -> tuple[float, float]:
+    """The bounds beyond which a time is far from all others, such as 1970-01-01 or 9999-12-31."""
     if np.isnan(times).all():
-        return times
+        return np.nan, np.nan
     first, last = np.nanquantile(times, [0.02, 0.98], method="nearest")
-    return np.where((times >= 2 * first - last) & (times <= 2 * last - first), times, np.nan)
+    return 2 * first - last, 2 * last - first
+
+
+def without_strays(times: Array) -> Array:
+    """With NaN for any beyond the `usual_times`."""
+    low, high = usual_times(times)
+    return np.where((times >= low) & (times <= high), times, np.nan)
 
 
 def find_series_key(
@@ -34,11 +40,11 @@ def find_series_key(
 
     Failing that, as among transactions, it is the category whose own lines fit best, if any do.
     """
-    times = without_strays(_column(data, time))
+    times = without_strays(column_of(data, time))
     moments, moment_of_row = np.unique(times, return_inverse=True)
     is_panel, n_series, unexplained = _ROWS_PER_MOMENT * len(moments) <= data.n_rows, {}, {}
     for column in (*categories, *numbers):
-        series, series_of_row = np.unique(_column(data, column), return_inverse=True)
+        series, series_of_row = np.unique(column_of(data, column), return_inverse=True)
         if len(series) * _ROWS_PER_SERIES > data.n_rows or (series % 1 > 0).any():
             continue
         n_cells = len(np.unique(moment_of_row * len(series) + series_of_row))
@@ -85,7 +91,7 @@ def fit_trend(data: Dataset, time: int, numbers: Sequence[int], key: int | None)
     centres, spreads = values.mean(axis=1), values.std(axis=1)
     regressors = np.c_[(values.T - centres) / spreads, _seasons(values[0])]
 
-    keys = np.zeros(len(rows)) if key is None else _column(data, key)[rows]
+    keys = np.zeros(len(rows)) if key is None else column_of(data, key)[rows]
     series, series_of_row = np.unique(keys, return_inverse=True)
     target = data.target.values[rows]
     mean = target.mean()
@@ -132,5 +138,5 @@ def _ridge(regressors: Array, series: Array, target: Array, weights: Array) -> t
     return solution[:n_columns], solution[n_columns:].reshape(2, -1).T
 
 
-def _column(data: Dataset, column: int) -> Array:
+def column_of(data: Dataset, column: int) -> Array:
     return data.table.gathered().block(np.array([column]), slice(None))[0]

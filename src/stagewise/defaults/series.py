@@ -24,7 +24,13 @@ from stagewise.data.dataset import Dataset
 from stagewise.data.recipes import DAY, Operation, join_recipes, recipe
 from stagewise.data.trend import Trend
 from stagewise.defaults.contest import Contest
-from stagewise.defaults.linear_start import find_series_key, fit_trend, without_strays
+from stagewise.defaults.linear_start import (
+    column_of,
+    find_series_key,
+    fit_trend,
+    usual_times,
+    without_strays,
+)
 from stagewise.runtime.arrays import Array
 
 _FEWEST_MOMENTS, _FEWEST_ROWS = 16, 24
@@ -32,12 +38,16 @@ _TREND_ROWS, _MOST_COLUMNS = 200_000, 32
 _TRIAL_ROUNDS = 60
 _PERIODS, _MOST_REWINDS = (364 * DAY, 28 * DAY, 7 * DAY, DAY), 3  # whole weeks keep the weekday
 
-# Stretches of time, by quantile, with the most that a rival's loss there may be of the usual one.
-# A trial trains on all that is earlier. None stands for rows held out at random.
-Bars = tuple[tuple[tuple[float, float] | None, float], ...]
-_FOR_TREND: Bars = (((0.8, 1), 0.5), ((0.6, 0.8), 0.6), ((0.95, 1), 1.15), (None, 1.05))
-_FOR_SEASONS: Bars = (((0.8, 1), 0.95), ((0.6, 0.8), 1.5))
-_AGAINST_SEASONS: Bars = (((0.8, 1), 1.1), ((0.6, 0.8), 1.1), (None, 1.1))
+# A stretch of time, by quantile. Its trials train on all that is earlier. None stands for rows held
+# out at random.
+Stretch = tuple[float, float] | None
+Rival = Callable[[Problem], Problem | None]
+Bars = tuple[tuple[Stretch, float], ...]  # the most that a rival's loss may be of the usual one
+_LAST_FIFTH, _FIFTH_BEFORE, _LAST_TWENTIETH = (0.8, 1), (0.6, 0.8), (0.95, 1)
+_FOR_TREND: Bars = ((_LAST_FIFTH, 0.5), (_FIFTH_BEFORE, 0.6), (_LAST_TWENTIETH, 1.15), (None, 1.05))
+_FOR_SEASONS: Bars = ((_LAST_FIFTH, 0.95), (_FIFTH_BEFORE, 1.5))
+_NEEDLESS_SEASONS: Bars = ((_LAST_FIFTH, 1.1), (_FIFTH_BEFORE, 1.1), (None, 1.1))
+_FALSE_SEASONS: Bars = ((_LAST_FIFTH, 0.9), (_FIFTH_BEFORE, 0.9), (None, 1.4))
 _STEADY: Bars = ((None, 1.3),)  # for trees without the date
 
 
@@ -52,11 +62,10 @@ def look_ahead(whole: Problem, contest: Contest) -> Outlook:
     times = [at for at, each in enumerate(whole.schema.fields) if each.kind == Kind.TIME]
     if not times or whole.training.n_distinct < _FEWEST_ROWS:
         return Outlook()
-    sample = whole.training.sample(_TREND_ROWS)
-    spans = {at: _span(whole.training, at) for at in times}
-    return whole.training.network.broadcast(
-        lambda: _Backtest(contest, times).outlook(sample, spans)
-    )
+    network, sample = whole.training.network, whole.training.sample(_TREND_ROWS)
+    time, bounds = network.broadcast(lambda: _main_time(contest.problem.training, times))
+    rewinds = _rewinds(time, *_span(whole.training, time, bounds))
+    return network.broadcast(lambda: _Backtest(contest, time).outlook(sample, rewinds))
 
 
 def with_own_date(problem: Problem, settings: Settings, rewinds: Array, number: int) -> RunSpec:
@@ -89,38 +98,46 @@ def _without(problem: Problem, features: ArrayLike) -> Problem:
     return replace(problem, offered=np.setdiff1d(problem.offered, features))
 
 
-class _Backtest:
-    def __init__(self, contest: Contest, times: list[int]) -> None:
-        self._contest, self._rows = contest, contest.problem.training
-        self._usual_losses: dict[tuple[float, float] | None, float] = {}
-        values = self._rows.table.gathered().block(np.array(times), slice(None))
-        # When a row happened is later than such dates as a birth, and has no gaps to speak of.
-        latest = np.median(np.nan_to_num(values, nan=-1e300), axis=1).argmax()
-        self._time, self._moments = times[latest], without_strays(values[latest])
+def _as_it_is(problem: Problem) -> Problem:
+    return problem
 
-    def outlook(self, sample: Dataset, spans: dict[int, tuple[float, float]]) -> Outlook:
+
+class _Backtest:
+    def __init__(self, contest: Contest, time: int) -> None:
+        self._contest, self._rows, self._time = contest, contest.problem.training, time
+        self._moments = without_strays(column_of(self._rows, time))
+        self._splits: dict[Stretch, Problem | None] = {None: contest.problem}
+        self._losses: dict[tuple[Stretch, Rival], float] = {}
+
+    def outlook(self, sample: Dataset, rewinds: Array) -> Outlook:
         time, directions = self._time, self._contest.request.given["monotonic_cst"]
         if len(np.unique(self._moments)) < _FEWEST_MOMENTS or (directions and directions[time]):
             return Outlook()
-        rewinds = _rewinds(time, *spans[time])
         undated = partial(_without, features=[time])
-        unseasonal = partial(without_seasons, time=time)
-        if fit := self._trend_fitter(sample):
-            started = partial(_started, fit=fit)
-            if self._clears(_FOR_TREND, started):
-                return Outlook(fit(sample))
-            if len(rewinds) and self._clears(_FOR_TREND, lambda each: started(undated(each))):
-                return Outlook(fit(sample), rewinds)
+        unseasonal, fit = partial(without_seasons, time=time), self._trend_fitter(sample)
+        started = partial(_started, fit=fit)
+
+        def started_undated(problem: Problem) -> Problem | None:
+            return started(undated(problem))
+
+        if len(rewinds):  # all three are usually needed, and so go side by side
+            self._try(_LAST_FIFTH, started, started_undated, undated)
+        if self._clears(_FOR_TREND, started):
+            return Outlook(fit(sample))
+        if len(rewinds) and self._clears(_FOR_TREND, started_undated):
+            return Outlook(fit(sample), rewinds)
         if len(rewinds) and self._clears(_FOR_SEASONS, undated):
             return Outlook(rewinds=rewinds)
-        if not self._clears(_STEADY, undated) and self._clears(_AGAINST_SEASONS, unseasonal):
+        if not self._clears(_STEADY, undated) and (
+            self._clears(_NEEDLESS_SEASONS, unseasonal) or self._clears(_FALSE_SEASONS, unseasonal)
+        ):
             return Outlook(unseasonal=time)
         return Outlook()
 
-    def _trend_fitter(self, sample: Dataset) -> Callable[[Dataset], Trend | None] | None:
+    def _trend_fitter(self, sample: Dataset) -> Callable[[Dataset], Trend | None]:
         request, time = self._contest.request, self._time
         if not request.objective.takes_trend or sample.offset is not None:
-            return None
+            return lambda _: None
         fields, directions = request.schema.fields, request.given["monotonic_cst"]
         free = [at for at in range(len(fields)) if not (directions and directions[at])]
         categories, numbers = (
@@ -132,21 +149,25 @@ class _Backtest:
         numbers = [at for at in numbers if at != key]
         return partial(fit_trend, time=time, numbers=numbers, key=key)
 
-    def _clears(self, bars: Bars, make_rival: Callable[[Problem], Problem | None]) -> bool:
+    def _clears(self, bars: Bars, rival: Rival) -> bool:
         for stretch, most in bars:
-            usual = self._split(stretch) if stretch else self._contest.problem
-            rival = usual and make_rival(usual)
-            if not (usual and rival):
-                return False
-            if stretch not in self._usual_losses:
-                self._usual_losses[stretch] = self._loss(usual)
-            if not self._loss(rival) < most * self._usual_losses[stretch]:
+            self._try(stretch, rival)
+            if not self._losses[stretch, rival] < most * self._losses[stretch, _as_it_is]:
                 return False
         return True
 
-    def _loss(self, problem: Problem) -> float:
-        (trial,) = self._contest.run(self._contest.spec({}, problem, _TRIAL_ROUNDS))
-        return trial.loss
+    def _try(self, stretch: Stretch, *rivals: Rival) -> None:
+        """Find the losses of the usual trees and of these rivals side by side, or else NaN."""
+        if stretch and stretch not in self._splits:
+            self._splits[stretch] = self._split(stretch)
+        split, specs = self._splits[stretch], {}
+        for rival in (_as_it_is, *rivals):
+            if (stretch, rival) not in self._losses:
+                self._losses[stretch, rival] = np.nan
+                if problem := split and rival(split):
+                    specs[stretch, rival] = self._contest.spec({}, problem, _TRIAL_ROUNDS)
+        for key, trial in zip(specs, self._contest.run(*specs.values()), strict=True):
+            self._losses[key] = trial.loss
 
     def _split(self, stretch: tuple[float, float]) -> Problem | None:
         start, stop = np.nanquantile(self._moments, stretch, method="lower")
@@ -157,12 +178,23 @@ class _Backtest:
         return replace(self._contest.problem, training=earlier, validation=later)
 
 
-def _span(data: Dataset, time: int) -> tuple[float, float]:
-    """The first and the last time."""
+def _main_time(data: Dataset, times: list[int]) -> tuple[int, tuple[float, float]]:
+    """The column that tells when a row happened, and the bounds beyond which it has strays.
+
+    It is later than such dates as a birth, and has no gaps to speak of.
+    """
+    values = data.table.gathered().block(np.array(times), slice(None))
+    latest = np.median(np.nan_to_num(values, nan=-1e300), axis=1).argmax()
+    return times[latest], usual_times(values[latest])
+
+
+def _span(data: Dataset, time: int, bounds: tuple[float, float]) -> tuple[float, float]:
+    """The first and the last time within the bounds."""
     ends = np.full(2, -np.inf)
     for _, piece in data.table.pieces():
-        values = piece.block(np.array([time]), slice(None))
-        ends = np.fmax(ends, np.fmax.reduce([-values[0], values[0]], axis=1, initial=-np.inf))
+        (values,) = piece.block(np.array([time]), slice(None))
+        values = values[(values >= bounds[0]) & (values <= bounds[1])]
+        ends = np.maximum(ends, np.max([-values, values], axis=1, initial=-np.inf))
     before, last = data.network.allreduce_max(ends).tolist()
     return -before, last
 

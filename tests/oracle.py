@@ -117,3 +117,66 @@ def gradient_boosting(
                 update[rows] = step - step.mean() if len(step) > 1 else step
             f[:, scores] += learning_rate * update * ((K - 1) / K if K > 2 else 1)
     return f - f.mean(axis=1, keepdims=True) if K > 2 else f[:, 0]
+
+
+def newton_boosting(X, start, derivatives, *, n_estimators, max_depth, shared=True, units=1.0):
+    """At the rate 0.5, with λ = 1. `derivatives` maps (rows, scores) to two more of that shape."""
+    f = np.tile(start, (len(X), 1)).astype(float)
+    for _ in range(n_estimators):
+        gradients, hessians = derivatives(f)
+        steps = np.zeros_like(f)
+        for scores in [slice(None)] if shared else [[k] for k in range(f.shape[1])]:
+            g, h = gradients[:, scores], hessians[:, scores]
+
+            def score(rows, g=g, h=h):
+                return (g[rows].sum(axis=0) ** 2).sum() / (h[rows].mean(axis=1).sum() + 1)
+
+            update = np.zeros_like(g)
+            for rows in grow(X, score, max_depth):
+                update[rows] = -g[rows].sum(axis=0) / (h[rows].sum(axis=0) + 1)
+            steps[:, scores] = update
+        f += 0.5 * units * steps
+    return f
+
+
+def by_differences(loss, f):
+    """The gradient and the Hessian of a `loss` that gives each row's own, for one score."""
+    below, at, above = (loss(f + step) for step in (-1e-4, 0, 1e-4))
+    return (above - below) / 2e-4, (above - 2 * at + below) / 1e-8
+
+
+def lambdas(f, grades, queries, n_ranks):
+    """LambdaRank's gradients and Hessians, pair by pair."""
+    gradients, hessians = np.zeros((2, len(f)))
+    for query in np.unique(queries):
+        rows = np.flatnonzero(queries == query)
+        rows = rows[np.lexsort((grades[rows], -f[rows]))]
+        gains, ranks = 2.0 ** grades[rows] - 1, np.arange(len(rows))
+        by_rank = np.where(ranks < n_ranks, 1 / np.log2(ranks + 2), 0)
+        twins = (f[rows] == f[rows, None]) & (gains == gains[:, None])
+        discounts = twins @ by_rank / twins.sum(axis=1)
+        best = np.sort(gains)[::-1] @ by_rank
+        for i, j in np.argwhere(gains[:, None] > gains):
+            change = (gains[i] - gains[j]) * abs(discounts[i] - discounts[j]) / best
+            p = expit(f[rows[j]] - f[rows[i]])
+            gradients[rows[[i, j]]] += [-change * p, change * p]
+            hessians[rows[[i, j]]] += change * p * (1 - p)
+    return gradients, hessians
+
+
+def cox_loss(f, times, events, weights):
+    """Minus the logarithm of the partial likelihood. Tied events all see the same rows at risk."""
+    at_risk = (times >= times[:, None]) @ (weights * np.exp(f))
+    return (weights * events) @ (np.log(at_risk) - f)
+
+
+def cox_derivatives(f, times, events, weights):
+    risks, is_at_risk = weights * np.exp(f), times >= times[:, None]
+    expected = risks * ((weights * events / (is_at_risk @ risks)) @ is_at_risk)
+    return expected - weights * events, expected
+
+
+def concordance(risks, times, events, weights):
+    later = (times > times[:, None]) | ((times == times[:, None]) & (events == 0))
+    pairs = later * np.outer(weights * events, weights)
+    return np.sum(pairs * (np.sign(risks[:, None] - risks) + 1) / 2) / pairs.sum()

@@ -100,3 +100,32 @@ def named(codes):
 
 def rmse(predicted, actual):
     return float(np.sqrt(np.mean((predicted - actual) ** 2)))
+
+
+NEWTON = {"n_estimators": 3, "max_depth": 2, "learning_rate": 0.5, "l2_regularization": 1.0}
+NEWTON |= {"max_delta_step": None}  # the settings of `oracle.newton_boosting`
+
+
+def graded(signal, per_query=8, seed=0):
+    """Relevances from 0 to 3, and queries that are scattered over the rows."""
+    queries = np.random.default_rng(seed).permutation(len(signal)) // per_query
+    return np.digitize(signal, np.quantile(signal, [0.4, 0.7, 0.9])), queries
+
+
+def lifetimes(signal, seed=0):
+    """The hazard is exp(signal). About a third of the rows are censored."""
+    random = np.random.default_rng(seed)
+    times, ends = random.exponential(np.exp(-signal)), random.exponential(2, len(signal))
+    return pd.DataFrame({"time": np.minimum(times, ends), "event": times <= ends})
+
+
+def several(X, signal):
+    """Three targets in very different units, each with gaps."""
+    first = np.asarray(X)[:, 0].astype(float)
+    y = pd.DataFrame({"a": signal, "b": 1e6 * (signal + first), "c": 1e-4 * np.cos(first)})
+    return y.mask(np.random.default_rng(0).random(y.shape) < 0.1)
+
+
+def multilabel(X, signal):
+    y = several(X, signal)
+    return (y > y.median()).astype(float).mask(y.isna())

@@ -7,11 +7,11 @@ from pathlib import Path
 import matplotlib as mpl
 import pytest
 
-from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
+import stagewise
 from stagewise.cli.options import parameter_options
 
 ROOT = Path(__file__).parents[1]
-ESTIMATORS = (AdaBoostClassifier(), GradientBoostingClassifier(), GradientBoostingRegressor())
+ESTIMATORS = [getattr(stagewise, name)() for name in stagewise.__all__ if "Boost" in name]
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +25,7 @@ def elsewhere(tmp_path, monkeypatch):
     [
         ("quickstart", r"test error [0-3]\.\d%"),
         ("tune_with_optuna", r"[1-9]\d* trials pruned"),
-        ("prediction_intervals", r"coverage (7[89]|8[01])\.\d% when widened"),
+        ("prediction_intervals", r"interval covers (7[89]|8[012]).*\n.*cover (7[89]|8[012])"),
         ("shap_plots", "wrote waterfall.png"),
     ],
 )

@@ -66,7 +66,8 @@ def test_every_argument_and_result_is_documented(documented):
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_the_fitted_attributes_are_the_documented_ones(kind):
     model = kind(n_estimators=2)
-    model.fit(pd.DataFrame({"a": [0.0, 1.0, 2.0, 3.0]}), [0, 0, 1, 1])
+    y = {"time": [1, 2, 3, 4], "event": [1] * 4} if "Survival" in kind.__name__ else [0, 0, 1, 1]
+    model.fit(pd.DataFrame({"a": [0.0, 1.0, 2.0, 3.0]}), y, groups=[0, 1, 0, 1])
     names = sorted({*vars(model), *dir(kind)})
     fitted = [name for name in names if name.endswith("_") and not name.startswith("_")]
     assert sorted(entries(kind, "Attributes")) == fitted

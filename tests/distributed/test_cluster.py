@@ -15,13 +15,19 @@ import pandas as pd
 import pytest
 from business import embedded, grants, reviews, sales
 from distributed import Client, LocalCluster
-from samples import classification, customers, named, regression
+from samples import classification, customers, lifetimes, multilabel, named, regression, several
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
 import stagewise
-from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
+from stagewise import (
+    AdaBoostClassifier,
+    GradientBoostingClassifier,
+    GradientBoostingRanker,
+    GradientBoostingRegressor,
+    GradientBoostingSurvival,
+)
 from stagewise.distributed import cluster as cluster_module
 from stagewise.distributed import leader
 from stagewise.estimators.persistence import to_bytes
@@ -95,6 +101,30 @@ def test_a_trend_is_the_same(client):
     X, y, *_ = sales("trend", n_days=200)
     estimator = GradientBoostingRegressor(learning_rate=1.0, n_iter_no_change=2)
     assert "linear trend" in assert_same_fit(estimator, X, y, (0, 300)).columns_["features"][0]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "make_target"),
+    [
+        (GradientBoostingRegressor(), several),
+        (GradientBoostingClassifier(n_estimators=3), multilabel),
+        (GradientBoostingRegressor(loss="normal", n_estimators=3), lambda _, y: pd.Series(y)),
+        (GradientBoostingSurvival(loss="aft"), lambda _, y: lifetimes(y)),
+    ],
+)
+def test_other_tasks_are_the_same(client, estimator, make_target):
+    X, signal_ = customers(400)
+    estimator.set_params(learning_rate=1.0, n_iter_no_change=2)
+    model = assert_same_fit(estimator, X, make_target(X, signal_), (0, 150))
+    for name, argument in (("predict_interval", 0.5), ("predict_survival", [1, 2])):
+        if model.n_estimators == "auto" and (method := getattr(model, name, None)):
+            assert np.array_equal(method(cut(X, 99), argument).compute(), method(X, argument))
+
+
+@pytest.mark.parametrize("estimator", [GradientBoostingRanker(), GradientBoostingSurvival()])
+def test_losses_that_compare_rows_are_refused(estimator):
+    with pytest.raises(ValueError, match=f"{estimator.loss}.* cannot be fitted on a Dask"):
+        estimator.fit(da.zeros((9, 2)), da.zeros(9))
 
 
 def test_an_embedding_is_the_same(client):

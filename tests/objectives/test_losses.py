@@ -47,7 +47,8 @@ every_loss = pytest.mark.parametrize(
 
 
 def test_every_regression_loss_is_tested():
-    assert sorted(each["loss"] for each, _ in LOSSES) == sorted(names_for("regression"))
+    with_two_scores = {"normal"}  # has tests of its own
+    assert {each["loss"] for each, _ in LOSSES} == {*names_for("regression")} - with_two_scores
 
 
 def minimiser(loss, y, weights):

@@ -61,13 +61,14 @@ class _BestRound:
 
     def __init__(self, settings: Settings) -> None:
         self._patience, self._tol = settings.n_iter_no_change, settings.tol
+        self._first = settings.least_reach / settings.learning_rate
         self._best_score = self._score_to_beat = -math.inf
         self.round = self._last_progress = 0
 
     def update(self, state: RoundState) -> bool:
         """Return whether patience has run out."""
         score = state.validation_score
-        if self._patience is None or score is None:
+        if self._patience is None or score is None or state.round < self._first:
             self.round = self._last_progress = state.round
             return False
         if math.isnan(score):

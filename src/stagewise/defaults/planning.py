@@ -168,7 +168,7 @@ def _pace(request: Request, best: Trial, settings: Settings) -> dict[str, Any]:
             min(most_rounds * max(rate / settings.learning_rate, 1), 50_000),
             settings.learning_rate,
         )
-    patience = max(round(2 / rate), 20)
+    patience = max(round(max(2, settings.least_reach / 2) / rate), 20)
     tol = 0.0005 * (best.loss - best.wild_loss) * min(rate * patience, 3)
     if request.objective.is_likelihood:
         tol /= best.loss * likelihood_factor(request.objective, request.data)

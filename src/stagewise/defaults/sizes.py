@@ -31,7 +31,10 @@ def first_choices(request: Request) -> dict[str, Any]:
         "max_bins": int(min(max(data.n_distinct / 32, FEWEST_BINS), most_bins)),
         "validation_fraction": _held_out_share(request),
     }
-    return usual | chosen | request.objective.default_settings(data)
+    chosen |= request.objective.default_settings(data)
+    if request.validation or not request.is_free("n_iter_no_change"):  # the user says when to stop
+        chosen.pop("least_reach", None)
+    return usual | chosen
 
 
 def count_runs(request: Request) -> int:

@@ -5,6 +5,7 @@ from stagewise.estimators.parameters import GROUPS
 from stagewise.estimators.parameters.domains import (
     BIN_COUNT,
     BOOLEAN,
+    NON_NEGATIVE,
     POSITIVE,
     SHARE,
     Choices,
@@ -31,6 +32,8 @@ _OTHERS: dict[str, Choices] = {
     "favoured_bins": (BIN_COUNT, None),
     "target_names": (_TUPLE,),
     "score_units": (_TUPLE,),
+    "pointwise_weight": (NON_NEGATIVE,),
+    "least_reach": (NON_NEGATIVE,),
     "needs_offset": (BOOLEAN,),
     "unitless_weights": (BOOLEAN,),
     "cuts": ("lowest", "centred", "random"),

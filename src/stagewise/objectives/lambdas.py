@@ -10,6 +10,8 @@ lead need to be sorted and paired with the rest, and the work is linear in a que
 
 Of rows with equal scores, the less relevant ranks higher. Rows that are equal in both are twins,
 and share the mean discount of their ranks. So the order of the rows does not matter.
+
+A default fit adds a pointwise term: the squared error of the grades, about each query's mean.
 """
 
 from typing import NamedTuple
@@ -18,6 +20,7 @@ import numpy as np
 
 from stagewise.backends.interface import HostArrays, Rows
 from stagewise.objectives.ndcg import Queries, cumulative_discounts
+from stagewise.objectives.spread import mean_and_spread
 from stagewise.runtime.arrays import THREAD_GAP, Array, Record, aligned_zeros, record_type, round_up
 from stagewise.runtime.elementary import exp
 from stagewise.runtime.jit import helper
@@ -38,6 +41,8 @@ class _Ranking(NamedTuple):
     starts: Array  # (query + 1): where each query's lie among them
     gains: Array  # (row), in that order, and over the query's best DCG
     weights: Array  # (row), in that order
+    grades: Array  # (row), in that order, and over their standard deviation
+    pointwise: float  # the sum of a query's Hessians in that term
     loss_shares: Array  # (query): its loss if its DCG is 0, over its best DCG at `cutoff`
     best: Array  # (query): that best DCG
     tasks: Array  # (task + 1): the first query of each
@@ -57,7 +62,9 @@ class _Scratch(NamedTuple):
     leaders: Array  # (thread, rank) of _LEADER: the best sets of twins, best first
 
 
-def bind_lambdas(arrays: HostArrays, rows: Rows, cutoff: int, n_ranks: int) -> Step:
+def bind_lambdas(
+    arrays: HostArrays, rows: Rows, cutoff: int, n_ranks: int, pointwise: float
+) -> Step:
     """The loss is 1 - NDCG at `cutoff`. The pairs are those with a row in the first `n_ranks`."""
     data, team = rows.data, rows.team
     queries = Queries(data.target.values, data.weights)
@@ -72,8 +79,10 @@ def bind_lambdas(arrays: HostArrays, rows: Rows, cutoff: int, n_ranks: int) -> S
     marks = np.arange(0, data.n_rows + _ROWS_PER_TASK, _ROWS_PER_TASK).clip(max=data.n_rows)
     tasks = np.unique(np.searchsorted(queries.starts, marks))
     discounts = cumulative_discounts(n_ranks)
+    grades = data.target.values[queries.rows, 0] / mean_and_spread(data)[1]
+    by_row = (gains, weights, grades, float(pointwise))
     ranking = _Ranking(
-        queries.rows, queries.starts, gains, weights, shares, best, tasks, discounts, cutoff
+        queries.rows, queries.starts, *by_row, shares, best, tasks, discounts, cutoff
     )
     shape = (team.size, round_up(longest, _WIDTH) + 2 * THREAD_GAP)
     scores, own_gains, own_discounts, gradients, hessians = aligned_zeros((5, *shape), np.float64)
@@ -100,16 +109,21 @@ def _rank_queries(
     for query in range(ranking.tasks[index], ranking.tasks[index + 1]):
         start, stop = ranking.starts[query], ranking.starts[query + 1]
         rows, weights = ranking.rows[start:stop], ranking.weights[start:stop]
+        grades, mean_error = ranking.grades[start:stop], 0.0
         for at in range(len(rows)):
             own.scores[at], own.gains[at] = arrays.scores[0, rows[at]], ranking.gains[start + at]
+            mean_error += own.scores[at] - grades[at]
+        mean_error, hessian = mean_error / len(rows), ranking.pointwise / len(rows)
         n_leaders = _find_leaders(len(rows), own)
         dcg = _dcg(len(rows), n_leaders, own, ranking)
         arrays.losses[rows[0]] = ranking.loss_shares[query] * max(ranking.best[query] - dcg, 0.0)
         n_leaders = _discount(len(rows), n_leaders, own, ranking.discounts)
         _pull_pairs(len(rows), n_leaders, own)
         for at in range(len(rows)):
-            arrays.gradients[0, rows[at]] = weights[at] * own.gradients[own.twins[at]]
-            arrays.hessians[0, rows[at]] = weights[at] * own.hessians[own.twins[at]]
+            row, twin = rows[at], own.twins[at]
+            error = arrays.scores[0, row] - grades[at] - mean_error
+            arrays.gradients[0, row] = weights[at] * (own.gradients[twin] + hessian * error)
+            arrays.hessians[0, row] = weights[at] * (own.hessians[twin] + hessian)
 
 
 @helper

@@ -1,5 +1,6 @@
 """Put the rows of each query in the order of their relevance."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from stagewise.objectives.ndcg import Queries
 from stagewise.runtime.arrays import Array
 
 _HIGHEST_GRADE = 31
+_POINTWISE, _FEW_QUERIES, _LEAST_REACH = 4.0, 500, 10.0
 _RANKS_PER_CUTOFF, _FEWEST_RANKS = 3, 30  # rows just below the cutoff teach much about those above
 
 
@@ -22,6 +24,10 @@ class LambdaRank(Objective):
     name, task, parameter = "lambdarank", "ranking", "ndcg_at"
     models_the_tail = True
     runs_on_gpu = runs_on_cluster = False
+
+    def __init__(self, parameters: Mapping[str, Any], n_classes: int) -> None:
+        super().__init__(parameters, n_classes)
+        self._pointwise = parameters.get("pointwise_weight", 0.0)
 
     def check_values(self, y: Array, argument: str) -> None:
         if (y < 0).any():
@@ -45,6 +51,19 @@ class LambdaRank(Objective):
     def automatic_settings(self, data: Dataset) -> dict[str, Any]:
         return {"l2_regularization": 1.0, "max_delta_step": 3.0}
 
+    def default_settings(self, data: Dataset) -> dict[str, Any]:
+        """Few queries have too few pairs near the top, so their grades are fitted as well.
+
+        NDCG is also too rough on them to tell an early round from a lucky one.
+        """
+        n_queries = self.count_outcomes(data)
+        pointwise = _POINTWISE * min(_FEW_QUERIES / n_queries, 1)
+        return {
+            "pointwise_weight": pointwise,
+            "l2_regularization": (1 + pointwise) * n_queries / data.n_distinct,
+            "least_reach": _LEAST_REACH,
+        }
+
     def count_outcomes(self, data: Dataset) -> float:
         """The queries whose rows differ in relevance."""
         grades, queries = data.target.values.T
@@ -54,7 +73,8 @@ class LambdaRank(Objective):
 
     def bind_gradients(self, rows: Rows) -> Evaluate:
         n_ranks = max(_RANKS_PER_CUTOFF * self.value, _FEWEST_RANKS)
-        return rows.bind_host_loss(lambda arrays: bind_lambdas(arrays, rows, self.value, n_ranks))
+        terms = (self.value, n_ranks, self._pointwise)
+        return rows.bind_host_loss(lambda arrays: bind_lambdas(arrays, rows, *terms))
 
     def guess_is_best(self, data: Dataset) -> bool:
         """A constant changes nothing."""

@@ -43,6 +43,12 @@ def test_cox_equals_the_oracle(seed):
     assert model.score(X, y, weights) == pytest.approx(oracle.concordance(model.predict(X), *known))
 
 
+def test_an_event_without_weight_is_not_judged():
+    model, weights = GradientBoostingSurvival(n_estimators=3).fit(X, Y), np.arange(300) % 2
+    found, expected = evaluate(model, X, Y, weights), evaluate(model, X[1::2], Y[1::2])
+    assert_allclose([each.model for each in found], [each.model for each in expected])
+
+
 def test_the_oracles_gradient_is_that_of_its_loss():
     *_, known = tied_problem(0)
     f, steps = SIGNAL[:90], 1e-6 * np.eye(90)

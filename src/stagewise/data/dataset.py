@@ -65,6 +65,11 @@ class Dataset:
         """The rows, with copies counted once. Automatic rules go by this, and never by weight."""
         return max(round(self.global_rows.sum(self.evidence)), 1)
 
+    @property
+    def usual_weight(self) -> float:
+        """The mean weight of a row with its copies."""
+        return self.total_weight / self.n_distinct
+
     @cached_property
     def filled_columns(self) -> Array:
         """Those that hold anything but zeros."""

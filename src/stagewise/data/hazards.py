@@ -28,8 +28,9 @@ def event_steps(lifetimes: Array, weights: Array | None) -> tuple[Array, Array, 
     `lifetimes` is (rows, 2), as in `Lifetimes`. A row is at risk at every time that it saw.
     """
     times, events = lifetimes.T
+    events = events if weights is None else events * weights
     distinct, step_of_event = np.unique(times[events > 0], return_inverse=True)
-    sizes = np.bincount(step_of_event, None if weights is None else weights[events > 0])
+    sizes = np.bincount(step_of_event, events[events > 0])
     return distinct, sizes.astype(float), np.searchsorted(distinct, times, side="right")
 
 

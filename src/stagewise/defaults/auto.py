@@ -15,6 +15,7 @@ from stagewise.defaults.request import Request
 from stagewise.defaults.runs import average
 from stagewise.defaults.sizes import (
     first_choices,
+    with_settled,
 )
 from stagewise.runtime.arrays import Array
 
@@ -31,6 +32,7 @@ def start_default(request: Request) -> Booster:
         round(request.objective.count_outcomes(data)) < 2 and not request.validation
     ):  # it cannot be held out
         return _start_untried(_never_stopping(request), _ROUNDS_FOR_A_LONE_ROW)
+    request = with_settled(request)
     try:
         request = without_outliers(request, request.settings(**first_choices(request)))
         request = with_small_leaves(request, request.settings(**first_choices(request)))

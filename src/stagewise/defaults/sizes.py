@@ -1,6 +1,7 @@
 """What a default fit chooses without a trial. Rows are counted as distinct rows."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from stagewise.defaults.plain import usual_choices
@@ -23,7 +24,7 @@ def first_choices(request: Request) -> dict[str, Any]:
     data, n_columns = request.data, _count_columns(request)
     most_bins = 255 if n_columns * data.target.n_outputs < 1000 else FEWEST_BINS
     usual = usual_choices(request)
-    chosen = {
+    return usual | {
         "cuts": "centred",
         "subsample": 0.7,
         "l2_regularization": usual["l2_regularization"] * data.total_weight / data.n_distinct,
@@ -31,10 +32,17 @@ def first_choices(request: Request) -> dict[str, Any]:
         "max_bins": int(min(max(data.n_distinct / 32, FEWEST_BINS), most_bins)),
         "validation_fraction": _held_out_share(request),
     }
-    chosen |= request.objective.default_settings(data)
+
+
+def with_settled(request: Request) -> Request:
+    """With what the loss settles without a trial, wherever the user left the choice to us."""
+    settled = request.objective.default_settings(request.data)
     if request.validation or not request.is_free("n_iter_no_change"):  # the user says when to stop
-        chosen.pop("least_reach", None)
-    return usual | chosen
+        settled.pop("least_reach", None)
+    if request.given["max_leaf_nodes"]:
+        settled.pop("max_depth", None)
+    free = {name: value for name, value in settled.items() if request.is_free(name)}
+    return replace(request, given=request.given | free)
 
 
 def count_runs(request: Request) -> int:

@@ -32,12 +32,11 @@ def interval_methods(model: Any) -> list[str]:
 
 
 def attainable(model: Any, method: str, coverages: Sequence[float]) -> list[float]:
-    """Those that the model can give: n held-out errors allow up to (n - 1) / (n + 1)."""
+    """Those that the model can give."""
     intervals = fitted_model(model).fitted.result.intervals
     if method == NORMAL or intervals is None:
         return list(coverages)
-    n_errors = len(intervals.errors)
-    return [each for each in coverages if each <= (n_errors - 1) / (n_errors + 1)]
+    return [each for each in coverages if each <= intervals.most_coverage]
 
 
 def interval_bounds(model: Any, X: Any, method: str, coverage: float, offset: Any) -> Array:

@@ -21,6 +21,11 @@ class Intervals:
     errors: Array  # (ranks, targets), ascending: y less the prediction, over that size
     limits: Array  # (2, targets): no bound lies beyond them
 
+    @property
+    def most_coverage(self) -> float:
+        """That between the least and the greatest error."""
+        return (len(self.errors) - 1) / (len(self.errors) + 1)
+
     def bounds(
         self, table: Piece, scores: Array, centres: Array, coverage: float, n_jobs: int | None
     ) -> Array:
@@ -35,7 +40,7 @@ class Intervals:
             raise ValueError(
                 f"coverage={coverage} needs {math.ceil(2 / (1 - coverage) - 1 - 1e-9):,} held-out "
                 f"errors, and this model has {n_ranks:,}. They allow a coverage of up to "
-                f"{math.floor(1000 * (n_ranks - 1) / (n_ranks + 1)) / 1000}."
+                f"{math.floor(1000 * max(self.most_coverage, 0)) / 1000}."
             )
         errors = self.errors[[n_outside - 1, -n_outside]].T
         bounds = centres[:, :, None] + self._sizes(table, scores, n_jobs)[:, None, None] * errors

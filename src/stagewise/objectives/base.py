@@ -91,7 +91,7 @@ class Objective(ABC):
         return {"l2_regularization": 1.0, "max_delta_step": None}
 
     def default_settings(self, data: Dataset) -> dict[str, Any]:
-        """Where a default fit's trials should start, if not where they do for other losses."""
+        """What a default fit takes for this loss, without a trial."""
         return {}
 
     def count_outcomes(self, data: Dataset) -> float:

@@ -1,5 +1,7 @@
 """Queries, and the figures by which their order is judged."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from stagewise.runtime.arrays import Array
@@ -38,12 +40,21 @@ class Queries:
         """(query)."""
         return self._dcg(self.gains, cutoff)
 
-    def ndcg(self, scores: Array, cutoff: int) -> float:
-        """The mean over the queries. Rows with equal scores share their gains."""
+    def ndcgs(self, scores: Array, cutoffs: Iterable[int]) -> Array:
+        """(cutoffs, queries), with NaN for one that does not count. Ties share their gains."""
         gains, ties = self._ranked(scores)
-        shared = (np.bincount(ties, gains) / np.bincount(ties))[ties]
-        best = self.best_dcg(cutoff)
-        return float(self.shares @ (self._dcg(shared, cutoff) / np.where(best > 0, best, 1)))
+        shared, counts = (np.bincount(ties, gains) / np.bincount(ties))[ties], self.shares > 0
+        return np.array(
+            [self._dcg(shared, k) / np.where(counts, self.best_dcg(k), np.nan) for k in cutoffs]
+        )
+
+    def random_ndcgs(self, cutoffs: Iterable[int]) -> Array:
+        """The same for the mean of all orders."""
+        return self.ndcgs(np.zeros(len(self.rows)), cutoffs)
+
+    def ndcg(self, scores: Array, cutoff: int) -> float:
+        """The mean over the queries."""
+        return float(self.shares @ np.nan_to_num(self.ndcgs(scores, [cutoff])[0]))
 
     def reciprocal_rank(self, scores: Array) -> float:
         """The mean of 1 over the rank of the first relevant row, with ties in random order."""

@@ -60,7 +60,7 @@ class LambdaRank(Objective):
         pointwise = _POINTWISE * min(_FEW_QUERIES / n_queries, 1)
         return {
             "pointwise_weight": pointwise,
-            "l2_regularization": (1 + pointwise) * n_queries / data.n_distinct,
+            "l2_regularization": (1 + pointwise) * n_queries / data.n_distinct * data.usual_weight,
             "least_reach": _LEAST_REACH,
         }
 

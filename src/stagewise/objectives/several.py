@@ -17,6 +17,8 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.elementary import array_log
 from stagewise.runtime.vectors import Vector
 
+_DEPTH, _PENALTY = 8, 15.0  # in a default fit
+
 
 class _Several(Objective):
     """`y` is (rows, targets), with NaN where one is missing."""
@@ -34,6 +36,13 @@ class _Several(Objective):
         if not present.all():
             name = self.score_names[present.argmin()]
             raise ValueError(f"The target {name!r} is missing in every row of positive weight.")
+
+    def default_settings(self, data: Dataset) -> dict[str, Any]:
+        """A tree needs room for the splits of every target, and a penalty against the others'.
+
+        Trials would not tell: such trees gain most from being averaged.
+        """
+        return {"max_depth": _DEPTH, "l2_regularization": _PENALTY * data.usual_weight}
 
     def bind_gradients(self, rows: Rows) -> Evaluate:
         inverse_units = 1 / np.array(self.units or [1.0] * self.n_scores)

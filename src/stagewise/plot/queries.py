@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from stagewise.diagnostics.metrics import scored
-from stagewise.diagnostics.queries import JudgedQueries
 from stagewise.estimators.internal import fitted_model
+from stagewise.objectives.ndcg import Queries
 from stagewise.plot.canvas import axes, require_task
 from stagewise.runtime.arrays import Array
 
@@ -106,9 +106,9 @@ def ndcg_by_query(
 
 def _queries_and_scores(
     model: Any, X: Any, y: Any, groups: Any, offset: Any
-) -> tuple[JudgedQueries, Array]:
+) -> tuple[Queries, Array]:
     require_task(model, "ranking")
     rows = scored(model, X, y, offset=offset, groups=groups)
     if not rows.y[:, 0].any():
         raise ValueError("No row of y is relevant, so no query has an NDCG.")
-    return JudgedQueries(rows.y, None), rows.scores[:, 0]
+    return Queries(rows.y, None), rows.scores[:, 0]

@@ -4,7 +4,8 @@ import numpy as np
 
 from stagewise.data.cells import as_array
 from stagewise.diagnostics import hardest_rows
-from stagewise.diagnostics.queries import JudgedQueries, ranks_in_query
+from stagewise.diagnostics.queries import ranks_in_query
+from stagewise.objectives.ndcg import Queries
 from stagewise.objectives.normal import Normal
 from stagewise.report.subject import Subject
 from stagewise.report.tables import Table, cell, figure, number, percentage
@@ -23,7 +24,7 @@ def hardest_tables(subject: Subject) -> list[Table]:
 
 def _worst_queries(subject: Subject) -> Table:
     y, scores, weights = subject.rows
-    queries, cutoff = JudgedQueries(y, weights), subject.trained.objective.value
+    queries, cutoff = Queries(y, weights), subject.trained.objective.value
     (own,), (random,) = queries.ndcgs(scores[:, 0], [cutoff]), queries.random_ndcgs([cutoff])
     worst = np.argsort(own, kind="stable")[: min(_QUERIES, np.count_nonzero(queries.shares))]
     ranks, names = ranks_in_query(y[:, 1], scores[:, 0]), as_array(subject.groups)

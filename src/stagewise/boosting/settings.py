@@ -59,6 +59,7 @@ class Settings:
     favoured_share: float | None = None  # None draws them like the rest
     favoured_bins: int | None = None
     pointwise_weight: float = 0.0  # in ranking: see `objectives/lambdas.py`
+    relative_spread: bool = False  # under normal loss: see `objectives/normal.py`
     least_reach: float = 0.0  # rounds times rate, before which early stopping takes no note
     needs_offset: bool = False  # it was fitted with `offset=`
     unitless_weights: bool = False  # they are scaled to a mean of 1

@@ -30,6 +30,7 @@ class Dataset:
     # These two are None unless some rows are copies of each other.
     originals: Array | None = None  # a number that a row shares only with its copies
     evidence: Array | None = None  # one over the number of such rows
+    numbers: Array | None = None  # of held-out rows, in the table that they were taken from
     bins: BinnedRows | None = None  # of the table's features, once they are binned
 
     @property

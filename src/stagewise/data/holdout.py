@@ -36,11 +36,11 @@ def ask_splitter(data: Dataset, splitter: Any) -> Array:
 
 
 def hold_out(
-    data: Dataset, split: Any, fraction: float, seed: int, fold: int = 0
+    data: Dataset, split: Any, fraction: float, seed: int, fold: float = 0
 ) -> tuple[Array, Array]:
     """The rows to train on and to validate on. `split` is "auto", "last" or a splitter.
 
-    Under "auto", different folds hold out different rows.
+    Under "auto", folds that are 1 apart hold out different rows.
     """
     n_rows, network = data.total_rows, data.network
     if data.sides is not None:
@@ -138,9 +138,9 @@ def _hold_the_last(data: Dataset, fraction: float) -> Array:
     return (places > 1 - (n_held + 0.5) / data.n_distinct) | (places == last)
 
 
-def _hold_at_random(data: Dataset, fraction: float, seed: int, fold: int) -> Array:
+def _hold_at_random(data: Dataset, fraction: float, seed: int, fold: float) -> Array:
     places, network = random_places(data, seed), data.network
-    held = np.floor(places / fraction) == fold
+    held = np.floor(places / fraction - fold) == 0
     if not network.allreduce_any(held.any()):  # too few rows or groups for the fraction
         nearness = -np.abs(places - (fold + 0.5) * fraction)
         held = nearness == network.allreduce_max(nearness.max(initial=-np.inf))

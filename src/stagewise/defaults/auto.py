@@ -32,11 +32,10 @@ def start_default(request: Request) -> Booster:
         round(request.objective.count_outcomes(data)) < 2 and not request.validation
     ):  # it cannot be held out
         return _start_untried(_never_stopping(request), _ROUNDS_FOR_A_LONE_ROW)
-    request = with_settled(request)
     try:
         request = without_outliers(request, request.settings(**first_choices(request)))
         request = with_small_leaves(request, request.settings(**first_choices(request)))
-        return _start_runs(request) if stops else _start_final_fit(request)
+        return (_start_runs if stops else _start_final_fit)(with_settled(request))
     except TooFewRows:
         if request.in_order:
             raise

@@ -30,6 +30,7 @@ from stagewise.runtime.team import Team
 
 _MOST_ROWS, _MOST_FEATURES, _MOST_RANKS = 10_000, 64, 1999
 _N_FOLDS, _FEWEST_ROWS = 2, 60  # with fewer, every row's interval is as wide
+_FEWEST_PAIRS, _MOST_OWN_SHARE = 30, 0.5
 _LEAST_SIZE, _GREATEST_SIZE = 1e-3, 30  # of an error, over their mean
 _SPREAD = Settings(
     loss="gamma",
@@ -70,12 +71,17 @@ def calibrate(result: Result, booster: Booster, request: Request) -> Result:
             return None
         features = _telling_features(booster.problem, forest, request)
         rows, scores = joined(parts, _MOST_ROWS, features)
-        shift = objective.calibration(rows.target.values, scores, rows.weights)
+        y, (once, twice) = rows.target.values, _sightings(rows)
+        n_runs = sum(1 for _ in result.by_run()) if result.is_average else 1
+        shrink = _shrinkage(objective.errors(y, scores), twice, n_runs)
+        shift = objective.calibration(y, scores, rows.weights, shrink)
         rows.table.gathered().matrix()[:, len(features) :] += shift
         errors = rows.target.by_score.T - objective.centres(scores + shift)
+        shrink, rows, errors = _shrinkage(errors, twice, n_runs), rows.take(once), errors[once]
         spread, sizes = _fit_spread(rows, errors, booster.problem, request.team)
         ranked = _ranked(errors / sizes[:, None], rows)
-        return shift, Intervals(features, spread, ranked, limits)
+        middles = ranked[len(ranked) // 2 :][:1]
+        return shift, Intervals(features, spread, middles + shrink * (ranked - middles), limits)
 
     if not (found := data.network.broadcast(measure)):
         return result
@@ -107,12 +113,36 @@ def joined(
         tables.append(spread_inputs(sample.table.gathered(), features, sample.offset, slice(None)))
     by_row: dict[str, Any] = {
         name: np.concatenate([getattr(each, name) for each in samples])
-        for name in ("counts", "weights", "originals", "evidence")
+        for name in ("counts", "weights", "originals", "evidence", "numbers")
         if getattr(samples[0], name) is not None
     }
     target = samples[0].target.with_values(np.concatenate([each.target.values for each in samples]))
     data = Dataset(DenseTable((np.concatenate(tables),)), target, **by_row)
     return data, np.concatenate(all_scores)
+
+
+def _sightings(rows: Dataset) -> tuple[Array, Array]:
+    """The first place of each distinct row; and (2, rows), both places of those held out twice."""
+    numbers = np.arange(rows.n_rows) if rows.numbers is None else rows.numbers
+    order = np.argsort(numbers, kind="stable")
+    again = np.flatnonzero(np.diff(numbers[order]) == 0)
+    return np.sort(np.delete(order, again + 1)), order[[again, again + 1]]
+
+
+def _shrinkage(errors: Array, twice: Array, n_runs: int) -> Array:
+    """By column: how much the mean of the runs errs, over how much one run does.
+
+    A row's error is one run's, and averaging removes part of it. If a share v of its variance is
+    the run's own, the mean of n runs keeps 1 - v·(1 - 1/n). Rows that two runs held out tell v.
+    """
+    factors = np.ones(errors.shape[1])
+    for at, column in enumerate(errors.T):
+        both = column[twice[:, ~np.isnan(column[twice[0]])]]
+        if both.shape[1] >= _FEWEST_PAIRS and np.ptp(both):
+            both -= np.median(both)
+            own_share = 2 * (1 - np.square(np.abs(both.mean(axis=0)).mean() / np.abs(both).mean()))
+            factors[at] = np.sqrt(1 - min(own_share, _MOST_OWN_SHARE) * (1 - 1 / n_runs))
+    return factors
 
 
 def _fit_spread(rows: Dataset, errors: Array, like: Problem, team: Team) -> tuple[Forest, Array]:

@@ -29,6 +29,7 @@ from stagewise.defaults.trials import TRIAL_ROWS, Trial, likelihood_factor
 from stagewise.defaults.widening import with_recipes
 
 _TRIAL_FRACTION = 0.2
+_STRIDE = 0.75  # from one run's held-out rows to the next's, as a share of them
 _SEPARABLE, _L2_WHEN_SEPARABLE = 0.003, 0.05
 _QUIET = 0.1  # the share of the first loss that is left, if the target has little noise
 _MANY_LEVELS = 16  # in a feature that is split into sets
@@ -76,15 +77,15 @@ class Plan:
         return self._with_own_bins([self._spec(number, count) for number in range(count)])
 
     def holding_out(self) -> list[RunSpec]:
-        """Each run holds out different rows."""
+        """Each run holds out other rows. A regressor's share a few: see `calibration.py`."""
         request, count = self._request, count_runs(self._request)
         fraction = request.settings(**self._choices).validation_fraction
         while count * fraction > 1:
             count //= 2
-        specs = []
+        specs, stride = [], _STRIDE if request.objective.task == "regression" else 1
         for number in range(count):
             problem, settings = self._spec(number, count)
-            own = _validated(request, problem, settings, fraction, number)
+            own = _validated(request, problem, settings, fraction, number * stride)
             specs.append(RunSpec(own, settings))
         return self._with_own_bins(specs)
 
@@ -141,7 +142,7 @@ def _prepared(
 
 
 def _validated(
-    request: Request, whole: Problem, settings: Settings, fraction: float, fold: int = 0
+    request: Request, whole: Problem, settings: Settings, fraction: float, fold: float = 0
 ) -> Problem:
     """`whole` with validation rows. Under the user's own split, they teach no feature or edge."""
     if whole.validation:
@@ -151,7 +152,8 @@ def _validated(
         split = request.problem(request.data.take(rows[0]), request.data.take(rows[1]), settings)
         return finely_binned(request, split, settings)
     training, validation = map(whole.training.take, rows)
-    return replace(whole, training=training, validation=validation)
+    numbers = whole.training.global_rows.numbers()[rows[1]]
+    return replace(whole, training=training, validation=replace(validation, numbers=numbers))
 
 
 def _pace(request: Request, best: Trial, settings: Settings) -> dict[str, Any]:

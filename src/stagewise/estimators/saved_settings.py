@@ -34,6 +34,7 @@ _OTHERS: dict[str, Choices] = {
     "score_units": (_TUPLE,),
     "pointwise_weight": (NON_NEGATIVE,),
     "least_reach": (NON_NEGATIVE,),
+    "relative_spread": (BOOLEAN,),
     "needs_offset": (BOOLEAN,),
     "unitless_weights": (BOOLEAN,),
     "cuts": ("lowest", "centred", "random"),

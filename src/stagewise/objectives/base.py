@@ -122,10 +122,6 @@ class Objective(ABC):
 
     # After the fit. Scores are (rows, scores), and `y` is a `Target`'s values.
 
-    def calibration(self, y: Array, scores: Array, weights: Array | None) -> Array:
-        """(scores): what a default fit adds to its baseline, going by these held-out rows."""
-        return np.zeros(self.n_scores)
-
     def predict(self, scores: Array) -> Array:
         """Through the inverse link: values, or the probabilities of the classes."""
         return scores[:, 0]

@@ -43,6 +43,17 @@ class Regression(Objective):
         """(rows, targets): what errors are measured from. Of several quantiles, the middle one."""
         return np.median(self.predict(scores).reshape(len(scores), -1), axis=1, keepdims=True)
 
+    def errors(self, y: Array, scores: Array) -> Array:
+        """(rows, targets), or (rows, quantiles)."""
+        return y.reshape(len(y), -1) - self.centres(scores)
+
+    def calibration(self, y: Array, scores: Array, weights: Array | None, shrink: Array) -> Array:
+        """(scores): what a default fit adds to its baseline, going by these held-out rows.
+
+        The model's `errors` scatter `shrink` times as much as those of these scores.
+        """
+        return np.zeros(self.n_scores)
+
     def hardness(self, y: Array, scores: Array) -> Array:
         return np.abs(y - self.centres(scores)[:, 0])
 
@@ -154,12 +165,17 @@ class Quantile(_OrderStatistic):
     def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
         return LeafErrors(rows, grower).bind_quantiles(self._shares)
 
-    def calibration(self, y: Array, scores: Array, weights: Array | None) -> Array:
+    def errors(self, y: Array, scores: Array) -> Array:
+        return y[:, None] - np.sort(scores, axis=1)
+
+    def calibration(self, y: Array, scores: Array, weights: Array | None, shrink: Array) -> Array:
         """Trees that fit a quantile leave too many new rows beyond it."""
-        errors = y[:, None] - np.sort(scores, axis=1)
         ranks = np.minimum(np.multiply(self._shares, (len(y) + 1) / len(y)), 1)
-        by_quantile = zip(errors.T, ranks, strict=True)
-        return np.array([weighted_quantile(own, rank, weights) for own, rank in by_quantile])
+        by_score = zip(self.errors(y, scores).T, ranks, strict=True)
+        middles, shifts = np.transpose(
+            [weighted_quantile(own, [0.5, at], weights) for own, at in by_score]
+        )
+        return middles + shrink * (shifts - middles)
 
     def predict(self, scores: Array) -> Array:
         """Several quantiles are sorted, which only ever lowers their loss."""

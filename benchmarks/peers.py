@@ -59,7 +59,7 @@ def lightgbm_quantised(shape):
     return lightgbm(shape, use_quantized_grad=True)
 
 
-def _xgboost_settings(shape):
+def xgboost_settings(shape):
     return {
         "n_estimators": shape.rounds,
         "learning_rate": 0.1,
@@ -77,14 +77,14 @@ def xgboost(shape, **changes):
     import xgboost
 
     kind = xgboost.XGBClassifier if shape.n_classes else xgboost.XGBRegressor
-    return kind(**_xgboost_settings(shape) | changes)
+    return kind(**xgboost_settings(shape) | changes)
 
 
 def hessboost(shape):
     from hessboost import sklearn
 
     kind = sklearn.HessboostClassifier if shape.n_classes else sklearn.HessboostRegressor
-    return kind(**_xgboost_settings(shape))
+    return kind(**xgboost_settings(shape))
 
 
 def catboost(shape):

@@ -155,12 +155,16 @@ def lambdas(f, grades, queries, n_ranks):
         by_rank = np.where(ranks < n_ranks, 1 / np.log2(ranks + 2), 0)
         twins = (f[rows] == f[rows, None]) & (gains == gains[:, None])
         discounts = twins @ by_rank / twins.sum(axis=1)
-        best = np.sort(gains)[::-1] @ by_rank
+        best, pull = np.sort(gains)[::-1] @ by_rank, 0
         for i, j in np.argwhere(gains[:, None] > gains):
             change = (gains[i] - gains[j]) * abs(discounts[i] - discounts[j]) / best
+            change /= 0.01 + abs(f[rows[i]] - f[rows[j]])
             p = expit(f[rows[j]] - f[rows[i]])
+            pull += 2 * change * p
             gradients[rows[[i, j]]] += [-change * p, change * p]
             hessians[rows[[i, j]]] += change * p * (1 - p)
+        for each in (gradients, hessians) if pull else ():
+            each[rows] *= np.log2(1 + pull) / pull
     return gradients, hessians
 
 

@@ -2,11 +2,14 @@
 
 For a pair whose row i is more relevant than its row j, with p = 1 / (1 + exp(f_i - f_j)):
 
-    Δ = |gain_i - gain_j| · |discount_i - discount_j|
+    Δ = |gain_i - gain_j| · |discount_i - discount_j| / (0.01 + |f_i - f_j|)
     gradient_i = -Δ·p        gradient_j = Δ·p        both Hessians = Δ·p·(1 - p)
 
-Gains are over the query's best DCG. Only the first ranks have a discount, so only the rows that
-lead need to be sorted and paired with the rest, and the work is linear in a query's length.
+Gains are over the query's best DCG. The divisor favours the pairs that a small step can swap. With
+S = 2·Σ Δ·p, a query's terms are scaled by log₂(1 + S) / S, so that no query drowns the others.
+
+Only the first ranks have a discount, so only the rows that lead need to be sorted and paired with
+the rest, and the work is linear in a query's length.
 
 Of rows with equal scores, the less relevant ranks higher. Rows that are equal in both are twins,
 and share the mean discount of their ranks. So the order of the rows does not matter.
@@ -14,6 +17,7 @@ and share the mean discount of their ranks. So the order of the rows does not ma
 A default fit adds a pointwise term: the squared error of the grades, about each query's mean.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -22,14 +26,15 @@ from stagewise.backends.interface import HostArrays, Rows
 from stagewise.objectives.ndcg import Queries, cumulative_discounts
 from stagewise.objectives.spread import mean_and_spread
 from stagewise.runtime.arrays import THREAD_GAP, Array, Record, aligned_zeros, record_type, round_up
-from stagewise.runtime.elementary import exp
+from stagewise.runtime.elementary import exp, scalar_log
 from stagewise.runtime.jit import helper
 from stagewise.runtime.jobs import Step
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.vectors import add_to, load, magnitude, splat, store, where
+from stagewise.runtime.vectors import Vector, add_to, load, magnitude, splat, store, where
 
 _WIDTH = 8  # lanes
 _ROWS_PER_TASK = 512
+_NEAR, _LN2 = 0.01, math.log(2)
 _LOWEST = -300.0  # below a query's highest score, so that p is never 0 / 0
 _LEADER = record_type(score=np.float64, gain=np.float64, row=np.int64, count=np.int64)
 
@@ -53,7 +58,8 @@ class _Ranking(NamedTuple):
 class _Scratch(NamedTuple):
     """One query, for each thread. All but `leaders` are (thread, padded rows)."""
 
-    scores: Array  # and then exp(score - highest)
+    scores: Array
+    powers: Array  # exp(score - highest)
     gains: Array
     discounts: Array  # 1 in the padding, so that no leader is above it
     gradients: Array
@@ -85,10 +91,14 @@ def bind_lambdas(
         queries.rows, queries.starts, *by_row, shares, best, tasks, discounts, cutoff
     )
     shape = (team.size, round_up(longest, _WIDTH) + 2 * THREAD_GAP)
-    scores, own_gains, own_discounts, gradients, hessians = aligned_zeros((5, *shape), np.float64)
+    scores, powers, own_gains, own_discounts, gradients, hessians = aligned_zeros(
+        (6, *shape), np.float64
+    )
     twins = aligned_zeros(shape, np.int64)
     leaders = np.zeros((team.size, n_ranks + THREAD_GAP), _LEADER)
-    scratch = _Scratch(scores, own_gains, own_discounts, gradients, hessians, twins, leaders)
+    scratch = _Scratch(
+        scores, powers, own_gains, own_discounts, gradients, hessians, twins, leaders
+    )
     return team.bind(_rank_queries, len(tasks) - 1, arrays, ranking, scratch)
 
 
@@ -99,6 +109,7 @@ def _rank_queries(
     """A few queries in turn. Each one's loss is booked to its first row."""
     own = _Scratch(
         scratch.scores[worker],
+        scratch.powers[worker],
         scratch.gains[worker],
         scratch.discounts[worker],
         scratch.gradients[worker],
@@ -118,12 +129,13 @@ def _rank_queries(
         dcg = _dcg(len(rows), n_leaders, own, ranking)
         arrays.losses[rows[0]] = ranking.loss_shares[query] * max(ranking.best[query] - dcg, 0.0)
         n_leaders = _discount(len(rows), n_leaders, own, ranking.discounts)
-        _pull_pairs(len(rows), n_leaders, own)
+        pull = 2 * _pull_pairs(len(rows), n_leaders, own)
+        scale = scalar_log(1 + pull) / (_LN2 * pull) if pull > 1e-9 else 1 / _LN2
         for at in range(len(rows)):
             row, twin = rows[at], own.twins[at]
             error = arrays.scores[0, row] - grades[at] - mean_error
-            arrays.gradients[0, row] = weights[at] * (own.gradients[twin] + hessian * error)
-            arrays.hessians[0, row] = weights[at] * (own.hessians[twin] + hessian)
+            arrays.gradients[0, row] = weights[at] * (scale * own.gradients[twin] + hessian * error)
+            arrays.hessians[0, row] = weights[at] * (scale * own.hessians[twin] + hessian)
 
 
 @helper
@@ -190,9 +202,13 @@ def _discount(n_rows: int, n_leaders: int, own: _Scratch, before: Array) -> int:
 
 
 @helper
-def _pull_pairs(n_rows: int, n_leaders: int, own: _Scratch) -> None:
-    """Pair each leader with the rows below it. Of twins, only the first gets its whole sums."""
-    powers, zero, highest = own.scores, splat(0.0, _WIDTH), own.leaders[0].score
+def _pull_pairs(n_rows: int, n_leaders: int, own: _Scratch) -> float:
+    """Pair each leader with the rows below it, and return Σ Δ·p.
+
+    Of twins, only the first gets its whole sums.
+    """
+    powers, zero, highest = own.powers, splat(0.0, _WIDTH), own.leaders[0].score
+    pulls = zero
     for row in range(0, n_rows, _WIDTH):
         shifted = load(own.scores, row, _WIDTH) - highest
         store(powers, row, exp(where(shifted > _LOWEST, shifted, _LOWEST)))
@@ -204,6 +220,7 @@ def _pull_pairs(n_rows: int, n_leaders: int, own: _Scratch) -> None:
         for row in range(0, n_rows, _WIDTH):
             drop = discount - load(own.discounts, row, _WIDTH)
             change = (leader.gain - load(own.gains, row, _WIDTH)) * where(drop > 0, drop, 0.0)
+            change = change / (_NEAR + magnitude(leader.score - load(own.scores, row, _WIDTH)))
             others = load(powers, row, _WIDTH)
             inverse = 1.0 / (power + others)
             overtakes, stays = others * inverse, power * inverse
@@ -212,6 +229,16 @@ def _pull_pairs(n_rows: int, n_leaders: int, own: _Scratch) -> None:
             add_to(own.gradients, row, pull * count)
             add_to(own.hessians, row, curvature * count)
             gradients, hessians = gradients - pull, hessians + curvature
-        for lane in range(_WIDTH):
-            own.gradients[leader.row] += gradients[lane]
-            own.hessians[leader.row] += hessians[lane]
+            pulls = pulls + magnitude(pull) * count
+        own.gradients[leader.row] += _sum_of(gradients)
+        own.hessians[leader.row] += _sum_of(hessians)
+    return _sum_of(pulls)
+
+
+@helper
+def _sum_of(lanes: Vector) -> float:
+    """In one order on every processor."""
+    total = 0.0
+    for lane in range(_WIDTH):
+        total += lanes[lane]
+    return total

@@ -14,7 +14,7 @@ from stagewise.objectives.ndcg import Queries
 from stagewise.runtime.arrays import Array
 
 _HIGHEST_GRADE = 31
-_POINTWISE, _FEW_QUERIES, _LEAST_REACH = 4.0, 500, 10.0
+_POINTWISE, _FEW_QUERIES, _LEAST_REACH = 8.0, 500, 10.0
 _RANKS_PER_CUTOFF, _FEWEST_RANKS = 3, 30  # rows just below the cutoff teach much about those above
 
 

@@ -39,6 +39,10 @@ def test_the_guide():
     exec("\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)), names)
     assert names["served"] == pytest.approx(names["model"].predict_proba(names["X_test"]))
     assert Path("report.html").exists()
+    assert names["ndcg"] > 0.8
+    assert names["curves"].shape == (1000, 3)
+    assert names["both"].shape == (1000, 2)
+    assert 0.86 < names["targets"].calls[2000:].between(names["low"], names["high"]).mean() < 0.94
 
 
 def test_the_tables_of_parameters_are_up_to_date():

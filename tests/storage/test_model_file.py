@@ -46,6 +46,8 @@ def test_files_of_every_format_version_open(path):
     expected = json.loads((path.parent / "expected.json").read_text())
     model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else load(path)
     assert_allclose(outputs(model, expected["rows"]), expected[path.stem], rtol=1e-12)
+    for method, argument, values in expected.get(f"{path.stem} methods", ()):
+        assert_allclose(getattr(model, method)(expected["rows"], argument), values, rtol=1e-12)
 
 
 @pytest.mark.parametrize(("old", "new"), MOVED_NAMES.items())

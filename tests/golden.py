@@ -16,7 +16,9 @@ from sklearn.base import clone
 
 from stagewise import AdaBoostClassifier as Ada
 from stagewise import GradientBoostingClassifier as Classifier
+from stagewise import GradientBoostingRanker as Ranker
 from stagewise import GradientBoostingRegressor as Regressor
+from stagewise import GradientBoostingSurvival as Survival
 from stagewise.defaults import plain
 
 PINNED = Path(__file__).parent / "fixtures" / "golden.json"
@@ -30,7 +32,7 @@ def uniform(seed, *shape):
     return (bits >> np.uint64(44)).reshape(shape) / 2**20
 
 
-def table(n_rows, n_classes=0, *, weights=False, offset=False, form="dense", outlier=0):
+def table(n_rows, n_classes=0, *, weights=False, offset=False, form="dense", outlier=0, task=None):
     """Two panels of features, with gaps, a copy, a mirror image and a column of codes."""
     X = uniform(1, n_rows, 20)
     X[:, 3] = np.floor(12 * X[:, 3])
@@ -43,6 +45,12 @@ def table(n_rows, n_classes=0, *, weights=False, offset=False, form="dense", out
     if form != "dense":
         X = np.where(uniform(3, n_rows, 20) < 0.85, 0, X)
     arguments = {"X": sparse.csr_array(X) if form == "sparse" else X, "y": y}
+    if task == "ranking":
+        arguments["groups"] = np.arange(n_rows) % (n_rows // 50)
+    elif task == "survival":
+        arguments["y"] = {"time": np.floor(20 * y), "event": uniform(6, n_rows) < 0.7}
+    elif task == "several":
+        arguments["y"] = np.c_[y, np.where(np.isnan(X[:, 1]), np.nan, X[:, 4] < 0.3)]
     if weights:
         arguments["sample_weight"] = 0.25 + 3 * uniform(4, n_rows)
     if offset:
@@ -96,6 +104,12 @@ PLAIN = {
     "poisson": (Regressor(**SHORT, loss="poisson", **LEVELS), 0, {"offset": True}),
     "gamma": (Regressor(**SHORT, loss="gamma"), 0, {"weights": True}),
     "tweedie": (Regressor(**SHORT, loss="tweedie"), 0, {}),
+    "targets": (Regressor(**SHORT, **LEVELS), 0, {"task": "several", "weights": True}),
+    "labels": (Classifier(**SHORT), 2, {"task": "several"}),
+    "aft": (Survival(**SHORT, loss="aft", aft_scale=0.5), 0, {"task": "survival"}),
+    "cox": (Survival(**SHORT), 0, {"task": "survival", "weights": True}),
+    "normal": (Regressor(**SHORT, loss="normal"), 0, {"offset": True}),
+    "ranking": (Ranker(**SHORT, **SAMPLED), 4, {"task": "ranking"}),
     "custom": (Regressor(**SHORT, loss=Cauchy()), 0, {}),
 }
 QUICK = {"learning_rate": 0.4}  # so that the runs soon stop

@@ -12,7 +12,7 @@ import pytest
 import stand_ins
 from numba import cuda
 from numpy.testing import assert_array_equal
-from samples import classification, customers, lifetimes, multilabel, regression, several
+from samples import classification, customers, regression
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
@@ -21,13 +21,14 @@ from typer.testing import CliRunner
 from stagewise import AdaBoostClassifier as Ada
 from stagewise import GradientBoostingClassifier as Classifier
 from stagewise import GradientBoostingRegressor as Regressor
-from stagewise import GradientBoostingSurvival, load
+from stagewise import load
 from stagewise.backends.cpu.backend import CpuBackend
 from stagewise.backends.cuda import bins, device, predicting
 from stagewise.cli.main import app
 
 HAS_GPU = device.is_available()
 without_gpu = pytest.mark.skipif(HAS_GPU, reason="needs a machine without a GPU")
+ON_THE_HOST = ("sparse", "custom", "cox", "normal", "ranking")
 SHORT = {"n_estimators": 3, "max_depth": 5}
 
 
@@ -51,9 +52,7 @@ def assert_same_model(estimator, X, y, **arguments):
 
 
 @pytest.mark.usefixtures("n_rows")
-@pytest.mark.parametrize(
-    "name", [n for n in golden.NAMES if not n.startswith(("sparse", "custom"))]
-)
+@pytest.mark.parametrize("name", [n for n in golden.NAMES if not n.startswith(ON_THE_HOST)])
 def test_the_pinned_models(name, monkeypatch):
     monkeypatch.delattr(CpuBackend, "load")
     assert golden.fingerprint(golden.fit(name, device="cuda")) == golden.read_pinned()[name]
@@ -86,19 +85,6 @@ def test_larger_fits_and_their_predictions(estimator, n_features, n_classes, n_r
     found, expected = assert_same_model(estimator, X, y)
     for method in ("predict", "predict_proba", "decision_function")[: 3 if n_classes else 1]:
         assert_array_equal(getattr(found, method)(X), getattr(expected, method)(X))
-
-
-@pytest.mark.parametrize(
-    ("estimator", "make_target"),
-    [
-        (Regressor(**SHORT), several),
-        (Classifier(**SHORT), multilabel),
-        (GradientBoostingSurvival(loss="aft", **SHORT), lambda _, y: lifetimes(y)),
-    ],
-)
-def test_other_tasks(estimator, make_target, n_rows):
-    X, signal = regression(n_rows)
-    assert_same_model(estimator, X, make_target(X, signal))
 
 
 def test_the_largest_sums_of_one_bin_do_not_overflow(n_rows):

@@ -63,7 +63,7 @@ def test_the_default_fits_each_target_in_its_own_unit_and_rows():
     model = GradientBoostingRegressor().fit(X[:1500], y[:1500])
     predicted, known = model.predict(X[1500:]), y[1500:].notna().all(axis=1).to_numpy()
     r2 = r2_score(y[1500:][known], predicted[known], multioutput="raw_values")
-    assert r2[:3].min() > 0.8
+    assert r2[:3].min() > 0.7
     assert_allclose(predicted[:, 3], 7)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from stagewise.defaults.sizes import crowding
 from stagewise.defaults.trials import MOST_ROUNDS, TRIAL_ROWS, Trial, short_run, try_out
 
 Changes = dict[str, Any]  # to the settings
+Done = dict[Hashable, tuple[RunSpec, Trial]]  # by `_key`. The spec keeps its rows' ids in use
 
 WORTH_ITS_TIME = 0.94  # of the loss, that a change which slows the runs must reach
 _FEWEST_ROUNDS = 15
@@ -34,14 +36,20 @@ def sampled(problem: Problem) -> Problem:
     return replace(problem, training=training, validation=validation)
 
 
+def _key(spec: RunSpec) -> Hashable:
+    problem, settings = spec
+    rows = (id(problem.training), id(problem.validation))
+    return rows, problem.offered.tobytes(), repr(settings)
+
+
 class Contest:
     """Every trial is the `choices` with some changes."""
 
-    def __init__(self, request: Request, problem: Problem, choices: Changes) -> None:
+    def __init__(self, request: Request, problem: Problem, choices: Changes, done: Done) -> None:
         now = time.monotonic()
         deadline = now + _SHARE_OF_MAX_TIME * (request.deadline - now)
         self.request = replace(request, deadline=deadline)
-        self.problem, self.choices = problem, choices
+        self.problem, self.choices, self._done = problem, choices, done
 
     def spec(
         self, changes: Changes, problem: Problem | None = None, n_rounds: int = MOST_ROUNDS
@@ -51,7 +59,11 @@ class Contest:
         return short_run(problem or self.problem, settings, min(n_rounds, affordable))
 
     def run(self, *specs: RunSpec) -> list[Trial]:
-        return try_out(specs, self.request)
+        """A trial that has been made already is looked up."""
+        new = {_key(spec): spec for spec in specs if _key(spec) not in self._done}
+        trials = try_out(list(new.values()), self.request)
+        self._done.update(zip(new, zip(new.values(), trials, strict=True), strict=True))
+        return [self._done[_key(spec)][1] for spec in specs]
 
     def share(
         self, challenger: Trial, holder: Trial, head_start: float = 0.0, margin: float = 1.0

@@ -8,12 +8,10 @@ Each answer is a share of the model's runs, so that a close call is hedged inste
 import math
 from typing import NamedTuple
 
-from stagewise.boosting.problem import Problem
 from stagewise.data.features import Features
 from stagewise.defaults.contest import WORTH_ITS_TIME, Answer, Changes, Contest
 from stagewise.defaults.favourites import Favourites
 from stagewise.defaults.pairs import choose_pairs
-from stagewise.defaults.request import Request
 from stagewise.defaults.sizes import crowding
 from stagewise.defaults.trials import MOST_ROUNDS, Trial
 from stagewise.defaults.widening import with_recipes
@@ -63,11 +61,9 @@ class Findings(NamedTuple):
         return changes, place(3, 1) < self.with_pairs
 
 
-def investigate(request: Request, sample: Problem, choices: Changes) -> Findings:
-    """The `sample` is in the leader's memory."""
-    return request.data.network.broadcast(
-        lambda: _Inquiry(Contest(request, sample, choices)).findings()
-    )
+def investigate(contest: Contest) -> Findings:
+    """The contest's rows are in the leader's memory."""
+    return contest.request.data.network.broadcast(lambda: _Inquiry(contest).findings())
 
 
 class _Rival(NamedTuple):

@@ -54,7 +54,7 @@ def without_outliers(request: Request, settings: Settings) -> Request:
         f"{count:,} row(s) were left out: their y, such as {value:g}, is over {_GAP} times as far "
         "from the median as any other, and X does not foretell it. To fit them, give n_estimators "
         "a number.",
-        stacklevel=5,
+        stacklevel=6,
     )
     if validation := request.validation:
         near = ruler.distances(validation) <= fence

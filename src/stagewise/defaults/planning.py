@@ -12,7 +12,7 @@ from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import hold_out
 from stagewise.defaults.combinations import combinations_win, with_combinations
-from stagewise.defaults.contest import Contest, sampled
+from stagewise.defaults.contest import Contest, Done, sampled
 from stagewise.defaults.findings import Findings, investigate
 from stagewise.defaults.many_levels import more_levels_win, with_more_levels
 from stagewise.defaults.pairs import pair_quantiles
@@ -45,18 +45,20 @@ class Plan:
         choices = first_choices(request)
         self._first_settings = settings = request.settings(**choices)
         whole, tried = _prepared(request, settings)
-        trend, rewinds, self._unseasonal = look_ahead(whole, Contest(request, tried, choices))
+        done: Done = {}
+        outlook = look_ahead(whole, Contest(request, tried, choices, done))
+        trend, rewinds, self._unseasonal = outlook
         if trend:
             request = request.starting_from(trend)
             whole, tried = _prepared(request, settings, like=whole)
         for propose, is_worth_it in _OTHER_ENCODINGS:
             if proposal := propose(request, whole):
                 other, rival = _prepared(proposal, settings, like=whole)
-                contest = Contest(request, tried, choices)
+                contest = Contest(request, tried, choices, done)
                 if request.data.network.broadcast(partial(is_worth_it, contest, rival)):
                     request, whole, tried = proposal, other, rival
         self._request = request
-        self._findings: Findings = investigate(request, tried, choices)
+        self._findings: Findings = investigate(Contest(request, tried, choices, done))
         self._choices = choices | _pace(request, self._findings.best, settings)
         self._unpaired = whole.offered
         self._whole = with_recipes(request, whole, self._findings.pairs, settings)
@@ -172,6 +174,8 @@ def _pace(request: Request, best: Trial, settings: Settings) -> dict[str, Any]:
         )
     patience = max(round(max(2, settings.least_reach / 2) / rate), 20)
     tol = 0.0005 * (best.loss - best.wild_loss) * min(rate * patience, 3)
+    if request.combinations:  # so many means of the target go on gaining a trace for long
+        tol *= 3
     if request.objective.is_likelihood:
         tol /= best.loss * likelihood_factor(request.objective, request.data)
     if request.data.has_classes:

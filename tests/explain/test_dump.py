@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from samples import STUMP, regression
+from samples import STUMP, classification, regression
 from shops import shop_model, shop_visits
 
-from stagewise import GradientBoostingRegressor
+from stagewise import GradientBoostingClassifier, GradientBoostingRegressor
+from stagewise.explain.dump import Node, tree_nodes
 
 
 def values_by_name(frame):
@@ -53,6 +54,36 @@ def test_rows_routed_by_the_dump_reach_the_leaves_of_apply():
     dump = model.dump_trees()
     assert set(dump["feature"].drop_nulls()) == set(values)
     assert_array_equal(leaves_by_dump(dump, values.get, len(frame)), model.apply(frame))
+
+
+@pytest.mark.parametrize("multiclass", ["shared", "per_class"])
+def test_nodes_fit_together_and_hold_the_trees_own_figures(multiclass):
+    model = GradientBoostingClassifier(n_estimators=3, max_leaf_nodes=12, multiclass=multiclass)
+    fitted = model.fit(*classification(600, n_classes=3))._fitted
+    forest, dump = fitted.result.model, model.dump_trees()
+    assert dump.columns == list(Node._fields)
+    for index, rows in enumerate(dump.partition_by("tree")):
+        nodes, tree = [Node(*row) for row in rows.iter_rows()], forest.tree(index)
+        assert nodes == tree_nodes(fitted, forest, index)
+        assert [node.node for node in nodes] == list(range(2 * len(tree.splits) + 1))
+        assert (nodes[0].depth, nodes[0].cover) == (0, 600)
+        for node in nodes:
+            if node.leaf is None:
+                left, right = nodes[node.left], nodes[node.right]
+                assert left.depth == right.depth == node.depth + 1
+                assert left.cover + right.cover == node.cover
+            else:
+                assert_array_equal(node.value, tree.values[node.leaf])
+                assert node.cover == tree.covers[node.leaf]
+        assert_array_equal(rows["gain"].drop_nulls(), tree.gains)
+
+
+def test_a_model_without_splits_has_the_same_columns():
+    X, y = classification(100, n_classes=3)
+    model = GradientBoostingClassifier(n_estimators=2, multiclass="shared")
+    usual, bare = (model.fit(table, y).dump_trees() for table in (X, 0 * X))
+    assert bare.schema == usual.schema
+    assert bare["feature"].is_null().all()
 
 
 def test_the_formula_of_a_pair_is_exact():

@@ -9,7 +9,6 @@ import numpy as np
 from stagewise.boosting.results import Fitted
 from stagewise.data.cells import Kind
 from stagewise.data.recipes import DAY, Operation, Role, is_gap
-from stagewise.model.forest import Tree
 from stagewise.runtime.arrays import Array, Record
 
 _CYCLE_NAMES = {DAY: "day", 7 * DAY: "week"}
@@ -52,11 +51,11 @@ class Describer:
         self._schema, self._features = fitted.schema, fitted.features
         self._scales: dict[int, _Scale] = {}
 
-    def conditions(self, tree: Tree) -> list[Condition]:
-        """One for each split."""
-        sets, found = iter(np.unpackbits(tree.level_sets, axis=1, bitorder="little")), []
+    def conditions(self, splits: Array, level_sets: Array) -> list[Condition]:
+        """One for each split. The arguments are laid out as in a `Tree`."""
+        sets, found = iter(np.unpackbits(level_sets, axis=1, bitorder="little")), []
         fields = ["feature", "threshold", "missing_left", "by_levels"]
-        for feature, threshold, missing_left, by_levels in tree.splits[fields].tolist():
+        for feature, threshold, missing_left, by_levels in splits[fields].tolist():
             if not self._is_lookup(feature):
                 found.append(self._on_number(feature, threshold, missing_left))
                 continue

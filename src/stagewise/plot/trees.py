@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.internal import fitted_model
-from stagewise.explain.conditions import Describer
 from stagewise.explain.dump import Node, tree_nodes
 from stagewise.plot.canvas import axes, literal, score_labels
 
@@ -42,7 +41,7 @@ def tree(model: Any, index: int = 0, max_depth: int = 3, *, ax: Axes | None = No
     forest = trained.forest("plot.tree")
     if not 0 <= index < forest.n_trees:
         raise ValueError(f"index must be below the model's {forest.n_trees} tree(s); got {index}.")
-    nodes = list(tree_nodes(forest, index, Describer(trained.fitted)))
+    nodes = tree_nodes(trained.fitted, forest, index)
     tips = [
         node
         for node in nodes
@@ -96,7 +95,8 @@ def _caption(node: Node, trained: FittedModel, inner: bool) -> str:
     if node.value is None:
         condition = textwrap.fill(literal(node.condition, 78), 26)
         return condition if inner else f"{condition} …"
-    return f"{_leaf_in_words(node.value, node.tree, trained)}\nweight {node.cover:,.0f}"
+    values = np.atleast_1d(node.value).tolist()
+    return f"{_leaf_in_words(values, node.tree, trained)}\nweight {node.cover:,.0f}"
 
 
 def _leaf_in_words(values: list[float], tree: int, trained: FittedModel) -> str:

@@ -42,11 +42,14 @@ def open_values(values: Array, zone: str | None = None) -> Numbers | Coded:
 
 def code_cells(cells: list[Any]) -> Coded:
     try:
-        distinct = list(dict.fromkeys(cells))
+        code_of = dict.fromkeys(cells, -1)
     except TypeError:  # a list or the like, which the schema will read or refuse
         return Coded(np.arange(len(cells)), cells)
-    present = [cell for cell in distinct if not is_missing(cell)]
-    code_of = dict.fromkeys(distinct, -1) | {cell: code for code, cell in enumerate(present)}
+    present: list[Any] = []
+    for cell in code_of:
+        if not is_missing(cell):
+            code_of[cell] = len(present)
+            present.append(cell)
     return Coded(np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells)), present)
 
 

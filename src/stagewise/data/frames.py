@@ -1,7 +1,7 @@
 """Open the columns of a pandas, Polars or Arrow table."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -9,60 +9,76 @@ import numpy as np
 from stagewise.data.cells import LARGEST_EXACT
 from stagewise.data.clocks import zone_name
 from stagewise.data.columns import Coded, Numbers, code_cells, open_values
+from stagewise.data.native_columns import open_pandas, open_polars, pandas_array
 from stagewise.runtime.arrays import Array
 
 _WIDE = 1000  # columns, from which it pays to take those of one float type together
+_FIRST_COLUMNS = 16  # which show most mixed frames sooner than pandas can list their types
+
+
+class PandasFrame:
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.shape, self.labels = frame, frame.shape, frame.columns.tolist()
+
+    def matrix(self) -> Array | None:
+        """The frame's own array, if it holds numbers of one type."""
+        first = range(min(self.shape[1], _FIRST_COLUMNS))
+        if not all(_is_numeric(pandas_array(self._frame, at).dtype) for at in first):
+            return None
+        dtypes = set(self._frame.dtypes)
+        return self._frame.to_numpy() if len(dtypes) == 1 else None
+
+    def column(self, position: int) -> Numbers | Coded:
+        if column := open_pandas(pandas_array(self._frame, position)):
+            return column
+        series = self._frame.iloc[:, position]  # a label may be a tuple, a flag or NaN
+        return open_series(nw.from_native(series, series_only=True))
 
 
 class Frame:
+    """Any other table that Narwhals knows."""
+
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self._frame, self.shape, self.labels = frame, frame.shape, frame.columns
-        self._pandas: Any = frame.to_native() if frame.implementation.is_pandas() else None
+        self._polars = frame.to_native() if frame.implementation.is_polars() else None
 
-    @classmethod
-    def open(cls, X: Any) -> Self | None:
-        """None if `X` is no table that Narwhals knows."""
-        arrow = nw.dependencies.get_pyarrow()
-        if arrow and isinstance(X, arrow.RecordBatch):
-            X = arrow.Table.from_batches([X])
-        frame = nw.from_native(X, pass_through=True)
-        if isinstance(frame, nw.LazyFrame):
-            frame = frame.collect()
-        return cls(frame) if isinstance(frame, nw.DataFrame) else None
-
-    def matrix(self) -> Array | None:
-        """A pandas frame's own array, if it holds numbers of one type."""
-        dtypes = set() if self._pandas is None else set(self._pandas.dtypes)
-        return self._pandas.to_numpy() if len(dtypes) == 1 and _is_numeric(*dtypes) else None
+    def matrix(self) -> None:
+        """Its columns lie apart."""
 
     def column(self, position: int) -> Numbers | Coded:
         if position in self._taken_together:
             return open_values(self._taken_together[position])
-        if self._pandas is None:  # Polars would take a name like ^a$ for a pattern
-            return open_series(self._frame.get_column(self.labels[position]).alias(""))
-        series = self._pandas.iloc[:, position]  # a label may be a tuple, a flag or NaN
-        if _is_numeric(series.dtype):
-            return open_values(series.to_numpy())
-        return open_series(nw.from_native(series, series_only=True))
+        if self._polars is not None and (column := open_polars(self._polars.to_series(position))):
+            return column
+        # Polars would take a name like ^a$ for a pattern.
+        return open_series(self._frame.get_column(self.labels[position]).alias(""))
 
     @cached_property
     def _taken_together(self) -> dict[int, Array]:
         """The float columns of a wide frame, where taking each costs more than copying it."""
         if self.shape[1] < max(_WIDE, self.shape[0]):
             return {}
-        table: Any
-        floats: tuple[Any, Any]
-        if self._pandas is None:
-            table, floats = self._frame, (nw.Float32, nw.Float64)
-            dtypes = list(self._frame.schema.values())
-        else:
-            table, floats = self._pandas.iloc, (np.float32, np.float64)
-            dtypes = list(self._pandas.dtypes)
+        dtypes = list(self._frame.schema.values())
         columns: dict[int, Array] = {}
-        for kind in floats:
+        for kind in (nw.Float32, nw.Float64):
             if positions := [at for at, dtype in enumerate(dtypes) if dtype == kind]:
-                columns |= zip(positions, table[:, positions].to_numpy().T, strict=True)
+                columns |= zip(positions, self._frame[:, positions].to_numpy().T, strict=True)
         return columns
+
+
+def open_frame(X: Any) -> PandasFrame | Frame | None:
+    """None if `X` is no table that Narwhals knows."""
+    pandas, arrow = nw.dependencies.get_pandas(), nw.dependencies.get_pyarrow()
+    if pandas and isinstance(X, pandas.DataFrame):
+        return PandasFrame(X)
+    if arrow and isinstance(X, arrow.RecordBatch):
+        X = arrow.Table.from_batches([X])
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    return PandasFrame(frame.to_native()) if frame.implementation.is_pandas() else Frame(frame)
 
 
 def open_series(series: Any) -> Numbers | Coded:

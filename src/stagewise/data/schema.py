@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stagewise.data.cells import Kind, level_name
+from stagewise.data.cells import CellError, Kind, level_name
 from stagewise.data.columns import Coded, Numbers, code_cells
 from stagewise.data.fields import Field as Field
 from stagewise.data.fields import column_name, naming
@@ -96,12 +96,15 @@ class Schema:
             return table_of(source.matrix if in_place else source.matrix[:, positions])
         parts, cells = [], {}
         for index, (field, position) in enumerate(zip(self.fields, positions, strict=True)):
-            with naming(self.names, index):
+            try:
                 column = source.column(position)
                 if index in self._with_cells:
                     column = cells[index] = field.cells_of(column)
                 parts.append(field.read(column)[:, None])
-            if self._may_be_unseen(index, parts[-1]):
+            except CellError:  # entering `naming` for every column would slow a single row
+                with naming(self.names, index):
+                    raise
+            if source.shape[0] >= _FEWEST_UNSEEN and self._may_be_unseen(index, parts[-1]):
                 self._warn_of_unseen(index, column, parts[-1][:, 0])
         return DenseTable(tuple(parts), cells=cells)
 

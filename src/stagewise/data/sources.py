@@ -117,9 +117,9 @@ def _array_of_rows(rows: Sequence[Any]) -> Any:
 
 
 def _open_frame(X: Any, argument: str) -> Source:
-    from stagewise.data.frames import Frame  # an array needs no Narwhals
+    from stagewise.data.frames import open_frame  # an array needs no Narwhals
 
-    frame = Frame.open(X)
+    frame = open_frame(X)
     if frame is None:
         return _open_array(X, argument)
     return Source(frame.shape, header_of(frame.labels, argument), frame.column, frame.matrix())

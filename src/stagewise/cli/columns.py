@@ -19,6 +19,7 @@ from stagewise.data.frames import open_series
 from stagewise.data.sampling import SAMPLE_SIZE
 from stagewise.data.schema import Schema
 from stagewise.data.spelling import GAPS, UNKNOWN, Spelling
+from stagewise.data.spill import Spill
 from stagewise.data.survey import Survey, common_spelling
 from stagewise.storage.columns import encode_details, with_details
 
@@ -54,26 +55,35 @@ class Interpreter:
 
     def __call__(self, frame: pl.DataFrame, kinds: Mapping[str, str | None]) -> pl.DataFrame:
         """The named columns, each as its kind, or as what it seems to be where that is None."""
-        # Polars would take a name like ^a$ for a pattern.
-        columns = {name: frame[name].alias("") for name in kinds}
+        columns = {name: frame[name] for name in kinds}
+        self.type_columns(columns, kinds)
+        self._rows_before += len(frame)
+        return pl.DataFrame(columns)
+
+    def type_columns(
+        self, columns: dict[str, pl.Series] | Spill, kinds: Mapping[str, str | None]
+    ) -> None:
+        """In place, and one at a time, so that a `Spill` is typed as it would be in memory."""
         surveys, glances = {}, []
-        for name, column in columns.items():
+        for name in kinds:
+            column = columns[name].alias("")  # Polars would take a name like ^a$ for a pattern
             if column.dtype != pl.String:
-                columns[name] = self._parsed(column, kinds[name])
+                if (parsed := self._parsed(column, kinds[name])) is not column:
+                    columns[name] = parsed
             elif kinds[name] == CATEGORY:
                 columns[name] = self._clean(column, self.not_gaps.get(name, ()))
             elif kinds[name] in (None, NUMBER) and (plain := self._plain(name, column)) is not None:
                 columns[name] = plain
                 glances.append(self._survey(name, column.head(_GLANCE)))
             else:
-                columns[name] = self._clean(column)
-                surveys[name] = self._survey(name, columns[name])
+                columns[name] = column = self._clean(column)
+                surveys[name] = self._survey(name, column)
         self._shown = self._shown.otherwise(common_spelling([*glances, *surveys.values()]))
         for name, survey in surveys.items():
-            with self._naming(name, columns[name]):
-                columns[name] = self._typed(name, columns[name], survey, kinds[name])
-        self._rows_before += len(frame)
-        return pl.DataFrame(columns)
+            text = columns[name].alias("")
+            with self._naming(name, text):
+                if (typed := self._typed(name, text, survey, kinds[name])) is not text:
+                    columns[name] = typed
 
     def batches(self, kinds: Mapping[str, str | None]) -> Iterator[pl.DataFrame]:
         """The file's rows. Where numbers can only be plain, they come already parsed."""

@@ -1,8 +1,9 @@
-"""Read a whole file of labelled rows."""
+"""Read a whole file of labelled rows, into memory or into a `Spill`."""
 
+import contextlib
 import functools
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,9 @@ from stagewise.cli.options import Reading
 from stagewise.cli.outcomes import outcome_frame
 from stagewise.cli.roles import Roles
 from stagewise.cli.terminal import remark
+from stagewise.data.spill import Spill, is_large
 from stagewise.estimators.parameters.domains import either
+from stagewise.estimators.progress import counting_rows
 from stagewise.runtime.arrays import Array
 
 _NAMES_NOT_NUMBERS = r"(?i)^\s*(true|false|\d{16,})\s*$"  # as labels
@@ -37,13 +40,15 @@ def read_labelled(
     features: Mapping[str, str | None],
     roles: Roles,
     target_kind: str | None,
+    resources: contextlib.ExitStack | None = None,
 ) -> Labelled:
     """The file must have been opened with all of these columns as needed.
 
-    `target_kind` is that of a `y` of one column. None leaves it to the cells.
+    `target_kind` is that of a `y` of one column. None leaves it to the cells. Given
+    `resources` to close it, the `X` of a large file is a `Spill`.
     """
     path, weight, offset, group = interpret.file.path, roles.weight, roles.offset, roles.group
-    frame = _typed_rows(interpret, features, roles, target_kind)
+    frame = _typed_rows(interpret, features, roles, target_kind, resources)
     has_one_column = len(roles.outcomes) == 1
     y = frame[roles.targets[0]].to_frame() if has_one_column else outcome_frame(frame, roles, path)
     if (unlabelled := without_label(list(map(is_missing, y)), roles, interpret.reading)).any():
@@ -54,7 +59,7 @@ def read_labelled(
         if is_missing(frame[name]).any():
             raise ValueError(f"Column {name!r} of {path} has a missing value.")
     return Labelled(
-        pl.DataFrame([frame[name] for name in features]),
+        select(frame, features),
         to_array(y.to_series()) if has_one_column else y,
         to_array(frame[weight]) if weight else None,
         to_array(frame[offset]) if offset else None,
@@ -67,18 +72,46 @@ def _typed_rows(
     features: Mapping[str, str | None],
     roles: Roles,
     target_kind: str | None,
-) -> pl.DataFrame:
+    resources: contextlib.ExitStack | None,
+) -> pl.DataFrame | Spill:
     outcomes = dict.fromkeys(roles.outcomes, target_kind if len(roles.outcomes) == 1 else None)
     extras = {roles.weight: NUMBER, roles.offset: NUMBER, roles.group: CATEGORY}
     kinds = outcomes | {name: kind for name, kind in extras.items() if name} | dict(features)
-    batches = list(interpret.batches(kinds))
-    if not batches:
+    with counting_rows("Reading", None) as count:
+        batches = (count(select(batch, kinds)) for batch in interpret.batches(kinds))
+        frame = _joined(batches, resources)
+    if not len(frame):
         raise ValueError(f"{interpret.file.path} has no rows.")
-    frame = pl.concat(batches, how="vertical_relaxed")
     for name in roles.outcomes:
         if kinds[name] is None and _holds_names(frame[name]):
             kinds[name] = CATEGORY
-    return interpret(frame, kinds)
+    if isinstance(frame, pl.DataFrame):
+        return interpret(frame, kinds)
+    interpret.type_columns(frame, kinds)
+    return frame
+
+
+def _joined(
+    batches: Iterator[pl.DataFrame], resources: contextlib.ExitStack | None
+) -> pl.DataFrame | Spill:
+    held, n_rows = [], 0
+    for batch in batches:
+        held.append(batch)
+        n_rows += len(batch)
+        if resources and is_large(n_rows, batch.width):
+            spill = resources.enter_context(contextlib.closing(Spill()))
+            spill.extend(held)
+            held.clear()
+            spill.extend(batches)
+            return spill
+    return pl.concat(held, how="vertical_relaxed") if held else pl.DataFrame()
+
+
+def select(frame: Any, names: Iterable[str]) -> Any:
+    """Of a frame or a `Spill`. Polars would take a name like ^a$ for a pattern."""
+    if isinstance(frame, Spill):
+        return frame.select(names)
+    return pl.DataFrame([frame[name] for name in names])
 
 
 def _holds_names(column: pl.Series) -> bool:

@@ -5,13 +5,14 @@ from pathlib import Path
 import polars as pl
 
 from stagewise.cli.roles import Roles
+from stagewise.data.spill import Spill
 
 _YES, _NO = ("true", "t", "yes", "y"), ("false", "f", "no", "n")
 _FLAGS = dict.fromkeys(_YES, "1") | dict.fromkeys(_NO, "0")
 _AS_FLAGS = "1 or 0, true or false, or yes or no"
 
 
-def outcome_frame(rows: pl.DataFrame, roles: Roles, path: Path) -> pl.DataFrame:
+def outcome_frame(rows: pl.DataFrame | Spill, roles: Roles, path: Path) -> pl.DataFrame:
     """As `fit` takes it: columns of float64, with null where a target is missing."""
     if roles.event is None:
         rule = f"Each of several targets must be numbers, or a label that is {_AS_FLAGS}."

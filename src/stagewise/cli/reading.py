@@ -1,5 +1,6 @@
 """Read the table that `train` was given, with each column in its role."""
 
+import contextlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import polars as pl
 from stagewise.cli.columns import CATEGORY, NUMBER, TIME, Interpreter
 from stagewise.cli.files import is_libsvm, open_table
 from stagewise.cli.files.libsvm import read_libsvm, require_queries
-from stagewise.cli.labelled import Labelled, is_missing, read_labelled
+from stagewise.cli.labelled import Labelled, is_missing, read_labelled, select
 from stagewise.cli.options import Reading
 from stagewise.cli.roles import Roles
 from stagewise.cli.row_labels import doubt_row_numbers, may_number_rows, numbers_rows, without_index
@@ -30,7 +31,10 @@ class Lesson(NamedTuple):
     declares_classes: bool = False  # whether the file or an option makes the target a category
 
 
-def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
+def read_lesson(
+    path: Path, reading: Reading, roles: Roles, resources: contextlib.ExitStack | None = None
+) -> Lesson:
+    """Given `resources` to close it, a large table is kept in a `Spill`."""
     if is_libsvm(path, reading):
         return _libsvm_lesson(path, reading, roles)
     target = roles.special[0]
@@ -40,7 +44,7 @@ def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
     features = {name: kind or declared.get(name) for name, kind in marks.items()}
     target_kind = roles.marks(file.names, path).get(target) or declared.get(target)
     interpret = Interpreter(file, reading)
-    data = read_labelled(interpret, features, roles, target_kind)
+    data = read_labelled(interpret, features, roles, target_kind, resources)
 
     suspects = may_number_rows(features, file.named_index)
     features = without_index(features, [name for name in suspects if numbers_rows(data.X[name])])
@@ -49,7 +53,7 @@ def read_lesson(path: Path, reading: Reading, roles: Roles) -> Lesson:
     filled = without_empty(
         {name: len(data.y) - int(is_missing(data.X[name]).sum()) for name in features}
     )
-    data = data._replace(X=data.X[filled])
+    data = data._replace(X=select(data.X, filled))
 
     notes = notes_on(roles, reading) | interpret.conventions
     if file.headerless:

@@ -9,6 +9,7 @@ from stagewise.cli.columns import CATEGORY
 from stagewise.cli.files.table import noted_targets
 from stagewise.cli.reading import Lesson
 from stagewise.cli.terminal import print_table, remark
+from stagewise.data.spill import Spill
 from stagewise.data.words import is_text
 from stagewise.estimators.internal import fitted_model
 from stagewise.explain.columns import Column, columns
@@ -47,7 +48,7 @@ def _is_text(lesson: Lesson, name: str, text_features: Any) -> bool:
     if text_features != "auto":
         return name in text_features
     X = lesson.data.X
-    if lesson.kinds[name] != CATEGORY or not isinstance(X, pl.DataFrame):
+    if lesson.kinds[name] != CATEGORY or not isinstance(X, pl.DataFrame | Spill):
         return False
     cells = X[name].alias("cell").drop_nulls()
     return cells.dtype in (pl.String, pl.Categorical) and is_text(dict(cells.value_counts().rows()))

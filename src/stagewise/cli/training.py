@@ -24,9 +24,11 @@ from stagewise.cli.output import protect_inputs
 from stagewise.cli.reading import Lesson, read_lesson
 from stagewise.cli.roles import Roles
 from stagewise.cli.terminal import print_json, remark
+from stagewise.data.spill import Spill
 from stagewise.defaults.auto import FEWEST_ROWS
 from stagewise.estimators.internal import adopt, fitted_model, hold_out_for_metrics
 from stagewise.estimators.live import LiveFit
+from stagewise.estimators.streaming import can_stream, partitions_of
 from stagewise.runtime.extras import require_extra
 
 _FEWEST_ROWS_TO_SPARE = 100  # with fewer, a plain run holds out none for the metrics
@@ -46,7 +48,8 @@ def train(
     with contextlib.ExitStack() as resources:
         if scheduler is None:
             protect_inputs(output, Path(source), validation_path)
-            lesson = read_lesson(Path(source), reading, roles)
+            keeper = resources if can_stream(choice.parameters) else None
+            lesson = read_lesson(Path(source), reading, roles, keeper)
         else:
             choice.check_for_cluster()
             require_extra("dask", "distributed")
@@ -88,7 +91,9 @@ def _fit(
         if is_plain and not (validation or _stops_early(estimator)):
             remark("Holding out some rows for the metrics; --validation-fraction 0 trains on all.")
     follower = _Follower()
-    with follower.catching_interrupts():
+    with follower.catching_interrupts(), contextlib.ExitStack() as bars:
+        if isinstance(data.X, Spill):
+            data = data._replace(X=partitions_of(data.X, True, bars))
         estimator.fit(**data._asdict(), **validation, callbacks=[follower])
     _note_reading(estimator, lesson.notes)
     estimator.save(output)

@@ -31,7 +31,7 @@ Finding = TypeVar("Finding", Survey, "_Tally")
 
 @dataclass(frozen=True)
 class Partitions:
-    """One process's view of a table that is spread over a cluster."""
+    """One process's view of a table that is spread over a cluster, or kept on disk."""
 
     global_rows: GlobalRows
     first_row: Any  # as a frame or an array
@@ -170,7 +170,8 @@ class _Tally:
         self.orders |= other.orders
         if len(self.counts) > MOST_DISTINCT:
             raise CellError(
-                f"it has more than the limit of {MOST_DISTINCT:,} levels on a cluster: leave it out"
+                f"it has more than the limit of {MOST_DISTINCT:,} levels on a cluster or in a "
+                "streamed table: leave it out"
             )
         return self
 

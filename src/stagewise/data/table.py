@@ -210,7 +210,7 @@ def as_dense(table: Piece) -> DenseTable:
 
 @dataclass(frozen=True)
 class StreamedTable:
-    """This process's rows of a table on a cluster. Each pass reads its dense pieces afresh."""
+    """This process's rows of a table on a cluster or on disk. Each pass reads its pieces afresh."""
 
     global_rows: GlobalRows
     n_features: int

@@ -35,6 +35,7 @@ from stagewise.estimators.parameters.declaring import allowed_values, default_va
 from stagewise.estimators.parameters.domains import check_values
 from stagewise.estimators.progress import progress_bar
 from stagewise.estimators.scoring import make_scorer
+from stagewise.estimators.streaming import can_stream, streamed
 from stagewise.estimators.targets import aligned
 from stagewise.estimators.weights import without_unit
 from stagewise.objectives import objective_for
@@ -66,7 +67,8 @@ class BaseBoosting(Inspectable, ABC):
         X : table of shape (rows, columns)
             A pandas, Polars or Arrow table, a NumPy array, a SciPy sparse matrix or a list of
             dicts. Strings, dates and gaps go in as they are. A Dask array or data frame is fitted
-            on the active `distributed.Client`. A CuPy or PyTorch array is read on its GPU.
+            on the active `distributed.Client`. A CuPy or PyTorch array is read on its GPU. A
+            large Polars `LazyFrame` is streamed, and kept in memory only as bins.
         y : array-like of shape (rows,) or (rows, targets)
             Labels for a classifier, and numbers for a regressor. The gradient boosters also take
             several columns, of numbers or of 0/1 labels, with NaN where one is missing. Survival
@@ -119,12 +121,16 @@ class BaseBoosting(Inspectable, ABC):
         deadline = started + (self.max_time or math.inf)
         backend = backend_for(parameters, training.X, validation.X)
         training, validation = take_arguments(training, ""), take_arguments(validation, "_val")
-        if not is_dask(training.X):
-            return self._fit(training, validation, backend, callbacks, deadline)
-        require_extra("dask", "distributed")
-        from stagewise.distributed.fitting import on_cluster
+        if is_dask(training.X):
+            require_extra("dask", "distributed")
+            from stagewise.distributed.fitting import on_cluster
 
-        with on_cluster(self._follow, training, validation) as (training, validation):
+            opened = on_cluster(self._follow, training, validation)
+        elif can_stream(parameters):
+            opened = streamed(training, validation, bool(self.verbose))
+        else:
+            return self._fit(training, validation, backend, callbacks, deadline)
+        with opened as (training, validation):
             return self._fit(training, validation, backend, callbacks, deadline)
 
     def _follow(self, training: Arguments, validation: Arguments, n_threads: int) -> None:

@@ -53,8 +53,16 @@ def in_place(X: Any, argument: str) -> Any:
     return DeviceMatrix.of(X, argument)
 
 
+def is_lazy_frame(value: Any) -> bool:
+    """Of Polars, which is not imported just to tell."""
+    return hasattr(type(value), "sink_ipc")
+
+
 def on_host(values: Any, argument: str) -> Any:
-    """Values by row, which the host must see, from a GPU if they are there."""
+    """Values by row, which the host must see, from a GPU or a `LazyFrame` if they are there."""
+    if is_lazy_frame(values):
+        frame = values.collect()
+        return frame.to_series() if frame.width == 1 else frame
     if not is_on_gpu(values):
         return values
     matrix = in_place(values, argument)

@@ -1,4 +1,4 @@
-"""Methods that give a Dask collection for a Dask collection."""
+"""Methods that take a Dask collection, or a large `LazyFrame`, a part at a time."""
 
 import copy
 import functools
@@ -11,6 +11,7 @@ from stagewise.data.cells import Kind
 from stagewise.data.sources import is_dask
 from stagewise.estimators.devices import on_host
 from stagewise.estimators.internal import fitted_model
+from stagewise.estimators.streaming import map_batches, rows_to_stream
 from stagewise.runtime.arrays import Array
 
 Method = TypeVar("Method", bound=Callable[..., Array])
@@ -21,7 +22,16 @@ def by_partition(method: Method) -> Method:
 
     @functools.wraps(method)
     def dispatch(estimator: Any, X: Any, *arguments: Any, **options: Any) -> Any:
-        if type(X) is np.ndarray or not is_dask(X):
+        if type(X) is np.ndarray:
+            return method(estimator, X, *arguments, **options)
+        if n_rows := rows_to_stream(X):
+            offset = options.pop("offset", None)
+
+            def of_batch(rows: Any, **own: Any) -> Array:
+                return method(estimator, rows, *arguments, **options, **own)
+
+            return map_batches(of_batch, X, n_rows, offset)
+        if not is_dask(X):
             return method(estimator, X, *arguments, **options)
         from stagewise.distributed.predicting import map_rows
 
@@ -40,5 +50,5 @@ def by_partition(method: Method) -> Method:
 
 
 def in_memory(*values: Any) -> list[Any]:
-    """The values, with each Dask collection computed, and each array on a GPU copied here."""
+    """The values, with each lazy one computed, and each array on a GPU copied here."""
     return [each.compute() if is_dask(each) else on_host(each, "y") for each in values]

@@ -53,8 +53,8 @@ def onnx_gap(model, table):
     )
 
 
-def fit(library, folder, name, onnx=False):
-    """Seconds and test loss, and the gap under ONNX if that is asked for."""
+def fitted(library, folder, name, **parameters):
+    """The table as the library takes it, its model, and the seconds of the fit."""
     warnings.simplefilter("ignore")
     table = tables.read_frame(folder, name)
     text = [column for column in table.X if table.X[column].dtype.kind not in "biuf"]
@@ -66,9 +66,15 @@ def fit(library, folder, name, onnx=False):
         table = table._replace(X=next(filled), X_test=next(filled))
     categories = [table.X.columns.get_loc(each) for each in text]
     model, arguments = default_model(library, table, categories)
+    model.set_params(**parameters)
     start = time.perf_counter()
     model.fit(table.X, table.y, **arguments)
-    taken = time.perf_counter() - start
+    return table, model, time.perf_counter() - start
+
+
+def fit(library, folder, name, onnx=False):
+    """Seconds and test loss, and the gap under ONNX if that is asked for."""
+    table, model, taken = fitted(library, folder, name)
     return taken, table.test_loss(model), onnx_gap(model, table) if onnx else np.nan
 
 

@@ -21,8 +21,10 @@ _SECONDS_AHEAD, _MOST_ROUNDS_AHEAD = 0.05, 24
 
 
 class AveragedRuns:
-    """A `Booster`. The model is the mean of the first `n_averaged` runs, a power of two so that
-    scaling is exact. Any further run only tells them when to stop."""
+    """A `Booster`. The model is the mean of the first `n_averaged` runs.
+
+    Any further run only tells them when to stop.
+    """
 
     def __init__(
         self,
@@ -65,7 +67,7 @@ class AveragedRuns:
         baselines = [each.baseline for each in built]
         forest = Forest.of(share * np.sum(baselines, axis=0), self.settings.width, stages)
         records = joint_records(built, n_rounds)
-        forest = replace(forest, values=share * forest.values)
+        forest = (forest.packed() if self.settings.has_byte_leaves else forest).scaled(share)
         return Result(self.settings, forest, history_arrays(self.history), records, stop)
 
     def held_out(self, n_rounds: int) -> list[tuple[Dataset, Array]]:
@@ -125,7 +127,12 @@ def runs_of(result: Result) -> Iterator[Result]:
     size = forest.trees_per_round // len(runs)
 
     def unscaled(tree: Tree) -> Tree:
-        return tree._replace(values=len(runs) * tree.values)
+        """Dividing by the runs cost a last bit, unless they are a power of two."""
+        values = len(runs) * tree.values
+        if result.settings.rounds_leaves:
+            fractions, exponents = np.frexp(values)
+            values = np.ldexp(fractions.astype(np.float32), exponents, dtype=float)
+        return tree._replace(values=values)
 
     for number, (baseline, records) in enumerate(runs):
         own = [list(map(unscaled, stage[number * size :][:size])) for stage in stages]

@@ -12,6 +12,7 @@ from stagewise.boosting.problem import Problem
 from stagewise.boosting.results import WIDE_UNTIL, Rounds
 from stagewise.boosting.settings import Settings
 from stagewise.objectives.leaf_values import make_monotonic, shrink
+from stagewise.objectives.rounding import round_to_bytes, round_to_few_bits
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.jobs import Step, in_turn
 from stagewise.tree.grower import Grower
@@ -137,6 +138,9 @@ class GradientBoosting:
         ]
         if directions.any():
             steps.append(rows.team.bind(make_monotonic, 1, tree, directions))
+        if settings.rounds_leaves:
+            rounding = round_to_bytes if settings.has_byte_leaves else round_to_few_bits
+            steps.append(rows.team.bind(rounding, 1, tree))
         steps.append(rows.bind_add_tree(tree, first_score, grower.leaves))
         if self._validation:
             steps.append(self._validation.bind_add_tree(tree, first_score))

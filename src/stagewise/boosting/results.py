@@ -95,6 +95,12 @@ class Result:
         """Whether the model is the mean of several runs. Its records are then by run."""
         return RUNS_BASELINES in self.records
 
+    @property
+    def n_runs(self) -> int:
+        return len(self.records.get(RUNS_BASELINES, self.model.baseline)) // len(
+            self.model.baseline
+        )
+
     def by_run(self) -> Iterator[tuple[Array, dict[str, Array]]]:
         """Of an average: each run's baseline, and the records that it needs to go on."""
         baselines = self.records[RUNS_BASELINES].reshape(-1, len(self.model.baseline))

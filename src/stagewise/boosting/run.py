@@ -20,7 +20,7 @@ from stagewise.boosting.results import (
 from stagewise.boosting.settings import Settings
 from stagewise.boosting.validation import bind_scorer, rows_to_show
 from stagewise.data.dataset import Dataset
-from stagewise.model.forest import Forest
+from stagewise.model.forest import FINEST_STEP, Forest
 from stagewise.model.predictor import Predictor
 from stagewise.model.weak_classifiers import ClassifierEnsemble
 from stagewise.runtime.arrays import Array
@@ -100,6 +100,8 @@ class Run:
     def _start(self, all_rows: list[Rows]) -> None:
         zero = self.settings.init == "zero"
         baseline = np.zeros(self.settings.n_scores) if zero else self._method.best_constant()
+        if self.settings.has_byte_leaves:  # so that every sum of leaves is exact
+            baseline = np.rint(baseline / FINEST_STEP) * FINEST_STEP
         for rows in all_rows:
             rows.write_scores(rows.data.with_offset(baseline))
         self.rounds = Rounds(baseline)

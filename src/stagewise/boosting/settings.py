@@ -60,6 +60,7 @@ class Settings:
     favoured_bins: int | None = None
     pointwise_weight: float = 0.0  # in ranking: see `objectives/lambdas.py`
     relative_spread: bool = False  # under normal loss: see `objectives/normal.py`
+    rounds_leaves: bool = False  # to a few bits: see `objectives/rounding.py`
     least_reach: float = 0.0  # rounds times rate, before which early stopping takes no note
     needs_offset: bool = False  # it was fitted with `offset=`
     unitless_weights: bool = False  # they are scaled to a mean of 1
@@ -79,8 +80,13 @@ class Settings:
 
     @property
     def needs_centring(self) -> bool:
-        """Whether the scores should sum to zero, but have a tree each and so do not."""
-        return self.objective.sums_to_zero and self.width == 1
+        """Whether the scores should sum to zero, but have a tree each or are rounded."""
+        return self.objective.sums_to_zero and (self.width == 1 or self.rounds_leaves)
+
+    @property
+    def has_byte_leaves(self) -> bool:
+        """Log-odds share one unit, so a tree's need only one scale."""
+        return self.rounds_leaves and self.width > 1 and self.loss == "log_loss"
 
     def tree_spec(
         self, rows: Rows, binning: Binning, features: Features, offered: Array

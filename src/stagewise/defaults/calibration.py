@@ -72,12 +72,12 @@ def calibrate(result: Result, booster: Booster, request: Request) -> Result:
         features = _telling_features(booster.problem, forest, request)
         rows, scores = joined(parts, _MOST_ROWS, features)
         y, (once, twice) = rows.target.values, _sightings(rows)
-        n_runs = sum(1 for _ in result.by_run()) if result.is_average else 1
-        shrink = _shrinkage(objective.errors(y, scores), twice, n_runs)
+        shrink = _shrinkage(objective.errors(y, scores), twice, result.n_runs)
         shift = objective.calibration(y, scores, rows.weights, shrink)
         rows.table.gathered().matrix()[:, len(features) :] += shift
         errors = rows.target.by_score.T - objective.centres(scores + shift)
-        shrink, rows, errors = _shrinkage(errors, twice, n_runs), rows.take(once), errors[once]
+        shrink = _shrinkage(errors, twice, result.n_runs)
+        rows, errors = rows.take(once), errors[once]
         spread, sizes = _fit_spread(rows, errors, booster.problem, request.team)
         ranked = _ranked(errors / sizes[:, None], rows)
         middles = ranked[len(ranked) // 2 :][:1]

@@ -50,7 +50,8 @@ class Findings(NamedTuple):
         """
 
         def place(step: int, shift: int) -> float:
-            rank = (number * step + shift) % count
+            coprime_step = step if math.gcd(step, count) == 1 else 1
+            rank = (number * coprime_step + shift) % count
             return _NO_CLOSE_CALL + (1 - 2 * _NO_CLOSE_CALL) * (rank + 0.5) / count
 
         changes: Changes = {}

@@ -60,6 +60,7 @@ class Plan:
         self._request = request
         self._findings: Findings = investigate(Contest(request, tried, choices, done))
         self._choices = choices | _pace(request, self._findings.best, settings)
+        self._choices["rounds_leaves"] = not request.objective.reweighs
         self._unpaired = whole.offered
         self._whole = with_recipes(request, whole, self._findings.pairs, settings)
         n_features = len(self._whole.features.sources)
@@ -82,12 +83,13 @@ class Plan:
         """Each run holds out other rows. A regressor's share a few: see `calibration.py`."""
         request, count = self._request, count_runs(self._request)
         fraction = request.settings(**self._choices).validation_fraction
-        while count * fraction > 1:
+        while count * fraction > 1 and not request.n_runs:
             count //= 2
         specs, stride = [], _STRIDE if request.objective.task == "regression" else 1
+        n_folds = 1 + math.floor((1 / fraction - 1) / stride + 1e-9)
         for number in range(count):
             problem, settings = self._spec(number, count)
-            own = _validated(request, problem, settings, fraction, number * stride)
+            own = _validated(request, problem, settings, fraction, number % n_folds * stride)
             specs.append(RunSpec(own, settings))
         return self._with_own_bins(specs)
 

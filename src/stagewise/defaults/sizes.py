@@ -46,7 +46,9 @@ def with_settled(request: Request) -> Request:
 
 
 def count_runs(request: Request) -> int:
-    """A power of two."""
+    """The user's, or a power of two."""
+    if request.n_runs:
+        return request.n_runs
     count = next(count for most, count in _RUNS_BY_ROWS if request.data.n_distinct <= most)
     return max(count >> math.ceil(math.log2(crowding(request))), 1)
 

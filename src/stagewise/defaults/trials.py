@@ -104,7 +104,7 @@ def _wild_loss(run: Run, n_rounds: int) -> float:
 def _evidence(forest: Forest, dispersions: Array, problem: Problem) -> Array:
     """By chance, a gain is the dispersion times a χ² with a degree of freedom for each score."""
     surprise = math.log(_SPLITS_TRIED_PER_FEATURE * max(len(problem.offered), 1))
-    freedom = forest.values.shape[1]
+    freedom = forest.width
     bound = freedom + math.sqrt(2 * (freedom - 1) * surprise) + 2 * surprise
     rounds = np.repeat(np.arange(forest.n_trees) // forest.trees_per_round, np.diff(forest.starts))
     beyond = np.maximum(forest.gains - bound * dispersions[rounds], 0)

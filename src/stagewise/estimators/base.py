@@ -213,6 +213,7 @@ class BaseBoosting(Inspectable, ABC):
             validation=validation,
             offset_column=offset_column,
             feature_pairs=bool(parameters.get("feature_pairs")),
+            n_runs=None if isinstance(n_runs := parameters.get("n_runs"), str) else n_runs,
             texts_declared=not isinstance(self.text_features, str),
             validation_split=self.validation_split,
             reports=self._holds_out_for_metrics,

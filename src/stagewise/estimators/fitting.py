@@ -83,6 +83,8 @@ def settings_for_loss(
     }
     ignored = of_others | objective.ignored_parameters()
     refuse_ignored(parameters, reason, **ignored)
+    if parameters["n_estimators"] != "auto":
+        refuse_ignored(parameters, "by a plain run: set n_estimators='auto'", n_runs=("auto", 1))
     objective.check_training(data)
     return objective.fixed_settings()
 
@@ -161,6 +163,7 @@ def chosen_parameters(parameters: dict[str, Any], fitted: Fitted) -> dict[str, A
     chosen = vars(settings) | {
         "n_estimators": max(fitted.result.model.n_rounds, 1),
         "feature_pairs": False,
+        "n_runs": 1,
         "text_features": list(map(fitted.schema.reference, fitted.schema.texts)),
         "early_stopping": settings.n_iter_no_change is not None,
         "categorical_features": list(map(fitted.schema.reference, fitted.schema.categories)),
@@ -171,6 +174,8 @@ def chosen_parameters(parameters: dict[str, Any], fitted: Fitted) -> dict[str, A
     combines = any(len(each.columns) > 1 for each in fitted.features.extractors)
     if combines or len(fitted.features.paired_columns):
         automatic.discard("feature_pairs")
+    if fitted.result.n_runs > 1:
+        automatic.discard("n_runs")
     automatic -= {each.parameter for each in REGISTRY.values()} - {settings.objective.parameter}
     if isinstance(settings.smoothing, str):
         automatic.discard("smoothing")

@@ -35,6 +35,7 @@ _OTHERS: dict[str, Choices] = {
     "pointwise_weight": (NON_NEGATIVE,),
     "least_reach": (NON_NEGATIVE,),
     "relative_spread": (BOOLEAN,),
+    "rounds_leaves": (BOOLEAN,),
     "needs_offset": (BOOLEAN,),
     "unitless_weights": (BOOLEAN,),
     "cuts": ("lowest", "centred", "random"),

@@ -50,7 +50,7 @@ def main_effects(forest: Forest, features: Sequence[int]) -> list[Steps]:
     reach = _reach(forest, chosen, (weights / node_weights)[:, :, 0])
     tree_weights = np.add.reduceat(forest.covers, first_leaves)[trees]
     moves *= node_weights / (tree_weights * reach.share)[:, None, None]
-    n_scores, width = len(forest.baseline), forest.values.shape[1]
+    n_scores, width = len(forest.baseline), forest.width
     scores = (trees * width % n_scores)[:, None] + np.arange(width)
 
     def effect(own: Array) -> Steps:

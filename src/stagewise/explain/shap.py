@@ -84,7 +84,7 @@ def _of_used_columns(
 def _mean_scores(forest: Forest) -> Array:
     if not forest.n_trees:
         return forest.baseline.copy()
-    firsts = forest.starts[:-1] + np.arange(forest.n_trees)
+    firsts = forest.first_leaves[:-1]
     sums = np.add.reduceat(forest.values * forest.covers[:, None], firsts)
     means = sums / np.add.reduceat(forest.covers, firsts)[:, None]
     return forest.baseline + means.reshape(-1, len(forest.baseline)).sum(axis=0)

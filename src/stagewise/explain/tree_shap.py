@@ -72,7 +72,7 @@ def tree_shap(
         predictor.level_sets,
         players,
         shares,
-        forest.values.copy(),
+        np.require(forest.values, None, ["C", "W"]),
         (points + 1) / 2,
         weights / 2,
     )
@@ -85,9 +85,9 @@ def tree_shap(
             np.zeros((team.size, n_levels + 2), _EDGE),
             aligned_zeros((*levels, _ROWS), float),
             aligned_zeros((*levels, len(points) * _ROWS), float),
-            aligned_zeros((*levels, forest.values.shape[1] * len(points) * _ROWS), float),
+            aligned_zeros((*levels, forest.width * len(points) * _ROWS), float),
         )
-        step = round_up(_SPLIT_VISITS_PER_CALL // (forest.values.size + 1) + 1, _ROWS * team.size)
+        step = round_up(_SPLIT_VISITS_PER_CALL // (forest.codes.size + 1) + 1, _ROWS * team.size)
         for chunk in binning.apply(table, team).chunks(np.arange(len(binning.features)), team):
             for start in range(0, chunk.n_rows, step):
                 n_blocks = -(-min(step, chunk.n_rows - start) // _ROWS)

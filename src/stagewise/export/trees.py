@@ -33,7 +33,7 @@ def scores_of(table: Tensor, features: Features, forest: Forest) -> Tensor:
     add = table.add
     shape = add("Concat", add("Shape", table, end=1), [len(forest.baseline)], axis=0)
     scores = add("Expand", forest.baseline, shape)
-    total = _sum_in_parts if forest.values.shape[1] == 1 else _sum_by_lookup
+    total = _sum_in_parts if forest.width == 1 else _sum_by_lookup
     for group in _groups(forest):
         scores += total(*_without_sets(table, features, group))
     return scores
@@ -43,12 +43,12 @@ def file_bytes(forest: Forest, features: Features) -> int:
     """About what the trees take in a file, and rather more than less."""
     asked = np.bincount(forest.splits["feature"][forest.splits["by_levels"]])
     sets = sum(asked[at] * (features.n_codes(at) + 1) for at in np.flatnonzero(asked).tolist())
-    return forest.values.nbytes + _BYTES_PER_LEAF * len(forest.values) + int(sets)
+    return 8 * forest.codes.size + _BYTES_PER_LEAF * len(forest.codes) + int(sets)
 
 
 def _groups(forest: Forest) -> Iterator[Forest]:
     """Runs of rounds within the bounds, or else single rounds."""
-    per_round, has_vectors = forest.trees_per_round, forest.values.shape[1] > 1
+    per_round, has_vectors = forest.trees_per_round, forest.width > 1
     most_rounds = _MOST_VECTOR_TREES // per_round if has_vectors else forest.n_rounds
     questions = _set_questions(forest)[1].tolist()
     bounds = np.searchsorted(np.flatnonzero(forest.splits["by_levels"]), forest.starts[::per_round])
@@ -112,7 +112,7 @@ def _sum_in_parts(table: Tensor, forest: Forest) -> Tensor:
 
 
 def _sum_by_lookup(table: Tensor, forest: Forest) -> Tensor:
-    numbers = np.arange(float(len(forest.values)))[:, None]
+    numbers = np.arange(float(len(forest.codes)))[:, None]
     leaves = _ensemble(table, forest, numbers, _tree_of_leaf(forest)[:, None], forest.n_trees)
     values = table.add("Gather", forest.values, leaves.astype(np.int64))
     return table.add("ReduceSum", values, [1], keepdims=0)

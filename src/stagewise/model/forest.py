@@ -11,7 +11,7 @@ row goes left when the set holds its code plus 1, or 0 if it is missing.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -30,6 +30,7 @@ SPLIT = record_type(
     by_levels=np.bool_,
 )
 NO_SETS = np.empty((0, SET_BYTES), np.uint8)
+BYTE_BITS, FINEST_STEP = 7, 2.0**-14  # beside the sign; and the least of a tree's `scales`
 
 
 class Tree(NamedTuple):
@@ -56,9 +57,10 @@ class Forest:
     starts: Array
     splits: Array  # (splits,) of SPLIT
     gains: Array  # (splits,)
-    values: Array  # (leaves, 1) or (leaves, scores)
+    codes: Array  # (leaves, 1) or (leaves, scores): the values, or int8 in units of the `scales`
     covers: Array  # (leaves,)
     level_sets: Array  # (splits by levels, SET_BYTES)
+    scales: Array | None = None  # (trees,)
 
     @classmethod
     def of(cls, baseline: Array, width: int, stages: Sequence[Sequence[Tree]]) -> Self:
@@ -78,10 +80,38 @@ class Forest:
             starts=np.cumsum([len(tree.splits) for tree in parts]),
             splits=np.frombuffer(splits, SPLIT),
             gains=np.concatenate([tree.gains for tree in parts]),
-            values=np.concatenate([tree.values for tree in parts]),
+            codes=np.concatenate([tree.values for tree in parts]),
             covers=np.concatenate([tree.covers for tree in parts]),
             level_sets=np.concatenate([tree.level_sets for tree in parts]),
         )
+
+    def packed(self) -> Self:
+        """With a byte for each value, which must be as `round_to_bytes` leaves them."""
+        tops = np.maximum.reduceat(np.abs(self.values).max(axis=1), self.first_leaves[:-1])
+        scales = np.maximum(np.ldexp(1.0, np.frexp(tops)[1] - BYTE_BITS) * (tops > 0), FINEST_STEP)
+        codes = self.values / np.repeat(scales, np.diff(self.first_leaves))[:, None]
+        return replace(self, codes=codes.astype(np.int8), scales=scales)
+
+    def scaled(self, factor: float) -> Self:
+        """With every leaf times `factor`."""
+        if self.scales is None:
+            return replace(self, codes=factor * self.codes)
+        return replace(self, scales=factor * self.scales)
+
+    @property
+    def values(self) -> Array:
+        """Like `codes`, as floats. Bytes are unpacked anew each time."""
+        return self._values(0, self.n_trees)
+
+    @property
+    def width(self) -> int:
+        """How many scores one tree serves."""
+        return self.codes.shape[1]
+
+    @cached_property
+    def first_leaves(self) -> Array:
+        """(trees + 1,)."""
+        return self.starts + np.arange(len(self.starts))
 
     @property
     def n_trees(self) -> int:
@@ -115,8 +145,19 @@ class Forest:
         leaves = slice(splits.start + first, splits.stop + stop)
         sets = self.level_sets[self._set_starts[first] : self._set_starts[stop]]
         return Tree(
-            self.splits[splits], self.gains[splits], self.values[leaves], self.covers[leaves], sets
+            self.splits[splits],
+            self.gains[splits],
+            self._values(first, stop),
+            self.covers[leaves],
+            sets,
         )
+
+    def _values(self, first: int, stop: int) -> Array:
+        bounds = self.first_leaves[first : stop + 1]
+        codes = self.codes[bounds[0] : bounds[-1]]
+        if self.scales is None:
+            return codes
+        return codes * np.repeat(self.scales[first:stop], np.diff(bounds))[:, None]
 
     @cached_property
     def _set_starts(self) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from stagewise.data.binning import Binning, level_edges
 from stagewise.data.bins import ROW_BLOCK
 from stagewise.data.table import DenseTable, Piece
-from stagewise.model.forest import Forest
+from stagewise.model.forest import FINEST_STEP, Forest
 from stagewise.model.routing import ROUTE, lay_tree, router, set_route
 from stagewise.model.scores import SCORE_LANES, Addends, Layout, Scratch, score_block, score_rows
 from stagewise.model.sieve import allocate_gates, allocate_sieve, share_answers
@@ -36,26 +36,18 @@ class Predictor:
     def __init__(self, forest: Forest) -> None:
         self._forest = forest
         self._n_scores = len(forest.baseline)
-        n_leaves, width = forest.values.shape
-        padded_width = round_up(width, SCORE_LANES) if width > 1 else 1
-        values = aligned_zeros((n_leaves, padded_width), float)
-        values[:, :width] = forest.values
-        baseline = np.zeros(max(self._n_scores, padded_width))
-        baseline[: self._n_scores] = forest.baseline
-        # Copies, since a read-only array would have the kernels compiled again for its type.
-        self._splits, self._starts = forest.splits.copy(), forest.starts.copy()
-        self.level_sets = forest.level_sets.copy()
-        self._addends = Addends(self._starts, values, baseline)
-        # (splits,) of ROUTE without bins, which give a few rows the children and the level sets.
-        self._links = self._routes(self._splits, np.zeros(len(self._splits), np.int64))
+        # A read-only array would have the kernels compiled again for its type.
+        self._splits = np.require(forest.splits, None, ["C", "W"])
+        self._starts, self.level_sets = forest.starts.copy(), forest.level_sets.copy()
+        self._addends = _addends_of(forest, self._starts)
         self._layouts: dict[bool, Layout] = {}  # by whether any value is missing
 
     def predict_few(self, rows: Array, softmax_scale: float = 0.0) -> Array:
         """Predict a float array in one compiled call."""
         scores = np.empty((len(rows), len(self._addends.baseline)))
         result = self._empty_result(len(rows), softmax_scale)
-        trees = (self._splits, self._links, self.level_sets)
-        score_rows(rows, *trees, *self._addends, softmax_scale, scores, result)
+        trees = (self._splits, self._links, self.level_sets, *self._addends)
+        score_rows(rows, *trees, softmax_scale, scores, result)
         return result
 
     def predict(self, table: Piece, n_jobs: int | None, softmax_scale: float = 0.0) -> Array:
@@ -90,7 +82,7 @@ class Predictor:
         """The scores after each round, as (rows, scores), from `start` or else the baseline."""
         forest = self._forest
         scores = np.tile(forest.baseline, (table.n_rows, 1)) if start is None else start.copy()
-        width = forest.values.shape[1]
+        width = forest.width
         for index, leaves in enumerate(self.leaves(table, n_jobs)):
             first = index * width % self._n_scores
             scores[:, first : first + width] += forest.tree(index).values[leaves]
@@ -102,11 +94,14 @@ class Predictor:
 
     def _scratch(self, layout: Layout, team: Team) -> Scratch:
         n_sums = self._n_scores if self._addends.values.shape[1] == 1 else 0
+        baseline = self._addends.baseline
+        totals = aligned_zeros((team.size, ROW_BLOCK, len(baseline)), baseline.dtype)
         return Scratch(
             sieve=allocate_sieve(len(layout.questions), len(layout.gates), team.size),
             leaves=aligned_zeros((team.size, ROW_BLOCK), np.uint32),
             sums=aligned_zeros((team.size, n_sums, ROW_BLOCK), np.float64),
-            scores=np.empty((team.size, ROW_BLOCK, len(self._addends.baseline))),
+            totals=totals,
+            scores=totals.astype(float, copy=False),
         )
 
     def team_for(self, table: Piece, n_jobs: int | None) -> Team:
@@ -131,6 +126,11 @@ class Predictor:
             edges.append(level_edges() if by_levels else np.union1d(thresholds, [np.inf]))
             split_bins[group] = np.searchsorted(edges[-1], thresholds) + 1
         return Binning(edges, features.astype(np.int64)), self._routes(splits, split_bins)
+
+    @cached_property
+    def _links(self) -> Array:
+        """(splits,) of ROUTE without bins, which give a few rows the children and the sets."""
+        return self._routes(self._splits, np.zeros(len(self._splits), np.int64))
 
     def _layout(self, any_missing: bool) -> Layout:
         if any_missing not in self._layouts:
@@ -158,6 +158,26 @@ class Predictor:
         sets = self.level_sets.view(f"V{self.level_sets.shape[1]}")[:, 0]
         _, firsts, kinds = np.unique(sets, return_index=True, return_inverse=True)
         return firsts[kinds]
+
+
+def _addends_of(forest: Forest, starts: Array) -> Addends:
+    """Bytes are added as they are, if that is exact."""
+    codes, factors, baseline, quantum = forest.codes, np.ones(forest.n_trees), forest.baseline, 1.0
+    if forest.scales is not None:
+        n_runs = forest.trees_per_round
+        whole = np.r_[forest.scales, baseline] * (n_runs / FINEST_STEP)
+        is_exact = n_runs.bit_count() == 1 and not (whole % 1).any()
+        most = 128 * np.abs(whole[: forest.n_trees]).sum() + np.abs(whole).max()
+        if is_exact and most < 2**31:
+            factors, baseline = np.split(whole.astype(np.int32), [forest.n_trees])
+            quantum = FINEST_STEP / n_runs
+        else:
+            codes = forest.values
+    width = round_up(forest.width, SCORE_LANES) if forest.width > 1 else 1
+    values = aligned_zeros((len(codes), width), codes.dtype)
+    values[:, : forest.width] = codes
+    baseline = np.pad(baseline, (0, max(width - len(baseline), 0)))
+    return Addends(starts, values, factors, baseline, quantum)
 
 
 @kernel

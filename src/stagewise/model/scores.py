@@ -15,7 +15,7 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.bit_sets import contains
 from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.vectors import add_to, gather, load
+from stagewise.runtime.vectors import add_to, gather, load, splat
 from stagewise.runtime.views import stack_words
 
 _TREES_AT_ONCE = 16
@@ -23,11 +23,13 @@ SCORE_LANES = 4  # leaves of several values are padded with zeros to a multiple 
 
 
 class Addends(NamedTuple):
-    """What a forest adds up."""
+    """What a forest adds up: floats; or bytes, which are summed as int32 in units of `quantum`."""
 
     starts: Array  # (trees + 1,), as in the forest
     values: Array  # (leaves, 1) or (leaves, padded scores)
-    baseline: Array  # (scores,), padded as the values are
+    factors: Array  # (trees,), in the type of the sums: what each tree's values are multiplied by
+    baseline: Array  # (scores,), padded as the values are, and in the type of the sums
+    quantum: float
 
 
 class Layout(NamedTuple):
@@ -45,7 +47,8 @@ class Scratch(NamedTuple):
     sieve: Sieve
     leaves: Array  # (threads, block): each row's leaf in one tree
     sums: Array  # (threads, scores, block) for leaves of one value, else (threads, 0, block)
-    scores: Array  # (threads, block, padded scores)
+    totals: Array  # (threads, block, padded scores), in the type of the sums
+    scores: Array  # the same as floats; they may be one array
 
 
 @helper
@@ -57,16 +60,17 @@ def _start_from(baseline: Array, scores: Array) -> None:
 
 
 @helper
-def _add_vectors(values: Array, leaves: Array, scores: Array) -> None:
-    """`scores += values[leaves]`, eight columns at a time and then the last four."""
-    width = values.shape[1]
+def _add_vectors(values: Array, factor: float, leaves: Array, totals: Array) -> None:
+    """`totals += factor * values[leaves]`, eight columns at a time and then the last four."""
+    width, eight, four = values.shape[1], splat(factor, 8), splat(factor, SCORE_LANES)
     for k in range(0, width - 7, 8):
         for row in range(len(leaves)):
-            add_to(scores, row * width + k, load(values, leaves[row] * width + k, 8))
+            add_to(totals, row * width + k, eight * load(values, leaves[row] * width + k, 8))
     if width % 8:
         k = width - SCORE_LANES
         for row in range(len(leaves)):
-            add_to(scores, row * width + k, load(values, leaves[row] * width + k, SCORE_LANES))
+            own = load(values, leaves[row] * width + k, SCORE_LANES)
+            add_to(totals, row * width + k, four * own)
 
 
 @helper
@@ -88,7 +92,9 @@ def score_rows(
     level_sets: Array,
     starts: Array,
     values: Array,
+    factors: Array,
     baseline: Array,
+    quantum: float,
     softmax_scale: float,
     scores: Array,
     result: Array,
@@ -108,8 +114,10 @@ def score_rows(
             for tree in range(count):
                 leaf = own_starts[tree] + first + tree + ~np.int32(cursors[tree])
                 for k in range(width):
-                    out[column + k] += values[leaf, k]
+                    out[column + k] += factors[first + tree] * values[leaf, k]
                 column = column + width if column + width < len(out) else 0
+        for k in range(len(out)):
+            out[k] *= quantum
     _finish(scores, softmax_scale, result)
 
 
@@ -156,6 +164,7 @@ def score_block(
     """Write one block of rows of `result`, from `columns` of bins."""
     starts, values, baseline = addends.starts, addends.values, addends.baseline
     leaves, sums, scores = scratch.leaves[worker], scratch.sums[worker], scratch.scores[worker]
+    totals = scratch.totals[worker]
     start, sieve, one_value = block * ROW_BLOCK, scratch.sieve, values.shape[1] == 1
     answer(columns, start, layout.questions, layout.level_sets, sieve.answers[worker])
     if one_value:
@@ -163,7 +172,7 @@ def score_block(
             for row in range(ROW_BLOCK):
                 sums[k, row] = baseline[k]
     else:
-        _start_from(baseline, scores)
+        _start_from(baseline, totals)
     for tree in range(len(starts) - 1):
         first, stop = starts[tree], starts[tree + 1]
         if stop - first > MOST_SIFTED_SPLITS:
@@ -176,9 +185,13 @@ def score_block(
             for row in range(0, ROW_BLOCK, 8):
                 add_to(out, row, gather(own, leaves, row))
         else:
-            _add_vectors(own, leaves, scores)
+            _add_vectors(own, addends.factors[tree], leaves, totals)
     if one_value:
         for k in range(len(sums)):
             for row in range(ROW_BLOCK):
                 scores[row, k] = sums[k, row]
+    else:
+        for row in range(ROW_BLOCK):
+            for k in range(len(baseline)):
+                scores[row, k] = addends.quantum * totals[row, k]
     _finish(scores, softmax_scale, result[start:][:ROW_BLOCK])

@@ -58,7 +58,8 @@ def _convert(context: Any, builder: Any, value: Any, source: Any, target: _Vecto
     if isinstance(source, _VectorType):
         if source.dtype == types.float64:
             return builder.fptosi(value, vector)
-        return (builder.sitofp if target.dtype == types.float64 else builder.zext)(value, vector)
+        widen = builder.sext if source.dtype == types.int8 else builder.zext
+        return (builder.sitofp if target.dtype == types.float64 else widen)(value, vector)
     lane = context.cast(builder, value, source, target.dtype)
     first = builder.insert_element(vector(ir.Undefined), lane, INT32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(INT32, target.width)(None))

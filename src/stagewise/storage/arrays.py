@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from stagewise.model.forest import SPLIT, Forest
+from stagewise.model.shapes import levels
 from stagewise.runtime.arrays import Array
 from stagewise.storage.container import require
 
-_FOREST_FLOATS = {"baseline": 1, "gains": 1, "values": 2, "covers": 1}  # with their dimensions
+_SHAPE = ("first", "middle", "stop")
 
 
 def by_field(prefix: str, records: Array) -> dict[str, Array]:
@@ -17,11 +18,14 @@ def by_field(prefix: str, records: Array) -> dict[str, Array]:
 
 
 def encode_forest(forest: Forest, prefix: str = "") -> dict[str, Array]:
-    arrays = {"starts": forest.starts.astype(np.int64), "level_sets": forest.level_sets}
-    arrays |= {name: getattr(forest, name) for name in _FOREST_FLOATS}
-    return {
-        prefix + name: each for name, each in (arrays | by_field("split", forest.splits)).items()
-    }
+    splits = forest.splits
+    arrays = {name: getattr(forest, name) for name in ("baseline", "gains", "covers", "level_sets")}
+    arrays |= {"starts": forest.starts.astype(np.int64), "values": forest.codes}
+    arrays |= {} if forest.scales is None else {"scales": forest.scales}
+    arrays |= by_field("split", splits) | {"left_sizes": splits["middle"] - splits["first"]}
+    for name in _SHAPE:
+        del arrays[f"split.{name}"]
+    return {prefix + name: each for name, each in arrays.items()}
 
 
 @dataclass(frozen=True)
@@ -44,13 +48,33 @@ class ArrayReader:
         return joined
 
     def forest(self, trees_per_round: int, prefix: str = "") -> Forest:
-        floats = {
-            name: self(prefix + name, np.float64, ndim) for name, ndim in _FOREST_FLOATS.items()
-        }
+        starts, has_bytes = self(f"{prefix}starts", np.int64), f"{prefix}scales" in self.arrays
         return Forest(
-            trees_per_round=trees_per_round,
-            starts=self(f"{prefix}starts", np.int64),
-            splits=self.records(f"{prefix}split", SPLIT),
-            level_sets=self(f"{prefix}level_sets", np.uint8, 2),
-            **floats,
+            self(f"{prefix}baseline", np.float64),
+            trees_per_round,
+            starts,
+            self._with_shapes(prefix, starts).records(f"{prefix}split", SPLIT),
+            self(f"{prefix}gains", np.float64),
+            self(f"{prefix}values", np.int8 if has_bytes else np.float64, 2),
+            self(f"{prefix}covers", np.float64),
+            self(f"{prefix}level_sets", np.uint8, 2),
+            self(f"{prefix}scales", np.float64) if has_bytes else None,
         )
+
+    def _with_shapes(self, prefix: str, starts: Array) -> "ArrayReader":
+        """With each split's run of leaves, which format 1 spells out."""
+        if f"{prefix}left_sizes" not in self.arrays:
+            return self
+        sizes = self(f"{prefix}left_sizes", np.uint32)
+        require(
+            len(starts)
+            and starts[0] == 0
+            and starts[-1] == len(sizes)
+            and (starts[1:] >= starts[:-1]).all(),
+            "the list of trees",
+        )
+        runs = np.zeros((len(_SHAPE), len(sizes)), np.uint32)
+        for splits, *bounds in levels(starts, sizes):
+            runs[:, splits] = bounds
+        names = (f"{prefix}split.{name}" for name in _SHAPE)
+        return ArrayReader(self.arrays | dict(zip(names, runs, strict=True)))

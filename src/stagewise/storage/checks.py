@@ -33,7 +33,7 @@ def check_fitted(fitted: Fitted) -> None:
     require(schema.array_dtype in (None, "float32", "float64"), "the input type")
     require(classes.shape == (settings.n_classes,) and len(classes) != 1, "the list of classes")
     require(
-        len(forest.baseline) == settings.n_scores and forest.values.shape[1] == settings.width,
+        len(forest.baseline) == settings.n_scores and forest.width == settings.width,
         "the number of scores",
     )
     _check_features(features, schema)
@@ -57,7 +57,7 @@ def _check_intervals(intervals: Intervals, features: Features, settings: Setting
         np.isin(intervals.features, features.usable).all()
         and intervals.limits.shape == (2, n_targets)
         and intervals.errors.shape[1] == n_targets
-        and len(spread.baseline) == spread.values.shape[1] == 1
+        and len(spread.baseline) == spread.width == 1
         and (spread.splits["feature"] < len(intervals.features) + settings.n_scores).all()
         and not (spread.splits["by_levels"].any() or len(spread.level_sets)),
         "the intervals",
@@ -115,7 +115,7 @@ def _check_forest(forest: Forest) -> None:
     )
     sizes = np.diff(starts)
     require(((sizes >= 0) & (sizes < MAX_LEAVES)).all(), "a tree's size")
-    turn = len(forest.baseline) // forest.values.shape[1]
+    turn = len(forest.baseline) // forest.width
     require(
         type(per_round) is int
         and per_round > 0
@@ -124,9 +124,13 @@ def _check_forest(forest: Forest) -> None:
     )
     n_leaves = len(forest.splits) + forest.n_trees
     require(
-        len(forest.values) == len(forest.covers) == n_leaves
+        len(forest.codes) == len(forest.covers) == n_leaves
         and len(forest.gains) == len(forest.splits),
         "the number of leaves",
+    )
+    require(
+        forest.scales is None or (len(forest.scales) == forest.n_trees and forest.width > 1),
+        "a tree's scale",
     )
     numbers = (forest.baseline, forest.values, forest.covers, forest.gains)
     require(

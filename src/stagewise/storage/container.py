@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from stagewise.runtime.arrays import Array
+from stagewise.storage.compression import compress, decompress
 
 FORMAT_VERSION = 2
 MAX_BYTES, MAX_HEADER_BYTES = 2**33, 2**28
@@ -22,6 +23,7 @@ MAX_BYTES, MAX_HEADER_BYTES = 2**33, 2**28
 _MAGIC = b"STAGEWISE\r\n\x00"
 _PREAMBLE = struct.Struct("<12sIQQ")  # the magic, the version, the sizes of the file and the header
 _CHECKSUM_BYTES = 32
+_LEAST_COMPRESSED = 256  # bytes
 _PLAIN_DTYPE = re.compile(r"[<|][biufUS][1-9]\d{0,5}|<[Mm]8\[\w{1,2}\]")
 
 
@@ -29,14 +31,21 @@ def pack(header: dict[str, Any], arrays: dict[str, Array]) -> bytes:
     arrays = {
         name: each.astype(each.dtype.newbyteorder("<"), copy=False) for name, each in arrays.items()
     }
-    directory = [[name, each.dtype.str, each.shape] for name, each in arrays.items()]
+    _check_size(sum(each.nbytes for each in arrays.values()), 0)
+    directory, contents = list[list[Any]](), []
+    for name, array in arrays.items():
+        directory.append([name, array.dtype.str, array.shape])
+        if array.nbytes < _LEAST_COMPRESSED:
+            contents.append(array.tobytes())
+        else:
+            n_distinct, content = compress(array)
+            directory[-1] += [n_distinct, len(content)]
+            contents.append(content)
     text = json.dumps(header | {"arrays": directory}, allow_nan=False).encode()
-    size = (
-        _PREAMBLE.size + len(text) + sum(each.nbytes for each in arrays.values()) + _CHECKSUM_BYTES
-    )
+    size = _PREAMBLE.size + len(text) + sum(map(len, contents)) + _CHECKSUM_BYTES
     _check_size(size, len(text))
     preamble = _PREAMBLE.pack(_MAGIC, FORMAT_VERSION, size, len(text))
-    body = b"".join([preamble, text, *(each.tobytes() for each in arrays.values())])
+    body = b"".join([preamble, text, *contents])
     return body + hashlib.sha256(body).digest()
 
 
@@ -46,15 +55,22 @@ def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
     if hashlib.sha256(memoryview(data)[:end]).digest() != data[end:]:
         raise ValueError("its checksum does not match, so it was damaged or edited")
     header, arrays = json.loads(data[_PREAMBLE.size : at]), {}
-    for name, dtype, shape in header["arrays"]:
+    unpacked_bytes = 0
+    for name, dtype, shape, *compression in header["arrays"]:
         require(
             bool(_PLAIN_DTYPE.fullmatch(dtype)) and len(shape) <= 2 and min(shape) >= 0,
             "an array's type or shape",
         )
-        size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
-        require(at + size <= end, "an array's size")
-        arrays[name] = np.frombuffer(data, dtype, math.prod(shape), at).reshape(shape).copy()
-        at += size
+        count, kind = math.prod(map(int, shape)), np.dtype(dtype)
+        n_distinct, size = compression or (0, count * kind.itemsize)
+        unpacked_bytes += count * kind.itemsize
+        require(0 <= size <= end - at and 0 <= n_distinct <= count, "an array's size")
+        _check_size(unpacked_bytes, 0)
+        own, at = memoryview(data)[at : at + size], at + size
+        if compression:
+            arrays[name] = decompress(own, kind, count, n_distinct).reshape(shape)
+        else:
+            arrays[name] = np.frombuffer(own, kind).reshape(shape).copy()
     require(at == end, "the arrays' total size")
     return header, arrays
 

@@ -50,7 +50,12 @@ def with_present_arrays(fitted: Fitted) -> Fitted:
         return fitted
     features = Features(old.n_columns, old.categories, _widened(old.recipes, RECIPE), old.lookups)
     if isinstance(forest := result.model, Forest):
-        arrays = (_widened(forest.splits, SPLIT), forest.gains, forest.values, forest.covers)
+        arrays = (
+            _widened(forest.splits, SPLIT),
+            forest.gains,
+            vars(forest)["values"],
+            forest.covers,
+        )
         forest = Forest(forest.baseline, forest.trees_per_round, forest.starts, *arrays, NO_SETS)
     return Fitted(
         schema, features, classes, replace(result, model=forest, settings=replace(result.settings))

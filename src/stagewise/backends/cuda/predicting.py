@@ -24,7 +24,7 @@ def predict(
     bins, scores = bin_table(binning, table, team), device.empty(n_scores * n_rows, np.float64)
     trees = (pack_routes(routes), predictor.level_sets, forest.starts.astype(np.int64))
     arrays = map(device.upload, (*trees, forest.values, forest.baseline))
-    sizes = (n_rows, bins.n_columns, forest.n_trees, forest.values.shape[1])
+    sizes = (n_rows, bins.n_columns, forest.n_trees, forest.width)
     _add_trees(device.blocks_for(n_rows), bins.bins, *arrays, *sizes, scores)
     n_results = max(n_scores, 2) if softmax_scale else n_scores
     result = device.empty(n_rows * n_results, np.float64)

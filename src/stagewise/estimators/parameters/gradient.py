@@ -29,6 +29,12 @@ class GradientParameters(CommonParameters):
         allowed=(integers(1), "auto"),
         option_note="A number makes one plain run.",
     )
+    n_runs: int | str = parameter(
+        "How many runs a default fit averages. Fewer make a smaller and faster model, and a less "
+        'accurate one. `"auto"` is 8 on the smallest tables, and 1 on the largest.',
+        default="auto",
+        allowed=(integers(1, 64), "auto"),
+    )
     learning_rate: float | str = parameter(
         "The share of each step that is taken.",
         default="auto",

@@ -42,7 +42,7 @@ def main():
         ours = figures("stagewise", options.data, name)
         over_catboost.append(ratios := ours / figures("catboost", options.data, name))
         print(
-            f"{name:19} {ours[0]:6.2f} MB: {ratios[0]:.2f} of its file, {ratios[1]:.2f} of its time",
+            f"{name:19} {ours[0]:6.2f} MB: file {ratios[0]:.2f}, time {ratios[1]:.2f}",
             flush=True,
         )
         for n_runs, own in over_default.items():

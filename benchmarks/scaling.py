@@ -1,5 +1,7 @@
-"""Start-up time, growth with the rows, the serial share of a fit, and threads on small tables."""
+"""Start-up time, growth with the rows, a fit's serial share, and threads: on small tables, and
+where there are more of them than cores."""
 
+import multiprocessing
 import os
 import re
 import statistics
@@ -7,7 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import cache, partial
 
 import fit_speed
 import measure
@@ -19,6 +22,11 @@ import numpy as np, {}
 X = np.random.default_rng(0).normal(size=(200, 4))
 {}.fit(X, X[:, 0] > 0).predict_proba(X)
 """
+CROWDED_FITS = {  # the table's shape, and the rounds
+    "5,000 × 20": ((5000, 20), 500),
+    "200,000 × 28": ((200_000, 28), 50),
+    "defaults on 5,000 × 20": ((5000, 20), "auto"),
+}
 
 
 def start_up():
@@ -133,9 +141,57 @@ def small_tables():
         print(f"{shape[0]:,} × {shape[1]}: two threads take {ratio:.2f} of one's time")
 
 
+@cache
+def crowded_table(shape):
+    return tables.generated(*shape)[:2]
+
+
+def processor_time(fit, n_jobs, n_cores=2, at_once=1):
+    """Seconds of processor time for each of some fits in threads of this process (Linux only)."""
+    import stagewise
+
+    shape, rounds = CROWDED_FITS[fit]
+    X, y = crowded_table(shape)
+    models = [
+        stagewise.GradientBoostingClassifier(n_estimators=rounds, n_jobs=n_jobs)
+        for _ in range(at_once)
+    ]
+
+    def fit_on_cores(model):  # the threads that it starts inherit the limit
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:n_cores])
+        model.fit(X, y)
+
+    start = time.process_time()
+    with ThreadPoolExecutor(at_once) as pool:
+        list(pool.map(fit_on_cores, models))
+    return (time.process_time() - start) / at_once
+
+
+def crowded_cores():
+    """The processor time of a fit that lacks a core for each thread, over a lone fit's on two."""
+    with ProcessPoolExecutor(4, multiprocessing.get_context("spawn")) as pool:
+
+        def in_processes(fit):
+            return statistics.mean(pool.map(processor_time, [fit] * 4, [2] * 4))
+
+        cases = {
+            "one thread": partial(processor_time, n_jobs=1),
+            "n_jobs=64": partial(processor_time, n_jobs=64),
+            "n_jobs=8 with one core allowed": partial(processor_time, n_jobs=8, n_cores=1),
+            "four threads at once": partial(processor_time, n_jobs=2, at_once=4),
+            "four processes at once": in_processes,
+        }
+        for fit in CROWDED_FITS:
+            processor_time(fit, 2), in_processes(fit)  # loads code
+            print(f"\n{fit}")
+            for case, run in cases.items():
+                ratio = statistics.median(run(fit) / processor_time(fit, 2) for _ in range(3))
+                print(f"  {case:<32}{ratio:.2f}", flush=True)
+
+
 def main():
     options = measure.arguments(__doc__)
-    for part in (start_up, growth, defaults_by_size, small_tables):
+    for part in (start_up, growth, defaults_by_size, small_tables, crowded_cores):
         if re.search(options.only, part.__name__):
             part()
     if re.search(options.only, "serial_share"):

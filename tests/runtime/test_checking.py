@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from stagewise.runtime import atomics
+from stagewise.runtime import atomics, waiting
 from stagewise.runtime.arrays import aligned_zeros
 from stagewise.runtime.bit_sets import contains, lanes_outside
 from stagewise.runtime.checking import CHECKED
@@ -205,7 +205,7 @@ def overrun_on_another_thread(index, worker, begun, marks):
         mark(marks, len(marks))
     for _ in range(1000):
         if not atomics.read(begun, 1):
-            atomics.yield_processor()
+            waiting.yield_processor()
 
 
 @checked

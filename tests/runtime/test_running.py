@@ -8,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -15,7 +16,7 @@ from samples import classification, regression
 from scipy import sparse
 
 from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
-from stagewise.runtime.team import thread_count
+from stagewise.runtime.team import Team, thread_count, thread_limit
 
 
 @pytest.mark.parametrize(
@@ -137,3 +138,23 @@ def test_ctrl_c_stops_a_fit_and_its_threads():
 def test_the_default_thread_count_honours_a_workers_limit(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert (thread_count(None), thread_count(5)) == (1, 5)
+
+
+def test_no_team_outnumbers_the_cores_allowed(monkeypatch):
+    def start(team, size):
+        sizes.append(size)
+        usual(team, size)
+
+    sizes, usual = [], Team.__init__
+    monkeypatch.setattr(Team, "__init__", start)
+    X, y = classification(20_000, 20)
+    model = GradientBoostingClassifier(n_estimators=20, n_jobs=7)
+    expected = model.fit(X, y).predict_proba(X)
+    assert max(sizes) == 7
+
+    sizes.clear()
+    monkeypatch.setattr("stagewise.runtime.team.thread_limit", thread_limit)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 3)
+    assert_array_equal(model.fit(X, y).predict_proba(X), expected)
+    assert max(sizes) == 3
+    assert [thread_count(n_jobs) for n_jobs in (1, 2, 64, -1, -2)] == [1, 2, 3, 3, 2]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from stagewise.runtime import atomics
+from stagewise.runtime import atomics, waiting
 from stagewise.runtime.arrays import record_type
 from stagewise.runtime.jit import helper
 from stagewise.runtime.jobs import Counted, in_turn, jobs_at, new_record
@@ -37,7 +37,7 @@ def meet_and_fail(index, worker, arrived, finished, failing):
     """Each of two threads holds one task. One fails at once, and the other takes its time."""
     atomics.add(arrived, 0, 1)
     while atomics.read(arrived, 0) < 2:
-        atomics.yield_processor()
+        waiting.yield_processor()
     refuse(worker, failing)
     for _ in range(1_000_000):
         atomics.add(finished, 0, 1)

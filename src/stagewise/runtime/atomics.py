@@ -1,13 +1,12 @@
 """Sequentially consistent operations on an element of an int64 array, by flat index."""
 
-import sys
 from typing import Any
 
 from numba import types
 
 from stagewise.runtime.checking import element_pointer
 from stagewise.runtime.jit import intrinsic
-from stagewise.runtime.llvm import INT32, INT64, call
+from stagewise.runtime.llvm import INT64
 
 
 @intrinsic
@@ -47,13 +46,3 @@ def add(_: Any, array: Any, index: Any, amount: Any) -> Any:
         return builder.atomic_rmw("add", address, arguments[2], "seq_cst")
 
     return types.int64(array, types.intp, types.int64), generate
-
-
-@intrinsic
-def yield_processor(_: Any) -> Any:
-    """Let another thread run, if one is waiting for this core."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", INT32, [])
-
-    return types.void(), generate

@@ -14,6 +14,7 @@ from stagewise.runtime import atomics
 from stagewise.runtime.arrays import Array, aligned_zeros
 from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.tasks import call_frame, raise_any
+from stagewise.runtime.waiting import wait
 
 # A job's program is (stages, 3): for each stage, the address of its task's frame, the address of a
 # count, and how many tasks there are for each unit of that count.
@@ -24,7 +25,6 @@ FRAME, COUNT, TIMES = 0, 1, 2
 _ROW = 16
 _JOB, _POSTED_FRAME, CLOSED, _ERROR = 0, 1, 2, 3  # the job's number is odd while helpers may join
 _INSIDE, _RANGES = _ROW, 2 * _ROW
-_POLLS_PER_YIELD = 2048
 _PATIENCE = 2**21  # polls of a quiet board before a helper leaves: a millisecond or two
 
 
@@ -52,7 +52,7 @@ def lead(board: Array, program: Array) -> None:
         atomics.add(board, _JOB, 1)
         polls = 0
         while atomics.read(board, _INSIDE):
-            polls = _wait(polls)
+            polls = wait(polls)
         raise_any(board[_ERROR])
 
 
@@ -69,7 +69,7 @@ def assist(board: Array, member: int) -> None:
             atomics.add(board, _INSIDE, -1)
             last_job, polls = job, 0
         else:
-            polls = _wait(polls)
+            polls = wait(polls)
 
 
 @helper
@@ -83,10 +83,3 @@ def _take_tasks(board: Array, member: int) -> None:
             error = call_frame(board[_POSTED_FRAME], index, member) if index < stop else 0
             if error:
                 atomics.write(board, _ERROR, error)
-
-
-@helper
-def _wait(polls: int) -> int:
-    if polls % _POLLS_PER_YIELD == _POLLS_PER_YIELD - 1:
-        atomics.yield_processor()
-    return polls + 1

@@ -19,10 +19,17 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def thread_limit() -> int:
+    """The cores that the process may use, by its affinity and its container's quota."""
+    return joblib.cpu_count()
+
+
 def thread_count(n_jobs: int | None) -> int:
-    """What `n_jobs` means here. The default honours quotas, and limits set by joblib or Dask."""
+    """What `n_jobs` means here. The default also honours limits set by joblib or Dask."""
+    if n_jobs == 1:
+        return 1  # without counting the cores, which reads files
     if n_jobs is not None and n_jobs > 0:
-        return n_jobs
+        return min(n_jobs, thread_limit())
     cores = joblib.cpu_count()
     if n_jobs is not None:
         return max(1, cores + 1 + n_jobs)

@@ -131,8 +131,8 @@ class CommonParameters:
         option=False,
     )
     n_jobs: int | None = parameter(
-        "The number of threads. `None` is the cores that the process may use, within "
-        "`OMP_NUM_THREADS`. It never changes the model.",
+        "The most threads, up to the cores that the process may use. `None` is all of those, "
+        "within `OMP_NUM_THREADS`. It never changes the model.",
         default=None,
         allowed=(THREAD_COUNT, None),
     )

@@ -45,7 +45,7 @@ def dump_trees(fitted: Fitted, forest: Forest) -> pl.DataFrame:
     """A frame with the columns of `Node`."""
     splits, n_splits = forest.splits, np.diff(forest.starts)
     # (trees + 1,): where each tree's leaves start among the forest's, and its nodes among the rows
-    leaf_starts = forest.starts + np.arange(forest.n_trees + 1)
+    leaf_starts = forest.first_leaves
     node_starts = forest.starts + leaf_starts
 
     # (splits,): each split's run of the forest's leaves. In preorder, a split comes after the

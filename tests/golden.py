@@ -92,6 +92,7 @@ PLAIN = {
     "squared_error": (Regressor(**SHORT, min_samples_leaf=20), 0, {}),
     "deep": (Regressor(n_estimators=2, max_depth=None, l2_regularization=0), 0, {}),
     "fine_bins": (Regressor(**LEAFWISE, max_bins=1000, **SAMPLED), 0, {}),
+    "per_tree": (Classifier(**SHORT, **SAMPLED, max_features_per_tree=0.5), 3, {}),
     "outlier": (Regressor(**SHORT), 0, {"outlier": 10**6}),
     "monotonic": (Regressor(**SHORT, monotonic_cst={0: 1, 2: -1}), 0, {}),
     "interactions": (Regressor(**SHORT, interaction_cst=[[0, 1], [1, 2, 3]]), 0, {}),

@@ -133,3 +133,10 @@ def test_the_days_between_two_dates_are_a_feature():
     fitted = GradientBoostingRegressor(n_estimators=60).fit(rows[:400], days[:400] > 4)
     assert fitted.score(rows[400:], days[400:] > 4) > 0.99
     assert fitted.dump_trees()["feature"][0] == "days from ordered to sent"
+
+
+def test_a_lone_series_gets_its_whole_trend():
+    days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=1200)})
+    y = 100 + 0.2 * np.arange(1200) + np.random.default_rng(0).normal(size=1200)
+    predicted = GradientBoostingRegressor().fit(days[:1000], y[:1000]).predict(days[1000:])
+    assert abs(predicted[-20:].mean() - y[-20:].mean()) < 3

@@ -133,3 +133,18 @@ def test_a_target_without_noise_leaves_a_positive_spread():
     y = (X[:300, 0] > 0).astype(float)
     model = GradientBoostingRegressor(loss="normal", n_estimators=300).fit(X[:300], y)
     assert_allclose(model.predict_distribution(X[:300]).std(), y.std() * np.exp(-7))
+
+
+def test_intervals_cover_new_groups():
+    random, groups = np.random.default_rng(0), np.arange(12_000) // 10
+    X = np.c_[random.normal(size=12_000), random.normal(size=(1200, 3))[groups]]
+    y = X[:, 0] + random.normal(size=1200)[groups] + random.normal(0, 0.3, 12_000)
+    model = GradientBoostingRegressor().fit(X[:4000], y[:4000], groups=groups[:4000])
+    assert covered(model.predict_interval(X[4000:], 0.95), y[4000:]).mean() > 0.9
+
+
+def test_quantiles_do_not_stop_just_short_of_a_common_value():
+    y, y_new = (np.clip(np.rint(1 + each / 3), 0, 3) for each in (Y, Y_NEW))
+    model = GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.9]).fit(X, y)
+    assert covered(model.predict(X_NEW), y_new).mean() > 0.78
+    assert model.predict(X_NEW).min() == 0

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from samples import NEWTON, graded, named, regression
+from sklearn import config_context
 from sklearn.metrics import ndcg_score
-from sklearn.model_selection import GroupKFold, PredefinedSplit
+from sklearn.model_selection import GroupKFold, PredefinedSplit, cross_val_score
 
 from stagewise import GradientBoostingRanker
 from stagewise.data.dataset import Dataset
@@ -135,3 +136,11 @@ def test_a_scoring_function_sees_the_queries():
 def test_bad_input_is_named(parameters, arguments, message):
     with pytest.raises(ValueError, match=message):
         GradientBoostingRanker(**parameters).fit(X, **{"y": Y, "groups": QUERIES} | arguments)
+
+
+def test_queries_are_routed_in_cross_validation():
+    with config_context(enable_metadata_routing=True):
+        model = GradientBoostingRanker(n_estimators=10)
+        model.set_fit_request(groups=True).set_score_request(groups=True)
+        scores = cross_val_score(model, X, Y, cv=GroupKFold(2), params={"groups": QUERIES})
+    assert scores.min() > 0.8

@@ -9,6 +9,7 @@ from samples import NEWTON, multilabel, regression, several
 from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.metrics import get_scorer, r2_score
+from sklearn.model_selection import cross_val_predict
 
 from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
 
@@ -116,3 +117,28 @@ def test_scorers_take_two_labels(scoring):
 def test_bad_input_is_named(model, arguments, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, **arguments)
+
+
+def test_a_wild_cell_is_taken_as_missing():
+    y = Y.copy()
+    y.loc[[5, 50], "a"] = 9999
+    with pytest.warns(UserWarning, match=r"2 row.* y\['a'\], such as 9999") as caught:
+        model = GradientBoostingRegressor(learning_rate=0.3).fit(X, y)
+    assert caught[0].filename == __file__
+    assert model.score(X, Y) > 0.8
+
+
+def test_a_mostly_missing_target_keeps_up():
+    X = np.random.default_rng(0).normal(size=(3000, 5))
+    truth = np.c_[X[:, 0] * X[:, 1], np.sin(2 * X[:, 2]), 2 * X[:, 3]]
+    y = truth + np.random.default_rng(1).normal(0, 0.3, truth.shape)
+    y[100:, 2] = np.nan
+    predicted = (
+        GradientBoostingRegressor(learning_rate=0.2).fit(X[:2000], y[:2000]).predict(X[2000:])
+    )
+    assert r2_score(truth[2000:], predicted[2000:], multioutput="raw_values").min() > 0.75
+
+
+def test_probabilities_of_labels_are_cross_validated():
+    model, y = GradientBoostingClassifier(n_estimators=3), LABELS.fillna(0).astype(int)
+    assert cross_val_predict(model, X, y, cv=2, method="predict_proba").shape == (300, 3)

@@ -75,10 +75,10 @@ def test_accelerated_failure_time_equals_the_oracle(seed):
     assert_allclose(model.predict_survival(X, 2), logistic.sf((np.log(2) + f) / 0.7), atol=1e-5)
 
 
-def test_the_curve_without_a_split_is_that_of_nelson_and_aalen():
+def test_the_curve_without_a_split_is_that_of_fleming_and_harrington():
     y = {"time": [1, 2, 2, 2, 5], "event": [1, 1, 1, 0, 0]}
     model = GradientBoostingSurvival(n_estimators=1).fit(np.zeros((5, 1)), y)
-    hazards = [0, 1 / 5, 1 / 5, 1 / 5 + 2 / 4, 1 / 5 + 2 / 4]
+    hazards = [0, 1 / 5, 1 / 5, *[1 / 5 + 1 / 4 + 1 / 3] * 2]
     assert_allclose(model.predict_survival([[0]], [0, 1, 1.9, 2, 99]), [np.exp(-np.array(hazards))])
 
 
@@ -126,6 +126,7 @@ def test_early_stopping_can_watch_the_concordance():
         ({}, Y.assign(time=Y.time.mask(Y.time > 1)), "time.*NaN"),
         ({}, Y.assign(event=False), "no event"),
         ({}, Y.assign(event=Y.event + 1), "An event in y is 2"),
+        ({}, Y.rename(columns={"event": "censored"}), "'time' and 'event'"),
         ({}, Y.time, "'time' and 'event'"),
         ({}, Y.to_numpy(float), "no named columns"),
         ({"aft_scale": 1.0}, Y, "would be ignored"),

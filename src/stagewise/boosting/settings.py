@@ -39,6 +39,7 @@ class Settings:
     multiclass: str = "shared"
     l2_regularization: float = 0.0
     min_child_weight: float = 0.0
+    max_features_per_tree: float = 1.0  # a count or a share
     max_delta_step: float | None = None
     quantile: float | tuple[float, ...] | None = None
     huber_delta: float | None = None
@@ -61,6 +62,8 @@ class Settings:
     pointwise_weight: float = 0.0  # in ranking: see `objectives/lambdas.py`
     relative_spread: bool = False  # under normal loss: see `objectives/normal.py`
     rounds_leaves: bool = False  # to a few bits: see `objectives/rounding.py`
+    known_shares: tuple[float, ...] = ()  # of several targets: see `objectives/several.py`
+    target_sign: int = 0  # 1 or -1 keeps quantiles on that side of zero
     least_reach: float = 0.0  # rounds times rate, before which early stopping takes no note
     needs_offset: bool = False  # it was fitted with `offset=`
     unitless_weights: bool = False  # they are scaled to a mean of 1
@@ -102,6 +105,7 @@ class Settings:
             min_hessian=self.min_child_weight,
             l2=self.l2_regularization if self.criterion == "newton" else 0.0,
             subsample=self.subsample,
+            tree_features=self.max_features_per_tree,
             max_features=self.max_features,
             favoured_share=self.favoured_share or 1.0,
             cuts=Cuts[self.cuts.upper()],

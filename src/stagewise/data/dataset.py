@@ -92,6 +92,11 @@ class Dataset:
             means.append(total / (self.global_rows.sum(own) or 1))
         return np.array(means)
 
+    def target_signs(self) -> Array:
+        """(2, targets): whether each is negative in any row, and whether positive."""
+        targets = self.target.by_score
+        return self.network.allreduce_max(np.array([(targets < 0).any(1), (targets > 0).any(1)]))
+
     def with_offset(self, scores: Array) -> Array:
         return scores if self.offset is None else scores + self.offset
 
@@ -105,12 +110,12 @@ class Dataset:
         return self._of(self.table.take(rows), bins, taken)
 
     def sample(self, most_rows: int) -> Self:
-        """Up to that many rows, without their groups, in the leader's memory."""
+        """Up to that many rows, in the leader's memory."""
         data = self.take(self._sampled_rows(most_rows)) if self.total_rows > most_rows else self
         collected = {
             name: data.global_rows.collect(values)
             for name, values in _by_row(data).items()
-            if name not in ("groups", "sides")
+            if name != "sides"
         }
         bins = data.bins and BinnedRows(data.bins.read(Team(1)).gathered(data.global_rows))
         return self._of(data.table.gathered(), bins, collected)

@@ -16,7 +16,7 @@ from stagewise.boosting.settings import Settings
 from stagewise.boosting.validation import MOST_SHOWN_ROWS
 from stagewise.data.dataset import Dataset
 from stagewise.data.features import Features
-from stagewise.data.holdout import hold_out
+from stagewise.data.holdout import places_in_order, random_places
 from stagewise.data.table import DenseTable
 from stagewise.data.targets import Numbers
 from stagewise.defaults.request import Request
@@ -29,7 +29,7 @@ from stagewise.runtime.elementary import array_exp
 from stagewise.runtime.team import Team
 
 _MOST_ROWS, _MOST_FEATURES, _MOST_RANKS = 10_000, 64, 1999
-_N_FOLDS, _FEWEST_ROWS = 2, 60  # with fewer, every row's interval is as wide
+_FEWEST_ROWS = 60  # with fewer, every row's interval is as wide
 _FEWEST_PAIRS, _MOST_OWN_SHARE = 30, 0.5
 _LEAST_SIZE, _GREATEST_SIZE = 1e-3, 30  # of an error, over their mean
 _SPREAD = Settings(
@@ -52,7 +52,7 @@ _SPREAD = Settings(
     n_iter_no_change=6,
     tol=1e-3,
     random_state=0,
-    validation_fraction=1 / _N_FOLDS,
+    validation_fraction=0.5,
 )
 
 
@@ -62,9 +62,7 @@ def calibrate(result: Result, booster: Booster, request: Request) -> Result:
     assert isinstance(objective, Regression)
     assert isinstance(forest, Forest)
     # A target that never changed its sign, such as a count, is not taken across zero.
-    targets = data.target.by_score
-    signs = data.network.allreduce_max(np.array([(targets < 0).any(1), (targets > 0).any(1)]))
-    limits = np.where(signs, [[-np.inf], [np.inf]], 0.0)
+    limits = np.where(data.target_signs(), [[-np.inf], [np.inf]], 0.0)
 
     def measure() -> tuple[Array, Intervals] | None:
         if not (parts := booster.held_out(forest.n_rounds)):
@@ -78,7 +76,7 @@ def calibrate(result: Result, booster: Booster, request: Request) -> Result:
         errors = rows.target.by_score.T - objective.centres(scores + shift)
         shrink = _shrinkage(errors, twice, result.n_runs)
         rows, errors = rows.take(once), errors[once]
-        spread, sizes = _fit_spread(rows, errors, booster.problem, request.team)
+        spread, sizes = _fit_spread(rows, errors, booster.problem, request)
         ranked = _ranked(errors / sizes[:, None], rows)
         middles = ranked[len(ranked) // 2 :][:1]
         return shift, Intervals(features, spread, middles + shrink * (ranked - middles), limits)
@@ -113,7 +111,7 @@ def joined(
         tables.append(spread_inputs(sample.table.gathered(), features, sample.offset, slice(None)))
     by_row: dict[str, Any] = {
         name: np.concatenate([getattr(each, name) for each in samples])
-        for name in ("counts", "weights", "originals", "evidence", "numbers")
+        for name in ("counts", "weights", "groups", "originals", "evidence", "numbers")
         if getattr(samples[0], name) is not None
     }
     target = samples[0].target.with_values(np.concatenate([each.target.values for each in samples]))
@@ -145,27 +143,31 @@ def _shrinkage(errors: Array, twice: Array, n_runs: int) -> Array:
     return factors
 
 
-def _fit_spread(rows: Dataset, errors: Array, like: Problem, team: Team) -> tuple[Forest, Array]:
-    """A model of the size of a row's errors; and (rows), each one's size from the other folds."""
+def _fit_spread(
+    rows: Dataset, errors: Array, like: Problem, request: Request
+) -> tuple[Forest, Array]:
+    """A model of the size of a row's errors; and (rows), each one's size from the other half."""
     usual = rows.target_means(np.abs(errors))
     sizes = np.nansum(np.abs(errors) / np.where(usual > 0, usual, 1), axis=1)
     sizes /= np.maximum(np.count_nonzero(~np.isnan(errors), axis=1), 1)
-    if rows.n_distinct < _FEWEST_ROWS:
+    # Neighbours in time, and the rows of a group, err alike. The user's own rows may be either.
+    in_order = rows.groups is None and (request.in_order or request.validation is not None)
+    in_first = (places_in_order(rows) if in_order else random_places(rows, 0)) < 0.5
+    halves, team = (np.flatnonzero(in_first), np.flatnonzero(~in_first)), request.team
+    if rows.n_distinct < _FEWEST_ROWS or not all(map(len, halves)):
         return Forest.of(np.zeros(1), 1, []), np.ones(rows.n_rows)
     data = replace(rows, target=Numbers(sizes.clip(_LEAST_SIZE, _GREATEST_SIZE)))
     features = Features(data.table.n_features)
     whole = Problem(data, None, like.schema, features, features.usable, CpuBackend())
-    whole, runs, held = whole.binned(_SPREAD, team), [], []
-    for fold in range(_N_FOLDS):
-        sides = hold_out(data, "auto", _SPREAD.validation_fraction, 0, fold)
-        training, validation = map(whole.training.take, sides)
+    whole, runs = whole.binned(_SPREAD, team), []
+    for fold in range(2):
+        training, validation = map(whole.training.take, (halves[1 - fold], halves[fold]))
         problem = replace(whole, training=training, validation=validation).for_run(_SPREAD, team)
         runs.append(Run(problem, replace(_SPREAD, random_state=fold), Team(1)))
-        held.append(sides[1])
-    booster = AveragedRuns(runs, _N_FOLDS, features, team, None, same_rows=False)
+    booster = AveragedRuns(runs, 2, features, team, None, same_rows=False)
     forest = boost(booster).model
     assert isinstance(forest, Forest)
-    for own, (_, logs) in zip(held, booster.held_out(forest.n_rounds), strict=True):
+    for own, (_, logs) in zip(halves, booster.held_out(forest.n_rounds), strict=True):
         sizes[own] = array_exp(logs[:, 0])
     return forest, sizes
 

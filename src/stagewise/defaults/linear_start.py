@@ -135,7 +135,11 @@ def _ridge(regressors: Array, series: Array, target: Array, weights: Array) -> t
     weighted = (design * weights[:, None]).T
     normal = weighted @ design + sparse.diags_array(_PENALTY * penalties)
     solution = spsolve(normal.tocsc(), weighted @ target)
-    return solution[:n_columns], solution[n_columns:].reshape(2, -1).T
+    slopes, by_series = solution[:n_columns], solution[n_columns:].reshape(2, -1).T
+    # The penalty shares the common slope out, but a new series, or no key, must get all of it.
+    common = by_series[:, 1].mean()
+    slopes[0] += common
+    return slopes, by_series - [0, common]
 
 
 def column_of(data: Dataset, column: int) -> Array:

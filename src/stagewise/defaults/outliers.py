@@ -6,6 +6,7 @@ tree that comes near it harms its neighbours, so early stopping would leave a co
 
 import operator
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +15,7 @@ import numpy as np
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
 from stagewise.data.holdout import random_places
+from stagewise.data.targets import Numbers
 from stagewise.defaults.request import Request
 from stagewise.defaults.trials import TRIAL_ROWS, Trial, short_run, try_out
 from stagewise.objectives.spread import find_wild
@@ -33,37 +35,70 @@ _PROBE: dict[str, Any] = {
 
 
 def without_outliers(request: Request, settings: Settings) -> Request:
-    data, objective = request.data, request.objective
-    if objective.n_classes or objective.models_the_tail:
+    """Without their rows; or, of several targets, with those cells missing."""
+    data, validation, objective = request.data, request.validation, request.objective
+    if objective.task != "regression" or objective.models_the_tail:
         return request
-    sample = data.sample(TRIAL_ROWS)
-    ruler = data.network.broadcast(lambda: _Ruler.of(sample, objective.log_link))
+    sample, names = data.sample(TRIAL_ROWS), data.target.names
+    alone: dict[str, Any] = {"target_names": (), "score_units": ()}
+    for at in range(len(names) or 1):
+        one = replace(
+            request, data=_of_target(data, at), given=request.given | {"target_names": ()}
+        )
+        is_far = _far_rule(one, _of_target(sample, at), replace(settings, **alone))
+        if is_far is None:
+            continue
+        _warn(one.data, is_far(one.data), f"y[{names[at]!r}]" if names else "y")
+        data = _without(data, is_far(one.data), at)
+        if validation:
+            far = is_far(_of_target(validation, at))
+            if data.network.allreduce_any(not far.all()):
+                validation = _without(validation, far, at)
+    return replace(request, data=data, validation=validation)
+
+
+def _far_rule(
+    request: Request, sample: Dataset, settings: Settings
+) -> Callable[[Dataset], Array] | None:
+    """What marks the outliers of a single target, if it has any."""
+    data, log_link = request.data, request.objective.log_link
+    ruler = data.network.broadcast(lambda: _Ruler.of(sample, log_link))
     distances = ruler.distances(data)
     fence = _find_fence(distances, ruler.usual_distance, data)
-    far = distances > fence
-    if fence == np.inf or _are_foretold(far, request, settings):
-        return request
-    count, largest = (
-        data.network.allreduce_sum(far.sum()),
-        data.network.allreduce_max(distances.max(initial=0)),
-    )
-    value = data.network.allreduce_max(
-        data.target.values[distances == largest].max(initial=-np.inf)
+    if fence == np.inf:
+        return None
+    known = np.flatnonzero(~np.isnan(data.target.values))
+    if _are_foretold(distances[known] > fence, replace(request, data=data.take(known)), settings):
+        return None
+    return lambda rows: ruler.distances(rows) > fence
+
+
+def _of_target(data: Dataset, at: int) -> Dataset:
+    if not data.target.names:
+        return data
+    offset = None if data.offset is None else data.offset[:, [at % data.offset.shape[1]]]
+    return replace(data, target=Numbers(data.target.by_score[at].copy()), offset=offset)
+
+
+def _without(data: Dataset, far: Array, at: int) -> Dataset:
+    if not data.target.names:
+        return data.take(np.flatnonzero(~far))
+    values = data.target.values.copy()
+    values[far, at] = np.nan
+    return replace(data, target=data.target.with_values(values))
+
+
+def _warn(data: Dataset, far: Array, name: str) -> None:
+    count = data.network.allreduce_sum(far.sum())
+    value = data.network.allreduce(
+        data.target.values[far].tolist(), operator.add, lambda values: max(sorted(values), key=abs)
     )
     warnings.warn(
-        f"{count:,} row(s) were left out: their y, such as {value:g}, is over {_GAP} times as far "
-        "from the median as any other, and X does not foretell it. To fit them, give n_estimators "
-        "a number.",
-        stacklevel=6,
+        f"{count:,} row(s) were left out: their {name}, such as {value:g}, is over {_GAP} times as "
+        "far from the median as any other, and X does not foretell it. To fit them, give "
+        "n_estimators a number.",
+        stacklevel=7,
     )
-    if validation := request.validation:
-        near = ruler.distances(validation) <= fence
-        validation = (
-            validation.take(np.flatnonzero(near))
-            if data.network.allreduce_any(near.any())
-            else validation
-        )
-    return replace(request, data=data.take(np.flatnonzero(~far)), validation=validation)
 
 
 def with_small_leaves(request: Request, settings: Settings) -> Request:
@@ -87,13 +122,16 @@ class _Ruler(NamedTuple):
     @classmethod
     def of(cls, sample: Dataset, log_link: bool) -> Self:
         ruler = cls(log_link, 0.0 if sample.offset is None else float(np.median(sample.offset)))
-        ruler = ruler._replace(median=float(np.median(ruler._net_targets(sample))))
+        targets = ruler._net_targets(sample)
+        known = targets[~np.isnan(targets)]
+        ruler = ruler._replace(median=float(np.median(known)) if len(known) else 0.0)
         distances = ruler.distances(sample)
         varied = distances[distances > 0]
         return ruler._replace(usual_distance=np.quantile(varied, 0.75) if len(varied) else np.inf)
 
     def distances(self, data: Dataset) -> Array:
-        return np.abs(self._net_targets(data) - self.median)
+        """0 for a missing target."""
+        return np.fmax(np.abs(self._net_targets(data) - self.median), 0)
 
     def _net_targets(self, data: Dataset) -> Array:
         if data.offset is None:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from sklearn.base import ClassifierMixin
 
 from stagewise.boosting.results import Fitted
@@ -15,7 +14,7 @@ from stagewise.estimators.base import BaseBoosting
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.lazy import by_partition, in_memory
 from stagewise.estimators.parameters.common import ClassParameters
-from stagewise.estimators.scoring import decision_scores, likeliest
+from stagewise.estimators.scoring import classes_attribute, decision_scores, likeliest
 from stagewise.objectives.several import exact_match
 from stagewise.runtime.arrays import Array
 
@@ -26,7 +25,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
     Attributes
     ----------
     classes_ : ndarray of shape (classes,)
-        The labels, sorted. For a `y` of several columns, a list with [0, 1] for each.
+        The labels, sorted. For a `y` of several columns, a row of [0, 1] for each.
     n_classes_ : int
         How many there are.
     """
@@ -256,6 +255,5 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
 
     def _adopt(self, model: FittedModel) -> None:
         super()._adopt(model)
-        by_label = [np.arange(2) for _ in model.settings.target_names]
-        self.classes_: Any = by_label or model.fitted.classes
+        self.classes_ = classes_attribute(model.settings, model.fitted.classes)
         self.n_classes_ = len(self.classes_)

@@ -59,7 +59,10 @@ def given_settings(
         "unitless_weights": unitless and in_any_unit,
         "n_classes": data.target.n_classes,
         "target_names": data.target.names,
-        "max_features": _feature_count(parameters["max_features"], len(schema.fields)),
+        "max_features": _feature_count(parameters, "max_features", len(schema.fields)),
+        "max_features_per_tree": _feature_count(
+            parameters, "max_features_per_tree", len(schema.fields)
+        ),
         "n_iter_no_change": patience if stops else None,
         "random_state": int(seed),
         "monotonic_cst": _directions(parameters.get("monotonic_cst"), schema),
@@ -104,11 +107,12 @@ def useful_threads(datasets: Datasets, is_default_fit: bool) -> int:
     return for_one_run * _RUNS_SIDE_BY_SIDE if is_default_fit else for_one_run
 
 
-def _feature_count(max_features: Any, n_columns: int) -> float | str:
-    """`max_features` as scikit-learn reads it: a count, a share or "auto"."""
+def _feature_count(parameters: dict[str, Any], name: str, n_columns: int) -> float | str:
+    """As scikit-learn reads `max_features`: a count, a share or "auto"."""
+    max_features = parameters.get(name)
     if isinstance(max_features, numbers.Integral):
         if int(max_features) > n_columns:
-            raise ValueError(f"max_features={max_features}, but X has {n_columns} feature(s).")
+            raise ValueError(f"{name}={max_features}, but X has {n_columns} feature(s).")
         return 1.0 if max_features == n_columns else int(max_features)
     if max_features in ("sqrt", "log2"):
         return max(int(getattr(math, max_features)(n_columns)), 1)

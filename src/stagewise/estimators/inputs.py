@@ -37,7 +37,7 @@ def read_numbers(values: Any, argument: str, n_rows: int) -> Array:
     try:
         array = np.require(array, np.float64, ["C", "W", "A"])
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{argument} must hold numbers, none of them missing: {error}") from None
+        raise ValueError(f"{argument} must hold numbers: {error}") from None
     if not np.isfinite(array).all():
         raise ValueError(f"Input {argument} contains NaN or infinity.")
     return array

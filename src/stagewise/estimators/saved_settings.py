@@ -32,10 +32,12 @@ _OTHERS: dict[str, Choices] = {
     "favoured_bins": (BIN_COUNT, None),
     "target_names": (_TUPLE,),
     "score_units": (_TUPLE,),
+    "known_shares": (_TUPLE,),
     "pointwise_weight": (NON_NEGATIVE,),
     "least_reach": (NON_NEGATIVE,),
     "relative_spread": (BOOLEAN,),
     "rounds_leaves": (BOOLEAN,),
+    "target_sign": (integers(-1, 1),),
     "needs_offset": (BOOLEAN,),
     "unitless_weights": (BOOLEAN,),
     "cuts": ("lowest", "centred", "random"),
@@ -54,10 +56,8 @@ def check_settings(settings: Settings, task: str) -> None:
         settings.loss in names_for(task) and (settings.n_classes > 0) == has_classes, "the loss"
     )
     require(all(isinstance(name, str) for name in settings.target_names), "a target's name")
-    require(
-        len(settings.score_units) in (0, settings.n_scores)
-        and all(map(POSITIVE.contains, settings.score_units)),
-        "a score's unit",
-    )
+    for by_score in (settings.score_units, settings.known_shares):
+        is_whole = len(by_score) in (0, settings.n_scores)
+        require(is_whole and all(map(POSITIVE.contains, by_score)), "a score's unit or share")
     unused = of_losses.keys() - {REGISTRY[settings.loss].parameter}
     require(all(getattr(settings, name) is None for name in unused), "the loss")

@@ -34,12 +34,18 @@ def likeliest(scores: Array, classes: Array) -> Array:
     ]
 
 
+def classes_attribute(settings: Settings, classes: Array) -> Array:
+    """Several labels have a row each, by which scikit-learn's scorers tell them from classes."""
+    n_labels = len(settings.target_names)
+    return np.tile([0, 1], (n_labels, 1)) if n_labels else classes
+
+
 class _RunningClassifier(ClassifierMixin, BaseEstimator):
     """Stands in for the model before a scikit-learn scorer, which passes it the scores as `X`."""
 
     def __init__(self, settings: Settings, classes: Array) -> None:
         self.settings, self.classes = settings, classes
-        self.classes_ = [np.arange(2) for _ in settings.target_names] or classes
+        self.classes_ = classes_attribute(settings, classes)
 
     def predict(self, scores: Array) -> Array:
         return likeliest(scores, self.classes)

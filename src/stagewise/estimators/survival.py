@@ -71,6 +71,8 @@ class GradientBoostingSurvival(SurvivalParameters, NumericBoosting):
         array([[1. , 0.3],
                [1. , 0.8]])
         """
+        if times is None:
+            raise ValueError("predict_survival needs the times at which to read the curves.")
         times = inputs.read_numbers(np.atleast_1d(times), "times", np.size(times))
         if (times < 0).any():
             raise ValueError(f"times holds a negative time, {times.min():g}.")

@@ -94,7 +94,8 @@ def _time_and_event(y: Any, argument: str) -> tuple[Array, Array]:
     if columns.keys() >= {"time", "event"}:
         return columns["time"], columns["event"]
     flags = [name for name, values in columns.items() if values.dtype == bool]
-    if len(columns) == 2 and len(flags) == 1:  # as scikit-survival has them, under any names
+    # scikit-survival's have any names. In a frame, a flag may as well mean "censored".
+    if isinstance(y, np.ndarray) and len(columns) == 2 and len(flags) == 1:
         events = columns.pop(*flags)
         return columns.popitem()[1], events
     found = f"it has the columns {list(columns)}" if columns else "it has no named columns"

@@ -37,10 +37,11 @@ class Intervals:
         n_ranks = len(self.errors)
         n_outside = math.floor((n_ranks + 1) * (1 - coverage) / 2 + 1e-9)
         if not n_outside:
+            whose = " for the target that fewest rows have" if self.errors.shape[1] > 1 else ""
             raise ValueError(
                 f"coverage={coverage} needs {math.ceil(2 / (1 - coverage) - 1 - 1e-9):,} held-out "
-                f"errors, and this model has {n_ranks:,}. They allow a coverage of up to "
-                f"{math.floor(1000 * max(self.most_coverage, 0)) / 1000}."
+                f"errors, and this model has {n_ranks:,}{whose}. They allow a coverage of "
+                f"up to {math.floor(1000 * max(self.most_coverage, 0)) / 1000}."
             )
         errors = self.errors[[n_outside - 1, -n_outside]].T
         bounds = centres[:, :, None] + self._sizes(table, scores, n_jobs)[:, None, None] * errors

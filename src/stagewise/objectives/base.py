@@ -111,7 +111,7 @@ class Objective(ABC):
 
     def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
         """A step that fills `grower.tree.values`."""
-        return rows.team.bind(newton_steps, 1, grower.tree, l2)
+        return rows.team.bind(newton_steps, 1, grower.tree, np.full(self.n_scores, l2))
 
     def first_guess(self, data: Dataset) -> Array:
         """(scores): where the search for the best constant starts."""

@@ -11,11 +11,11 @@ _LEAST_RATIO = 1e-12  # a leaf of zero counts would otherwise step to -∞
 
 
 @Task
-def newton_steps(_: int, worker: int, tree: GrownTree, l2: float) -> None:
-    """γ⁺ = -G / (H + λ), which for squared error is the exact minimiser."""
+def newton_steps(_: int, worker: int, tree: GrownTree, l2: Array) -> None:
+    """γ⁺ = -G / (H + λ), which for squared error is the exact minimiser. `l2` is by score."""
     for leaf in range(tree.n_leaves[0]):
         for k in range(tree.values.shape[1]):
-            tree.values[leaf, k] = 0.0 - tree.gradients[leaf, k] / (tree.hessians[leaf, k] + l2)
+            tree.values[leaf, k] = 0.0 - tree.gradients[leaf, k] / (tree.hessians[leaf, k] + l2[k])
 
 
 @Task

@@ -23,6 +23,7 @@ from stagewise.runtime.vectors import Vector, magnitude, where
 from stagewise.tree.grower import Grower
 
 _HUBER_DEVIATIONS = 1.345 / 0.6745  # in median absolute deviations: 95% efficient on normal noise
+_TIED_SHARE, _PAST_TIES = 0.05, 0.03  # of the rows; of the usual error
 _LOG_COSH_FLOOR = 0.2  # in median absolute deviations
 
 
@@ -153,6 +154,8 @@ class Quantile(_OrderStatistic):
         else:
             self.value = float(self.value or 0.5)
             self._shares = (self.value,)
+        sign = parameters.get("target_sign", 0)
+        self._limits = (0.0 if sign > 0 else -np.inf, 0.0 if sign < 0 else np.inf)
 
     @staticmethod
     def formula(y: Vector, f: Vector, quantile: float) -> tuple[Vector, Vector, float]:
@@ -161,6 +164,11 @@ class Quantile(_OrderStatistic):
 
     def fixed_settings(self) -> dict[str, Any]:
         return {"quantile": self.value}
+
+    def default_settings(self, data: Dataset) -> dict[str, Any]:
+        """Calibration must not take a count below zero."""
+        has_negative, has_positive = data.target_signs()[:, 0].tolist()
+        return {"target_sign": has_positive - has_negative}
 
     def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
         return LeafErrors(rows, grower).bind_quantiles(self._shares)
@@ -175,19 +183,26 @@ class Quantile(_OrderStatistic):
         middles, shifts = np.transpose(
             [weighted_quantile(own, [0.5, at], weights) for own, at in by_score]
         )
-        return middles + shrink * (shifts - middles)
+        if np.unique(y, return_counts=True)[1].max() < _TIED_SHARE * len(y):
+            return middles + shrink * (shifts - middles)
+        # Predictions only come near a value that many rows share. Just inside it, all would miss.
+        usual_error = np.abs(self.errors(y, scores) - middles).mean(axis=0)
+        return shifts + _PAST_TIES * usual_error * np.sign(np.subtract(self._shares, 0.5))
 
     def predict(self, scores: Array) -> Array:
         """Several quantiles are sorted, which only ever lowers their loss."""
-        return np.sort(scores, axis=1) if self.sorts_scores else scores[:, 0]
+        return (np.sort(scores, axis=1) if self.sorts_scores else scores[:, 0]).clip(*self._limits)
 
     def export(self, add: Any, scores: Any) -> Any:
+        scores = scores.clip(*self._limits)
         if not self.sorts_scores:
             return super().export(add, scores)
         return add("TopK", scores, [self.n_scores], n_outputs=2, largest=0)
 
     def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
-        return quantile_metrics(y, np.sort(scores, axis=1), weights, self._shares)
+        return quantile_metrics(
+            y, self.predict(scores).reshape(scores.shape), weights, self._shares
+        )
 
     def share_explained(self, y: Any, predicted: Array, weights: Any) -> float:
         """For a list of quantiles, the mean share of their pinball loss."""

@@ -10,26 +10,31 @@ from stagewise.backends.interface import Evaluate, Rows
 from stagewise.data.dataset import Dataset
 from stagewise.objectives.base import Objective
 from stagewise.objectives.classification import LogLoss
+from stagewise.objectives.leaf_values import newton_steps
 from stagewise.objectives.metrics import Metric, metric, regression_metrics, roc_auc
 from stagewise.objectives.regression import Regression
 from stagewise.objectives.spread import mean_and_spread
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.elementary import array_log
+from stagewise.runtime.jobs import Step
 from stagewise.runtime.vectors import Vector
+from stagewise.tree.grower import Grower
 
 _DEPTH, _PENALTY = 8, 15.0  # in a default fit
+_LEAST_SHARE = 0.02
 
 
 class _Several(Objective):
     """`y` is (rows, targets), with NaN where one is missing."""
 
-    has_score_axis = models_the_tail = True
+    has_score_axis = True
     why_several_scores = "several targets"
 
     def __init__(self, parameters: Mapping[str, Any], n_classes: int) -> None:
         super().__init__(parameters, n_classes)
         self.score_names = tuple(parameters["target_names"])
         self.n_scores = len(self.score_names)
+        self._known_shares = parameters.get("known_shares", ())
 
     def check_training(self, data: Dataset) -> None:
         present = data.network.allreduce_max((~np.isnan(data.target.values)).any(axis=0))
@@ -42,7 +47,17 @@ class _Several(Objective):
 
         Trials would not tell: such trees gain most from being averaged.
         """
-        return {"max_depth": _DEPTH, "l2_regularization": _PENALTY * data.usual_weight}
+        return {
+            "max_depth": _DEPTH,
+            "l2_regularization": _PENALTY * data.usual_weight,
+            "known_shares": tuple(_known_shares(data).tolist()),
+        }
+
+    def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
+        """A target that few rows have needs a penalty in proportion, or it would lag behind."""
+        if not self._known_shares or grower.tree.values.shape[1] == 1:
+            return super().bind_leaf_values(rows, grower, l2)
+        return rows.team.bind(newton_steps, 1, grower.tree, l2 * np.array(self._known_shares))
 
     def bind_gradients(self, rows: Rows) -> Evaluate:
         inverse_units = 1 / np.array(self.units or [1.0] * self.n_scores)
@@ -75,6 +90,11 @@ class SeveralNumbers(_Several, Regression):
     def automatic_settings(self, data: Dataset) -> dict[str, Any]:
         units = tuple(mean_and_spread(data)[1].tolist())
         return super().automatic_settings(data) | {"score_units": units}
+
+    def default_settings(self, data: Dataset) -> dict[str, Any]:
+        """A gain is over all rows' Hessians, so a target that few have gets a smaller unit."""
+        units = mean_and_spread(data)[1] * np.sqrt(_known_shares(data))
+        return super().default_settings(data) | {"score_units": tuple(units.tolist())}
 
     def first_guess(self, data: Dataset) -> Array:
         return mean_and_spread(data)[0]
@@ -151,6 +171,12 @@ class SeveralLabels(_Several):
 
     def hardness(self, y: Array, scores: Array) -> Array:
         return np.nansum(np.abs(y - self.predict(scores)), axis=1)
+
+
+def _known_shares(data: Dataset) -> Array:
+    """(targets): the rows that have each, over those that have the commonest."""
+    counts = data.network.allreduce_sum(np.count_nonzero(~np.isnan(data.target.values), axis=0))
+    return np.maximum(counts / counts.max(), _LEAST_SHARE)
 
 
 def exact_match(wrong: Array, weights: Array | None) -> float:

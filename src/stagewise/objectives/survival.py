@@ -7,7 +7,7 @@ import numpy as np
 
 from stagewise.backends.interface import Evaluate, Rows
 from stagewise.data.dataset import Dataset
-from stagewise.data.hazards import breslow
+from stagewise.data.hazards import breslow, efron
 from stagewise.model.survival_curves import CoxCurves, Curves, LogLogisticCurves
 from stagewise.objectives.base import Objective
 from stagewise.objectives.concordance import concordance
@@ -69,7 +69,7 @@ class Cox(Survival):
 
     def curves(self, y: Array, scores: Array, weights: Array | None) -> Curves:
         centre = float(np.median(scores))
-        return CoxCurves(centre, *breslow(y, scores[:, 0] - centre, weights).thinned(_MOST_STEPS))
+        return CoxCurves(centre, *efron(y, scores[:, 0] - centre, weights).thinned(_MOST_STEPS))
 
     def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
         losses = (partial_likelihood(y, each, weights) for each in (scores[:, 0], 0 * scores[:, 0]))

@@ -28,14 +28,28 @@ def allocate_feature_draws(spec: TreeSpec, features: Array) -> FeatureDraws:
 
 
 @helper
-def choose_features(tree: GrowingTree, node: int, draws: FeatureDraws, allowed: Array) -> None:
-    """Fill `allowed`, by position. If every node may use every feature, it stays all true."""
+def choose_tree_features(tree: GrowingTree, draws: FeatureDraws, drawn: Array) -> None:
+    """Fill `drawn`, by position. If every tree may use every feature, it stays all true."""
+    if tree.rules.tree_features < len(drawn):
+        for position in range(len(drawn)):
+            drawn[position] = False
+        _draw(mix(tree.state.key, -3), tree.rules.tree_features, draws.positions, drawn)
+
+
+@helper
+def choose_features(
+    tree: GrowingTree, node: int, draws: FeatureDraws, drawn: Array, allowed: Array
+) -> None:
+    """Fill `allowed` from the tree's features, in the same way."""
     constraints, eligible = draws.constraints, draws.positions
-    if constraints.most_owners > 0 or len(constraints.groups) > 0:
+    is_constrained = constraints.most_owners > 0 or len(constraints.groups) > 0
+    if is_constrained or tree.rules.tree_features < len(drawn):
         count = 0
         for position in draws.positions:
             owner = constraints.owners[draws.indices[position]]
-            if _may_join(tree.nodes, node, owner, constraints):
+            if drawn[position] and (
+                not is_constrained or _may_join(tree.nodes, node, owner, constraints)
+            ):
                 draws.eligible[count] = position
                 count += 1
         eligible = draws.eligible[:count]

@@ -107,6 +107,7 @@ class Requests(NamedTuple):
     """One step's searches, and their results."""
 
     listed: Array  # (request) of REQUEST
+    drawn: Array  # (feature in the back end's order): whether this tree may split on it
     allowed: Array  # (request, feature in the back end's order): whether the node may split on it
     candidates: Array  # (request, panel) of CANDIDATE
     candidate_sums: Array  # (request, panel, lane): the sums on each candidate's left
@@ -136,6 +137,7 @@ def allocate_tree(spec: TreeSpec, tuning: Tuning) -> GrowingTree:
 def allocate_requests(spec: TreeSpec, tuning: Tuning) -> Requests:
     return Requests(
         listed=np.zeros(MOST_REQUESTS, REQUEST),
+        drawn=np.ones(np.count_nonzero(spec.varies), np.bool_),
         allowed=np.ones((MOST_REQUESTS, np.count_nonzero(spec.varies)), np.bool_),
         candidates=np.zeros((MOST_REQUESTS, tuning.n_panels), CANDIDATE),
         candidate_sums=np.zeros((MOST_REQUESTS, tuning.n_panels, spec.n_lanes)),

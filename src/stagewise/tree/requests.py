@@ -9,7 +9,7 @@ import numpy as np
 from stagewise.runtime.arrays import Record
 from stagewise.runtime.jit import helper
 from stagewise.runtime.tasks import Task
-from stagewise.tree.feature_sampling import FeatureDraws, choose_features
+from stagewise.tree.feature_sampling import FeatureDraws, choose_features, choose_tree_features
 from stagewise.tree.frontier import release_slot
 from stagewise.tree.nodes import NO_SLOT, GrowingTree, Requests
 from stagewise.tree.spec import HESSIAN
@@ -25,13 +25,15 @@ def request_searches(
     if state.n_nodes == 1:
         root = tree.nodes[0]
         root.n_rows = _size(tree, 0, 0)
+        choose_tree_features(tree, draws, requests.drawn)
         if root.splittable and len(draws.positions):
             _request(tree, requests, 0, root.n_rows > state.direct_rows, NO_SLOT)
     for index in tree.splitting[: state.n_splitting]:
         _request_children(tree, requests, tree.nodes[index])
     state.n_pending = state.n_requests
     for number in range(state.n_requests):
-        choose_features(tree, requests.listed[number].node, draws, requests.allowed[number])
+        node = requests.listed[number].node
+        choose_features(tree, node, draws, requests.drawn, requests.allowed[number])
 
 
 @helper

@@ -44,7 +44,8 @@ class TreeRules:
     min_hessian: float = 0.0
     l2: float = 0.0
     subsample: float = 1.0  # bagging: the share of the rows that choose a tree's splits
-    max_features: float = 1.0  # a count or a share, drawn anew for each node
+    tree_features: float = 1.0  # a count or a share, drawn anew for each tree
+    max_features: float = 1.0  # the same, of those, for each node
     favoured_share: float = 1.0
     cuts: Cuts = Cuts.LOWEST
     seed: int = 0
@@ -54,12 +55,18 @@ class TreeRules:
         least = self.min_samples_leaf if self.min_samples_leaf > 1 else 0
         return replace(self, min_samples_leaf=1, min_hessian=max(self.min_hessian, least))
 
+    def n_for_tree(self, n_features: int) -> int:
+        """How many features a tree draws."""
+        return _as_count(self.tree_features, n_features)
+
     def n_drawn(self, n_features: int) -> int:
         """How many features a node draws."""
-        count = self.max_features
-        if isinstance(count, float):
-            count = int(count * n_features + 1e-9)
-        return max(min(count, n_features), 1)
+        return _as_count(self.max_features, self.n_for_tree(n_features))
 
     def most_leaves(self, n_rows: int) -> int:
         return min(self.max_leaves or MAX_LEAVES, 2 ** min(self.max_depth or 64, 64), n_rows)
+
+
+def _as_count(wanted: float, n_features: int) -> int:
+    count = int(wanted * n_features + 1e-9) if isinstance(wanted, float) else wanted
+    return max(min(count, n_features), 1)

@@ -25,6 +25,7 @@ RULES = record_type(
     cuts=np.int64,
     max_depth=np.int64,
     max_leaves=np.int64,  # 0 for no limit
+    tree_features=np.int64,
     max_features=np.int64,
     favoured_share=np.float64,
     seed=np.int64,
@@ -91,6 +92,7 @@ class TreeSpec:
             cuts=rules.cuts,
             max_depth=min(rules.max_depth or MAX_LEAVES, MAX_LEAVES),
             max_leaves=min(rules.max_leaves or 0, self.n_rows),
+            tree_features=rules.n_for_tree(int(self.varies.sum())),
             max_features=rules.n_drawn(int(self.varies.sum())),
             favoured_share=rules.favoured_share,
             seed=rules.seed,

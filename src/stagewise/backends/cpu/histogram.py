@@ -15,7 +15,7 @@ from stagewise.backends.cpu.partition import Partition, gather_rows
 from stagewise.backends.cpu.quantising import Quantised, plane_of
 from stagewise.backends.cpu.slices import Slices
 from stagewise.backends.cpu.tuning import MOST_DIRECT_ROWS
-from stagewise.runtime.arrays import Array, Record, aligned_zeros, round_up
+from stagewise.runtime.arrays import THREAD_GAP, Array, Record, aligned_zeros, round_up
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import peek
 from stagewise.runtime.tasks import Task
@@ -35,6 +35,7 @@ from stagewise.tree.precision import BLOCK_ROWS
 from stagewise.tree.spec import HESSIAN
 
 MARKS_AT_ONCE = 64  # the cells of `Scratch.seen` that one load reads
+_MOST_CHOSEN = 0.65  # of a panel's features. For more, the unrolled loop over all is faster
 _FLUSHED_AT_ONCE = 8  # the sums that one load moves out of a block
 # How many rows ahead to prefetch: a dense panel's bins; a sparse one's row starts, and its entries.
 _ROWS_AHEAD, _STARTS_AHEAD, _ENTRIES_AHEAD = 64, 16, 8
@@ -45,6 +46,7 @@ class Scratch(NamedTuple):
     sums: Array  # the same, of any number of rows, in float64
     rows: Array  # (thread, any): the numbers of the rows in hand, and room to look ahead
     seen: Array  # (thread, cell): marks those that hold a row
+    chosen: Array  # (thread, any): the positions in its panel of the features in hand
     every_bin: Array  # 0, 1, 2, …, with enough over to be read in fours
 
 
@@ -55,6 +57,7 @@ class Workspace(NamedTuple):
     partition: Partition
     quantised: Quantised
     scratch: Scratch
+    wanted: Array  # (feature): whether this tree needs its sums. A sparse panel sums all its own
     histograms: Array  # (slot, lane, cell), as in `Sums`
 
 
@@ -68,6 +71,7 @@ def allocate_scratch(panels: Panels, n_lanes: int, quantised: Quantised, n_threa
         sums=aligned_zeros(shape, np.float64),
         rows=aligned_zeros((n_threads, MOST_DIRECT_ROWS + _ROWS_AHEAD), np.uint32),
         seen=aligned_zeros((n_threads, n_cells), np.uint8),
+        chosen=aligned_zeros((n_threads, len(n_bins) + 2 * THREAD_GAP), np.uint32),
         every_bin=np.arange(n_bins.max(initial=0) + BINS_AT_ONCE, dtype=np.uint32),
     )
 
@@ -102,12 +106,59 @@ def _add_rows(
 
 
 @helper
-def _add_dense(
-    panels: Panels, panel: Record, rows: Array, quantised: Quantised, into: Array
+def _add_some(
+    chosen: Array,
+    n_features: int,
+    bins: Array,
+    stride: int,
+    rows: Array,
+    quantised: Quantised,
+    into: Array,
 ) -> None:
-    """`_add_rows`, unrolled for the panel's number of features."""
-    arguments = (panels.bins[panel.offset :], panel.stride, rows, quantised, into)
-    call_unrolled(_add_rows, panel.stop - panel.first, DENSE_FEATURES, arguments)
+    """`_add_rows` for the `chosen` of the panel's features."""
+    width, coming = len(quantised.width), with_padding(rows, _ROWS_AHEAD)
+    for vector in range(len(quantised.values)):
+        values = quantised.values[vector]
+        for position in range(len(rows)):
+            row, ahead = rows[position], peek(coming, position + _ROWS_AHEAD)
+            prefetch(bins, ahead * n_features)
+            prefetch(values, ahead * width)
+            lanes, own_bins = (
+                load(values, row * width, quantised.width),
+                bins[np.uint64(row * n_features) :],
+            )
+            cells = into[np.uint64(plane_of(quantised.class_planes, vector, row))]
+            for at in range(len(chosen)):
+                feature = np.uint64(chosen[at])
+                first = IDLE_CELLS + np.int64(feature) * stride_of(bins, stride)
+                add_to(cells, (first + own_bins[feature]) * width, lanes)
+
+
+@helper
+def _add_dense(
+    panels: Panels, panel: Record, chosen: Array, rows: Array, quantised: Quantised, into: Array
+) -> None:
+    """`_add_rows`, unrolled for the panel's number of features; or else `_add_some`."""
+    n_features, bins = panel.stop - panel.first, panels.bins[panel.offset :]
+    if len(chosen) < n_features:
+        _add_some(chosen, n_features, bins, panel.stride, rows, quantised, into)
+    else:
+        arguments = (bins, panel.stride, rows, quantised, into)
+        call_unrolled(_add_rows, n_features, DENSE_FEATURES, arguments)
+
+
+@helper
+def _choose(wanted: Array, is_sparse: bool, into: Array) -> int:
+    """List and count the features of a panel to sum: the `wanted`, or all if that is as fast."""
+    count = 0
+    for position in range(len(wanted)):
+        into[count] = position
+        count += int(wanted[position])
+    if is_sparse or count > _MOST_CHOSEN * len(wanted):
+        for position in range(len(wanted)):
+            into[position] = position
+        return len(wanted)
+    return count
 
 
 @helper
@@ -133,10 +184,11 @@ def add_sparse(
 
 
 @helper
-def _flush(features: Array, width: int, block: Array, sums: Array) -> None:
+def _flush(features: Array, chosen: Array, width: int, block: Array, sums: Array) -> None:
     """Move the block's sums to the wide ones."""
     for plane in range(len(block)):
-        for feature in features:
+        for position in chosen:
+            feature = features[position]
             start = plane * block.shape[1] + feature.scratch_cell * width
             for at in range(start, start + feature.n_bins * width, _FLUSHED_AT_ONCE):
                 add_to(sums, at, load(block, at, _FLUSHED_AT_ONCE))
@@ -208,6 +260,10 @@ def build_histogram(
     features = panels.features[panel.first : panel.stop]
     block, sums, width = scratch.block[worker], scratch.sums[worker], quantised.width
     narrow, one_block = isinstance(block[0, 0], np.int32), own.stop - own.start <= BLOCK_ROWS
+    wanted, listed = space.wanted[panel.first : panel.stop], scratch.chosen[worker]
+    chosen = listed[: _choose(wanted, panel.sparse, listed)]
+    if len(chosen) == 0:
+        return
     for start in range(own.start, own.stop, BLOCK_ROWS):
         stop = min(start + BLOCK_ROWS, own.stop)
         rows = scratch.rows[worker, : stop - start]
@@ -215,13 +271,14 @@ def build_histogram(
         if panel.sparse:
             add_sparse(panels, panel, rows, quantised, sums, scratch.seen[worker, :0])
         elif isinstance(block[0, 0], np.int32):  # asked here, so that one branch is compiled
-            _add_dense(panels, panel, rows, quantised, block)
+            _add_dense(panels, panel, chosen, rows, quantised, block)
             if not one_block:
-                _flush(features, len(width), block, sums)
+                _flush(features, chosen, len(width), block, sums)
         else:
-            _add_dense(panels, panel, rows, quantised, sums)
+            _add_dense(panels, panel, chosen, rows, quantised, sums)
     histogram = space.histograms[own.slot]
-    for feature in features:
+    for position in chosen:
+        feature = features[position]
         bins, stop = scratch.every_bin[: feature.n_bins], feature.cell + feature.n_bins
         if narrow and one_block and not panel.sparse:
             cumulate(block, feature.scratch_cell, bins, width, histogram, feature.cell)

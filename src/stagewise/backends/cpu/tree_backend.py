@@ -98,7 +98,9 @@ class CpuTreeBackend:
         panels, partition = self._inputs.panels, self._partition
         lanes = allocate_quantised(spec, self._inputs.statistics.labels, narrow)
         scratch = allocate_scratch(panels, spec.n_lanes, lanes, team.size)
-        space = Workspace(panels, partition, lanes, scratch, sums.histograms)
+        # A cluster adds up whole histograms, so none of them may be stale.
+        wanted = requests.drawn if spec.network.is_local else np.ones_like(requests.drawn)
+        space = Workspace(panels, partition, lanes, scratch, wanted, sums.histograms)
         most_bins = int(spec.n_bins.max(initial=0))
         filled = allocate_filled(most_bins, spec.n_lanes, team.size)
         room = allocate_search(most_bins, spec.n_lanes, team.size)

@@ -13,6 +13,7 @@ from stagewise.estimators.parameters.domains import (
     NON_NEGATIVE,
     POSITIVE,
     PROPER_SHARE,
+    SHARE,
     USER_LOSS,
     integers,
     loss_names,
@@ -40,6 +41,12 @@ class GradientParameters(CommonParameters):
         default="auto",
         allowed=(POSITIVE, "auto"),
         plain=0.1,
+    )
+    max_features_per_tree: int | float = parameter(
+        "The features drawn for each tree, as a count or a share. Its nodes draw `max_features` of "
+        "these.",
+        default=1.0,
+        allowed=(integers(1), SHARE),
     )
     init: str = parameter(
         "Whether the scores start from the best constant, or from zero.",

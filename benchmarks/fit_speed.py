@@ -23,8 +23,23 @@ REAL = (
     "dry_bean", "covertype", "adult", "mnist10k",
 )  # fmt: skip
 
+_HALF_AND_30 = {"subsample": 0.5, "colsample_bytree": 0.3}
+# Other settings on the table of 500,000 × 28, for the libraries that have them.
+VARIANTS = {
+    "sampled": {
+        "stagewise": {"subsample": 0.5, "max_features_per_tree": 0.3},
+        "lightgbm": _HALF_AND_30 | {"subsample_freq": 1},
+        "xgboost": _HALF_AND_30,
+        "hessboost": _HALF_AND_30,
+    },
+    "500 rounds at depth 3": {
+        library: {"n_estimators": 500, "max_depth": 3}
+        for library in ("stagewise", "lightgbm", "xgboost", "hessboost")
+    },
+}
 
-def fit(library, make_table, table_arguments, leaves, rounds=100):
+
+def fit(library, make_table, table_arguments, leaves, rounds=100, variant=None):
     warnings.simplefilter("ignore")
     table = make_table(*table_arguments)
     weights = {} if table.weights is None else {"sample_weight": table.weights}
@@ -34,6 +49,8 @@ def fit(library, make_table, table_arguments, leaves, rounds=100):
         table.X[rows].copy(), table.y[rows]
     )  # loads code
     model = LIBRARIES[library](shape)
+    if variant:
+        model.set_params(**VARIANTS[variant][library])
     taken, peak = measure.with_peak(
         lambda: measure.seconds(lambda: model.fit(table.X, table.y, **weights))
     )
@@ -66,6 +83,15 @@ def main():
             lead = measure.report(case, results)
             if sum(map(bool, results.values())) > 1:  # some peer finished
                 ratios[case] = lead
+    for variant, able in VARIANTS.items():
+        if re.search(options.only, variant):
+            libraries, recipe = (
+                measure.chosen(able, options.libraries),
+                (tables.generated, (500_000, 28), None),
+            )
+            measure.report(
+                variant, measure.best_of(options.repeats, libraries, fit, *recipe, rounds, variant)
+            )
     if options.chart:
         draw(ratios, options.chart)
 

@@ -58,7 +58,7 @@ def test_params_shows_the_choices_and_obeys_the_user():
     X, y = regression()
     model = GradientBoostingRegressor(max_depth=2, learning_rate=0.07).fit(X, y)
     still_open = {name for name, value in model.params_.items() if value == "auto"}
-    assert still_open - {"feature_pairs"} == {"huber_delta", "validation_split"}
+    assert still_open - {"feature_pairs"} == {"huber_delta", "n_runs", "validation_split"}
     assert ("feature_pairs" in still_open) == ("pairs" in model.columns_["features"].explode())
     assert (model.params_["max_depth"], model.params_["learning_rate"]) == (2, 0.07)
     assert model.dump_trees()["depth"].max() == 2

@@ -16,6 +16,7 @@ from stagewise.data.bins import Selection
 from stagewise.data.edges import FeatureEdges, choose_edges
 from stagewise.data.table import DenseTable, SparseTable
 from stagewise.defaults import runs
+from stagewise.estimators import gradient_regressor
 from stagewise.runtime.team import Team
 
 
@@ -23,6 +24,12 @@ def diagonal(n_rows):
     """A target that takes pairs."""
     X = np.random.default_rng(n_rows).normal(size=(n_rows, 4))
     return X, np.sin(2 * (X[:, 0] - X[:, 1])) + X[:, 2] * X[:, 3]
+
+
+@pytest.fixture(autouse=True)
+def without_calibration(monkeypatch):
+    """It bins a small table of its own, from the held-out rows."""
+    monkeypatch.setattr(gradient_regressor, "calibrate", lambda result, *_: result)
 
 
 @pytest.fixture

@@ -136,7 +136,7 @@ def test_a_mostly_missing_target_keeps_up():
     predicted = (
         GradientBoostingRegressor(learning_rate=0.2).fit(X[:2000], y[:2000]).predict(X[2000:])
     )
-    assert r2_score(truth[2000:], predicted[2000:], multioutput="raw_values").min() > 0.75
+    assert r2_score(truth[2000:], predicted, multioutput="raw_values").min() > 0.75
 
 
 def test_probabilities_of_labels_are_cross_validated():

@@ -31,7 +31,7 @@ else:
     Arguments = TypeVarTuple("Arguments")
 
 _ADAPTER, _FUNCTION, _ARGUMENTS = 0, 1, 2  # places in a frame
-_FRAME_WORDS = 384
+_FRAME_WORDS = 448
 _ADAPTER_TYPE = ir.FunctionType(INT64, [INT64.as_pointer(), INT64, INT64])  # frame, index, worker
 
 

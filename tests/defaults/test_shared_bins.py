@@ -16,7 +16,6 @@ from stagewise.data.bins import Selection
 from stagewise.data.edges import FeatureEdges, choose_edges
 from stagewise.data.table import DenseTable, SparseTable
 from stagewise.defaults import runs
-from stagewise.estimators import gradient_regressor
 from stagewise.runtime.team import Team
 
 
@@ -29,7 +28,7 @@ def diagonal(n_rows):
 @pytest.fixture(autouse=True)
 def without_calibration(monkeypatch):
     """It bins a small table of its own, from the held-out rows."""
-    monkeypatch.setattr(gradient_regressor, "calibrate", lambda result, *_: result)
+    monkeypatch.setattr(GradientBoostingRegressor, "_calibrates", False)
 
 
 @pytest.fixture

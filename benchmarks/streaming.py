@@ -12,7 +12,7 @@ import measure
 import numpy as np
 import polars as pl
 
-N_COLUMNS, ROWS_PER_GROUP, ROUNDS, SECONDS = 100, 125_000, 10, 60
+N_COLUMNS, ROWS_PER_GROUP, ROUNDS = 100, 125_000, 10
 
 
 def write(path, n_rows):
@@ -38,11 +38,12 @@ def write(path, n_rows):
             writer.write_table(group.to_arrow())
 
 
-def in_python(path, **parameters):
+def in_python(path, callbacks=(), **parameters):
     import stagewise
 
     table = pl.scan_csv(path) if path.suffix == ".csv" else pl.scan_parquet(path)
-    stagewise.GradientBoostingClassifier(**parameters).fit(table.drop("y"), table.select("y"))
+    model = stagewise.GradientBoostingClassifier(**parameters)
+    model.fit(table.drop("y"), table.select("y"), callbacks=callbacks)
 
 
 def plain(path):
@@ -50,7 +51,8 @@ def plain(path):
 
 
 def default(path):
-    in_python(path, max_time=SECONDS)
+    """All of the trials, and the first rounds."""
+    in_python(path, [lambda state: state.round >= ROUNDS])
 
 
 def command(path):

@@ -39,7 +39,8 @@ def rows_to_stream(X: Any) -> int:
     dtypes = X.collect_schema().dtypes()
     if not dtypes or pl.Object in dtypes:  # Python's objects cannot be spilt
         return 0
-    n_rows = X.select(pl.len()).collect(engine="streaming").item()
+    # For `pl.len()`, Polars would map the whole of a CSV file into memory.
+    n_rows = X.select(pl.first().is_null().count()).collect(engine="streaming").item()
     return n_rows if is_large(n_rows, len(dtypes)) else 0
 
 

@@ -5,7 +5,7 @@ once, and every pass sees the same rows.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -91,13 +91,16 @@ def _opened(X: Any, argument: str, verbose: bool, resources: contextlib.ExitStac
     from stagewise.data.spill import Spill
 
     spill = resources.enter_context(contextlib.closing(Spill()))
-    with counting_rows(f"Reading {argument}", n_rows, verbose) as count:
-        spill.extend(map(count, _batches(X, n_rows, argument)))
+    with (
+        contextlib.closing(_batches(X, n_rows, argument)) as batches,  # an error ends the query
+        counting_rows(f"Reading {argument}", n_rows, verbose) as count,
+    ):
+        spill.extend(map(count, batches))
     _check_order(X, spill, argument)
     return partitions_of(spill, verbose, resources)
 
 
-def _batches(X: "pl.LazyFrame", n_rows: int, argument: str) -> Iterator["pl.DataFrame"]:
+def _batches(X: "pl.LazyFrame", n_rows: int, argument: str) -> Generator["pl.DataFrame"]:
     size, n_read = max(_BATCH_CELLS // X.collect_schema().len(), _FEWEST_BATCH_ROWS), 0
     for batch in filter(len, X.collect_batches(chunk_size=size)):
         n_read += len(batch)

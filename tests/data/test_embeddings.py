@@ -88,3 +88,10 @@ def test_other_cells_are_refused(model, cell, message):
         GradientBoostingRegressor().fit(rows, Y)
     with pytest.raises(ValueError, match=r"'vector'.*not a list of 64"):
         model.predict(rows)
+
+
+def test_an_embedding_written_as_text_is_named():
+    vectors = np.random.default_rng(0).normal(size=(40, 6)).round(3)
+    rows = [{"place": str(each)} for each in vectors.tolist()]
+    with pytest.warns(UserWarning, match="'place'.* lists of numbers as text"):
+        GradientBoostingRegressor(n_estimators=1).fit(rows, vectors[:, 0])

@@ -55,3 +55,11 @@ def test_huge_leaves_do_not_round_the_others_away():
 def test_runs_are_refused_in_a_plain_fit():
     with pytest.raises(ValueError, match="n_runs=2 would be ignored by a plain run"):
         GradientBoostingClassifier(n_estimators=5, n_runs=2).fit(X, LABELS)
+
+
+def test_a_plain_warm_start_keeps_the_scores_centred():
+    model = GradientBoostingClassifier(n_runs=2, learning_rate=0.5).fit(X, LABELS)
+    assert GradientBoostingClassifier(**model.params_).fit(X, LABELS).n_estimators_
+    model.set_params(warm_start=True, n_runs="auto", n_estimators=model.n_estimators_ + 2)
+    scores = model.fit(X, LABELS).decision_function(X)
+    assert_allclose(scores.sum(axis=1), 0, atol=1e-12)

@@ -121,6 +121,19 @@ def test_other_tasks_are_the_same(client, estimator, make_target):
             assert np.array_equal(method(cut(X, 99), argument).compute(), method(X, argument))
 
 
+@pytest.mark.parametrize("survival", [False, True])
+def test_a_fit_that_the_client_stops_is_calibrated(client, survival):
+    X, y = customers(400)
+    estimator = (
+        GradientBoostingSurvival(loss="aft", n_estimators=9)
+        if survival
+        else GradientBoostingRegressor()
+    )
+    y, stop = lifetimes(y) if survival else pd.Series(y), [lambda state: state.round == 2]
+    shared = clone(estimator).fit(cut(X, 150), cut(y, 150), callbacks=stop)
+    assert to_bytes(shared) == to_bytes(estimator.fit(X, y, callbacks=stop))
+
+
 @pytest.mark.parametrize("estimator", [GradientBoostingRanker(), GradientBoostingSurvival()])
 def test_losses_that_compare_rows_are_refused(estimator):
     with pytest.raises(ValueError, match=f"{estimator.loss}.* cannot be fitted on a Dask"):

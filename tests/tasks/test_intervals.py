@@ -148,3 +148,10 @@ def test_quantiles_do_not_stop_just_short_of_a_common_value():
     model = GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.9]).fit(X, y)
     assert covered(model.predict(X_NEW), y_new).mean() > 0.78
     assert model.predict(X_NEW).min() == 0
+
+
+def test_what_is_added_to_an_offset_may_be_negative():
+    model = GradientBoostingRegressor(loss="quantile", quantile=0.1, learning_rate=0.3)
+    model.fit(X[:400], 100 + Y[:400], offset=100)
+    assert model.predict(X, offset=0).min() < -1
+    assert model.predict_interval(X, offset=0).min() < -1

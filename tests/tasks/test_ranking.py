@@ -144,3 +144,9 @@ def test_queries_are_routed_in_cross_validation():
         model.set_fit_request(groups=True).set_score_request(groups=True)
         scores = cross_val_score(model, X, Y, cv=GroupKFold(2), params={"groups": QUERIES})
     assert scores.min() > 0.8
+
+
+def test_a_rehearsal_on_few_queries_does_not_stop_at_a_lucky_round():
+    y = np.random.default_rng(0).permutation(Y)
+    model = GradientBoostingRanker(early_stopping=False, learning_rate=0.5)
+    assert model.fit(X, y, groups=QUERIES).n_estimators_ >= 19

@@ -122,7 +122,7 @@ def test_bad_input_is_named(model, arguments, message):
 def test_a_wild_cell_is_taken_as_missing():
     y = Y.copy()
     y.loc[[5, 50], "a"] = 9999
-    with pytest.warns(UserWarning, match=r"2 row.* y\['a'\], such as 9999") as caught:
+    with pytest.warns(UserWarning, match=r"2 cell.* y\['a'\], such as 9999") as caught:
         model = GradientBoostingRegressor(learning_rate=0.3).fit(X, y)
     assert caught[0].filename == __file__
     assert model.score(X, Y) > 0.8

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
@@ -118,6 +118,11 @@ class Result:
             RoundState(number, train_loss, *(None if math.isnan(each) else each for each in rest))
             for number, train_loss, *rest in zip(*columns, strict=True)
         ]
+
+
+# Adds what is learnt once the trees are done. It runs on the leader alone, which may have stopped
+# the fit while the others were at their next round, so it must not allreduce.
+Calibration = Callable[[Result], Result]
 
 
 class Fitted(NamedTuple):

@@ -92,11 +92,6 @@ class Dataset:
             means.append(total / (self.global_rows.sum(own) or 1))
         return np.array(means)
 
-    def target_signs(self) -> Array:
-        """(2, targets): whether each is negative in any row, and whether positive."""
-        targets = self.target.by_score
-        return self.network.allreduce_max(np.array([(targets < 0).any(1), (targets > 0).any(1)]))
-
     def with_offset(self, scores: Array) -> Array:
         return scores if self.offset is None else scores + self.offset
 

@@ -1,5 +1,6 @@
 """Columns whose cells are lists of numbers of one length, and linear functions of them."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,10 +12,16 @@ from stagewise.runtime.arrays import Array
 
 _LONGEST = 8192
 _ROWS_AT_ONCE = 4096
+_WRITTEN = re.compile(r"\[ *(-?\d+\.\d*(e[-+]?\d+)?[,\s]+){3}[-+\d.e,\s]+\]")
 
 
 def is_vector(cell: Any) -> bool:
     return isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim > 0)
+
+
+def are_written_vectors(levels: Sequence[str]) -> bool:
+    """Whether they look like "[0.12, -0.5, …]", as an embedding does in a CSV file."""
+    return len(levels) > 1 and all(_WRITTEN.fullmatch(each) for each in levels[-8:])
 
 
 def common_length(lengths: frozenset[int]) -> int:

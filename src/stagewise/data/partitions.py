@@ -15,7 +15,7 @@ from stagewise.data.cells import CellError, Kind, level_name
 from stagewise.data.clocks import Clock
 from stagewise.data.columns import Coded, Numbers, as_coded
 from stagewise.data.constants import constant_columns
-from stagewise.data.embeddings import common_length
+from stagewise.data.embeddings import are_written_vectors, common_length
 from stagewise.data.fields import Field, column_name, naming
 from stagewise.data.global_rows import MOST_DISTINCT, GlobalRows
 from stagewise.data.matching import GAP, MANY_LEVELS
@@ -212,6 +212,13 @@ def _infer_fields(whole: _Whole, marked: set[int], texts: set[int] | None) -> tu
         field = tally.field(whole.partitions is not None)
         text = not field.order and is_text(tally.counts) if texts is None else at in texts
         fields[at] = replace(field, text=text)
+        if are_written_vectors(field.levels):
+            warnings.warn(
+                f"{column_name(source.header.names, at)} holds lists of numbers as text, which "
+                "are read as levels or words. For an embedding, give it lists or arrays, as from "
+                "Parquet.",
+                stacklevel=2,
+            )
     return tuple(fields[at] for at in range(source.shape[1]))
 
 

@@ -1,19 +1,17 @@
 """What rows that the trees never saw tell about a finished model's errors."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from stagewise.backends.cpu.backend import CpuBackend
 from stagewise.boosting.averaging import AveragedRuns
 from stagewise.boosting.loop import Booster, boost
+from stagewise.boosting.pooling import pooled
 from stagewise.boosting.problem import Problem
-from stagewise.boosting.results import Result
+from stagewise.boosting.results import Calibration, Result
 from stagewise.boosting.run import Run
 from stagewise.boosting.settings import Settings
-from stagewise.boosting.validation import MOST_SHOWN_ROWS
 from stagewise.data.dataset import Dataset
 from stagewise.data.features import Features
 from stagewise.data.holdout import places_in_order, random_places
@@ -56,36 +54,38 @@ _SPREAD = Settings(
 )
 
 
-def calibrate(result: Result, booster: Booster, request: Request) -> Result:
-    """A default regressor with its baseline moved as its loss asks, and with intervals."""
-    objective, forest, data = result.settings.objective, result.model, request.data
+def bind_calibration(booster: Booster, request: Request) -> Calibration:
+    """It moves a default regressor's baseline as its loss asks, and gives it intervals."""
+    objective, data = booster.settings.objective, request.data
     assert isinstance(objective, Regression)
-    assert isinstance(forest, Forest)
-    # A target that never changed its sign, such as a count, is not taken across zero.
-    limits = np.where(data.target_signs(), [[-np.inf], [np.inf]], 0.0)
+    limits = np.where(objective.possible_signs(data), [[-np.inf], [np.inf]], 0.0)
 
-    def measure() -> tuple[Array, Intervals] | None:
+    def calibrate(result: Result) -> Result:
+        forest = result.model
+        assert isinstance(forest, Forest)
         if not (parts := booster.held_out(forest.n_rounds)):
-            return None
+            return result
         features = _telling_features(booster.problem, forest, request)
-        rows, scores = joined(parts, _MOST_ROWS, features)
+        rows, scores = pooled(parts, _MOST_ROWS, features)
         y, (once, twice) = rows.target.values, _sightings(rows)
         shrink = _shrinkage(objective.errors(y, scores), twice, result.n_runs)
         shift = objective.calibration(y, scores, rows.weights, shrink)
-        rows.table.gathered().matrix()[:, len(features) :] += shift
+
         errors = rows.target.by_score.T - objective.centres(scores + shift)
         shrink = _shrinkage(errors, twice, result.n_runs)
-        rows, errors = rows.take(once), errors[once]
+        inputs = spread_inputs(
+            rows.table.gathered(), np.arange(len(features)), scores + shift, slice(None)
+        )
+        telling = once[~np.isnan(errors[once]).all(axis=1)]
+        rows, errors = replace(rows, table=DenseTable((inputs,))).take(telling), errors[telling]
         spread, sizes = _fit_spread(rows, errors, booster.problem, request)
         ranked = _ranked(errors / sizes[:, None], rows)
         middles = ranked[len(ranked) // 2 :][:1]
-        return shift, Intervals(features, spread, middles + shrink * (ranked - middles), limits)
+        intervals = Intervals(features, spread, middles + shrink * (ranked - middles), limits)
+        model = replace(forest, baseline=forest.baseline + shift)
+        return replace(result, model=model, intervals=intervals)
 
-    if not (found := data.network.broadcast(measure)):
-        return result
-    shift, intervals = found
-    model = replace(forest, baseline=forest.baseline + shift)
-    return replace(result, model=model, intervals=intervals)
+    return calibrate
 
 
 def _telling_features(problem: Problem, forest: Forest, request: Request) -> Array:
@@ -95,28 +95,6 @@ def _telling_features(problem: Problem, forest: Forest, request: Request) -> Arr
         offered = offered[offered < problem.features.n_columns]
     gains = forest.importances(len(problem.features.sources))[offered]
     return np.sort(offered[np.argsort(-gains, kind="stable")[:_MOST_FEATURES]])
-
-
-def joined(
-    parts: Sequence[tuple[Dataset, Array]], most_rows: int, features: Array
-) -> tuple[Dataset, Array]:
-    """A sample of scored rows, end to end, with their scores. Its table has the `spread_inputs`."""
-    samples, all_scores, tables = [], [], []
-    for data, scores in parts:
-        # First as a cluster gathers them. The scores travel with their rows as an offset.
-        sample = replace(data, offset=scores, bins=None).sample(MOST_SHOWN_ROWS)
-        samples.append(sample := sample.sample(most_rows // len(parts)))
-        assert sample.offset is not None
-        all_scores.append(sample.offset)
-        tables.append(spread_inputs(sample.table.gathered(), features, sample.offset, slice(None)))
-    by_row: dict[str, Any] = {
-        name: np.concatenate([getattr(each, name) for each in samples])
-        for name in ("counts", "weights", "groups", "originals", "evidence", "numbers")
-        if getattr(samples[0], name) is not None
-    }
-    target = samples[0].target.with_values(np.concatenate([each.target.values for each in samples]))
-    data = Dataset(DenseTable((np.concatenate(tables),)), target, **by_row)
-    return data, np.concatenate(all_scores)
 
 
 def _sightings(rows: Dataset) -> tuple[Array, Array]:
@@ -149,7 +127,7 @@ def _fit_spread(
     """A model of the size of a row's errors; and (rows), each one's size from the other half."""
     usual = rows.target_means(np.abs(errors))
     sizes = np.nansum(np.abs(errors) / np.where(usual > 0, usual, 1), axis=1)
-    sizes /= np.maximum(np.count_nonzero(~np.isnan(errors), axis=1), 1)
+    sizes /= np.count_nonzero(~np.isnan(errors), axis=1)
     # Neighbours in time, and the rows of a group, err alike. The user's own rows may be either.
     in_order = rows.groups is None and (request.in_order or request.validation is not None)
     in_first = (places_in_order(rows) if in_order else random_places(rows, 0)) < 0.5
@@ -178,8 +156,10 @@ def _ranked(errors: Array, rows: Dataset) -> Array:
     evidence = np.ones(rows.n_rows) if rows.evidence is None else rows.evidence
     n_ranks = min(round((evidence @ known).min()), _MOST_RANKS)
     ranked = np.empty((n_ranks, errors.shape[1]))
-    for column, own, out in zip(errors.T, known.T, ranked.T if n_ranks else (), strict=False):
-        shares = np.arange(1, n_ranks + 1) / (n_ranks + 1)
+    if not n_ranks:
+        return ranked
+    shares = np.arange(1, n_ranks + 1) / (n_ranks + 1)
+    for column, own, out in zip(errors.T, known.T, ranked.T, strict=True):
         weights = None if rows.weights is None else rows.weights[own]
         out[:] = weighted_quantile(column[own], shares, weights)
     return ranked

@@ -93,8 +93,9 @@ def _warn(data: Dataset, far: Array, name: str) -> None:
     value = data.network.allreduce(
         data.target.values[far].tolist(), operator.add, lambda values: max(sorted(values), key=abs)
     )
+    what = "row(s)" if name == "y" else "cell(s)"
     warnings.warn(
-        f"{count:,} row(s) were left out: their {name}, such as {value:g}, is over {_GAP} times as "
+        f"{count:,} {what} were left out: their {name}, such as {value:g}, is over {_GAP} times as "
         "far from the median as any other, and X does not foretell it. To fit them, give "
         "n_estimators a number.",
         stacklevel=7,

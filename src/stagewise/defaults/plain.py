@@ -38,6 +38,9 @@ def start_plain(request: Request, **changes: Any) -> Run:
             for name in choices
             if name not in ("n_estimators", "n_iter_no_change", "tol")
         }
+        choices |= {
+            name: kept[name] for name in ("target_sign", "rounds_leaves")
+        }  # prediction reads them
         if request.is_free("max_features") and request.is_free("max_bins"):
             choices |= {name: kept[name] for name in kept if name.startswith("favoured")}
     settings = request.settings(**choices)

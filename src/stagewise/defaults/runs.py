@@ -42,6 +42,8 @@ def average(
         request.team if can_share and network.is_local and request.data.table.in_memory else Team(1)
     )
     size = max(request.team.size // len(specs), 1) if network.is_leader else request.team.size
+    if network.is_local and not request.data.table.in_memory:
+        size = request.team.size
     teams = [
         request.resources.enter_context(Team(size)) if can_share else request.team for _ in specs
     ]

@@ -27,7 +27,7 @@ def first_choices(request: Request) -> dict[str, Any]:
     return usual | {
         "cuts": "centred",
         "subsample": 0.7,
-        "l2_regularization": usual["l2_regularization"] * data.total_weight / data.n_distinct,
+        "l2_regularization": usual["l2_regularization"] * data.usual_weight,
         "max_features": min(3 / n_columns**0.65, 0.7) if n_columns > 2 else 1.0,
         "max_bins": int(min(max(data.n_distinct / 32, FEWEST_BINS), most_bins)),
         "validation_fraction": _held_out_share(request),
@@ -37,7 +37,8 @@ def first_choices(request: Request) -> dict[str, Any]:
 def with_settled(request: Request) -> Request:
     """With what the loss settles without a trial, wherever the user left the choice to us."""
     settled = request.objective.default_settings(request.data)
-    if request.validation or not request.is_free("n_iter_no_change"):  # the user says when to stop
+    patience = request.given["n_iter_no_change"]
+    if patience is not None and (request.validation or patience != "auto"):  # the user's own rule
         settled.pop("least_reach", None)
     if request.given["max_leaf_nodes"]:
         settled.pop("max_depth", None)

@@ -88,7 +88,7 @@ def try_out(specs: Sequence[RunSpec], request: Request) -> list[Trial]:
 
 def likelihood_factor(objective: Objective, data: Dataset) -> float:
     """exp(factor · loss) is like a variance, as it is for normal errors: its ratios tell."""
-    return 2 * data.n_distinct / max(objective.count_outcomes(data), 1)
+    return 2 / objective.share_with_loss(data)
 
 
 def _wild_loss(run: Run, n_rounds: int) -> float:

@@ -23,8 +23,10 @@ def with_recipes(request: Request, problem: Problem, recipes: Array, settings: S
 
 
 def widened_by(problem: Problem, recipes: Array, team: Team) -> Problem:
+    lookups = problem.features.lookups  # a streamed table keeps the closure, but not the old bins
+
     def widened_piece(piece: Piece, _: slice) -> Piece:
-        return piece.widened(derive(recipes, problem.features.lookups, piece, team))
+        return piece.widened(derive(recipes, lookups, piece, team))
 
     def widened(data: Dataset) -> Dataset:
         n_features = data.table.n_features + len(recipes)

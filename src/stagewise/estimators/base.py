@@ -13,7 +13,7 @@ from typing import Any, Self
 from stagewise.backends.cpu.backend import CpuBackend
 from stagewise.backends.interface import Backend
 from stagewise.boosting.loop import Booster, Callback, boost
-from stagewise.boosting.results import Fitted, Result
+from stagewise.boosting.results import Calibration, Fitted, Result
 from stagewise.data.copies import mark_copies
 from stagewise.data.dataset import Dataset
 from stagewise.data.partitions import Declared
@@ -155,8 +155,10 @@ class BaseBoosting(Inspectable, ABC):
             booster = start_default(request) if self._is_default_fit else start_plain(request)
             if earlier:
                 warm_start.check_rows(earlier, booster, self._is_default_fit)
+            calibrate = self._bind_calibration(booster, request)
             result = boost(booster, self._attach(callbacks, booster, resources), deadline)
-            result = self._calibrate(result, booster, request)
+            if calibrate and request.data.network.is_leader:
+                result = calibrate(result)
         self._review(result)
         fitted = booster.problem.fitted(result)
         self._adopt(FittedModel(fitted, type(self).__name__, parameters))
@@ -249,7 +251,7 @@ class BaseBoosting(Inspectable, ABC):
 
     @property
     def _calibrates(self) -> bool:
-        """Whether `_calibrate` reads the validation rows."""
+        """Whether the calibration reads the validation rows."""
         return False
 
     @abstractmethod
@@ -272,9 +274,9 @@ class BaseBoosting(Inspectable, ABC):
         """The datasets with their targets as the engine takes them."""
         return data, validation
 
-    def _calibrate(self, result: Result, booster: Booster, request: Request) -> Result:
-        """The result with what is learnt once the trees are done."""
-        return result
+    def _bind_calibration(self, booster: Booster, request: Request) -> Calibration | None:
+        """Every process calls it, before the first round."""
+        return None
 
     def _review(self, result: Result) -> None:
         """Warn about a result, if need be."""

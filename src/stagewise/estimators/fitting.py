@@ -167,7 +167,6 @@ def chosen_parameters(parameters: dict[str, Any], fitted: Fitted) -> dict[str, A
     chosen = vars(settings) | {
         "n_estimators": max(fitted.result.model.n_rounds, 1),
         "feature_pairs": False,
-        "n_runs": 1,
         "text_features": list(map(fitted.schema.reference, fitted.schema.texts)),
         "early_stopping": settings.n_iter_no_change is not None,
         "categorical_features": list(map(fitted.schema.reference, fitted.schema.categories)),
@@ -178,11 +177,11 @@ def chosen_parameters(parameters: dict[str, Any], fitted: Fitted) -> dict[str, A
     combines = any(len(each.columns) > 1 for each in fitted.features.extractors)
     if combines or len(fitted.features.paired_columns):
         automatic.discard("feature_pairs")
-    if fitted.result.n_runs > 1:
-        automatic.discard("n_runs")
     automatic -= {each.parameter for each in REGISTRY.values()} - {settings.objective.parameter}
     if isinstance(settings.smoothing, str):
         automatic.discard("smoothing")
+    if "n_runs" in parameters:  # beside a number of rounds, any other value would be refused
+        parameters = parameters | {"n_runs": 1 if fitted.result.n_runs == 1 else "auto"}
     return parameters | {
         name: chosen[name] for name in automatic | {"n_iter_no_change"} if name in chosen
     }

@@ -5,9 +5,9 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from stagewise.boosting.loop import Booster
-from stagewise.boosting.results import Result
-from stagewise.data.targets import Numbers, Target
-from stagewise.defaults.calibration import calibrate
+from stagewise.boosting.results import Calibration
+from stagewise.data.targets import Target
+from stagewise.defaults.calibration import bind_calibration
 from stagewise.defaults.request import Request
 from stagewise.estimators import inputs
 from stagewise.estimators.lazy import by_partition, in_memory
@@ -16,7 +16,6 @@ from stagewise.estimators.parameters.describing import with_parameters
 from stagewise.estimators.parameters.domains import PROPER_SHARE, check_values
 from stagewise.estimators.parameters.gradient import GradientRegressorParameters
 from stagewise.estimators.targets import read_several
-from stagewise.objectives import objective_for
 from stagewise.objectives.normal import Normal
 from stagewise.objectives.regression import Regression
 from stagewise.runtime.arrays import Array
@@ -163,18 +162,14 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Num
         return self._model.predict(X, offset, self.n_jobs, self.device)
 
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Target:
-        if several := read_several(y, argument, n_rows):
-            return several
-        values = inputs.read_values(y, argument, n_rows)
-        objective_for(vars(self), 0).check_values(values, argument)
-        return Numbers(values)
+        return read_several(y, argument, n_rows) or super()._read_target(y, argument, n_rows)
 
     @property
     def _calibrates(self) -> bool:
         return self._is_default_fit
 
-    def _calibrate(self, result: Result, booster: Booster, request: Request) -> Result:
-        return calibrate(result, booster, request) if self._calibrates else result
+    def _bind_calibration(self, booster: Booster, request: Request) -> Calibration | None:
+        return bind_calibration(booster, request) if self._calibrates else None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from stagewise.data.dataset import Dataset
+from stagewise.data.targets import Numbers, Target
 from stagewise.estimators.base import BaseBoosting
 from stagewise.estimators.fitting import settings_for_loss
+from stagewise.estimators.inputs import read_values
 from stagewise.estimators.lazy import by_partition
 from stagewise.estimators.parameters.declaring import parameters_of
+from stagewise.objectives import objective_for
 from stagewise.runtime.arrays import Array
 
 
@@ -67,6 +70,11 @@ class NumericBoosting(BaseBoosting):
         """
         stages = self._model.staged_scores(X, offset, self.n_jobs)
         return map(self._model.objective.predict, stages)
+
+    def _read_target(self, y: Any, argument: str, n_rows: int) -> Target:
+        values = read_values(y, argument, n_rows)
+        objective_for(vars(self), 0).check_values(values, argument)
+        return Numbers(values)
 
     def _own_settings(self, parameters: dict[str, Any], data: Dataset) -> dict[str, Any]:
         return settings_for_loss(parameters, data, parameters_of(type(self)))

@@ -7,14 +7,13 @@ from stagewise.boosting.loop import Callback
 from stagewise.boosting.results import Fitted
 from stagewise.data.dataset import Dataset
 from stagewise.data.sources import Arguments
-from stagewise.data.targets import Numbers, Target
+from stagewise.data.targets import Target
 from stagewise.estimators import inputs
 from stagewise.estimators.lazy import in_memory
 from stagewise.estimators.numeric import NumericBoosting
 from stagewise.estimators.parameters.describing import with_parameters
 from stagewise.estimators.parameters.gradient import RankerParameters
 from stagewise.estimators.targets import read_queries, relevances, with_queries
-from stagewise.objectives import objective_for
 from stagewise.objectives.ndcg import Queries
 
 
@@ -134,11 +133,6 @@ class GradientBoostingRanker(RankerParameters, NumericBoosting):
         target = self._known_target(y, groups, len(scores))
         queries = Queries(target.values, inputs.read_weights(weights, len(scores)))
         return queries.ndcg(scores, self._model.objective.value)
-
-    def _read_target(self, y: Any, argument: str, n_rows: int) -> Target:
-        values = inputs.read_values(y, argument, n_rows)
-        objective_for(vars(self), 0).check_values(values, argument)
-        return Numbers(values)
 
     _read_groups = staticmethod(read_queries)
 

@@ -1,15 +1,16 @@
 """Gradient boosting for censored lifetimes."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from stagewise.boosting.loop import Booster
-from stagewise.boosting.results import Fitted, Result, predictor_for
+from stagewise.boosting.pooling import pooled
+from stagewise.boosting.results import Calibration, Fitted, Result, predictor_for
 from stagewise.data.dataset import Dataset
 from stagewise.data.targets import Lifetimes, Target
-from stagewise.defaults.calibration import joined
 from stagewise.defaults.request import Request
 from stagewise.estimators import inputs
 from stagewise.estimators.lazy import by_partition, in_memory
@@ -17,7 +18,7 @@ from stagewise.estimators.numeric import NumericBoosting
 from stagewise.estimators.parameters.describing import with_parameters
 from stagewise.estimators.parameters.gradient import SurvivalParameters
 from stagewise.estimators.targets import read_lifetimes
-from stagewise.model.survival_curves import Curves, LogLogisticCurves
+from stagewise.model.survival_curves import LogLogisticCurves
 from stagewise.objectives.concordance import concordance
 from stagewise.objectives.survival import Survival, with_positive_times
 from stagewise.runtime.arrays import Array
@@ -130,21 +131,20 @@ class GradientBoostingSurvival(SurvivalParameters, NumericBoosting):
         """The training rows would make the scale too small."""
         return bool(self.loss == "aft" and self.aft_scale == "auto")
 
-    def _calibrate(self, result: Result, booster: Booster, request: Request) -> Result:
+    def _bind_calibration(self, booster: Booster, request: Request) -> Calibration:
         if self.loss == "aft" and not self._calibrates:
-            return replace(result, curves=LogLogisticCurves(0.0, 1.0, float(self.aft_scale)))
-        objective, sample = result.settings.objective, booster.problem.training.sample(_CURVE_ROWS)
+            return partial(replace, curves=LogLogisticCurves(0.0, 1.0, float(self.aft_scale)))
+        objective, sample = booster.settings.objective, booster.problem.training.sample(_CURVE_ROWS)
         assert isinstance(objective, Survival)
 
-        def training_rows() -> list[tuple[Dataset, Array]]:
-            scores = predictor_for(result.model).predict(sample.table.gathered(), request.team.size)
-            return [(sample, sample.with_offset(scores))]
-
-        def fit_curves() -> Curves:
+        def with_curves(result: Result) -> Result:
             parts = booster.held_out(result.model.n_rounds) if self._calibrates else []
             if sum(objective.count_outcomes(rows) for rows, _ in parts) < _FEWEST_EVENTS:
-                parts = training_rows()
-            rows, scores = joined(parts, _CURVE_ROWS, np.empty(0, np.int64))
-            return objective.curves(rows.target.values, scores, rows.weights)
+                own = predictor_for(result.model).predict(sample.table.gathered(), self.n_jobs)
+                parts = [(sample, sample.with_offset(own))]
+            rows, scores = pooled(parts, _CURVE_ROWS)
+            return replace(
+                result, curves=objective.curves(rows.target.values, scores, rows.weights)
+            )
 
-        return replace(result, curves=request.data.network.broadcast(fit_curves))
+        return with_curves

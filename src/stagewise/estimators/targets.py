@@ -68,7 +68,7 @@ def aligned(target: Target, names: tuple[str, ...], argument: str) -> Target:
         )
     if not names:
         return target
-    if _unnamed(len(names)) in (own, names):
+    if _unnamed(len(names)) in (own, names) and set(own) != set(names):
         return Several(target.values, names)
     if lacking := [name for name in names if name not in own]:
         raise ValueError(f"{argument} lacks the target {lacking[0]!r}.")

@@ -98,6 +98,10 @@ class Objective(ABC):
         """How many independent pieces of evidence the rows hold."""
         return data.n_distinct
 
+    def share_with_loss(self, data: Dataset) -> float:
+        """Of the rows' weight, that which makes up a likelihood."""
+        return 1.0
+
     # In the loop
 
     @staticmethod

@@ -44,6 +44,16 @@ class Regression(Objective):
         """(rows, targets): what errors are measured from. Of several quantiles, the middle one."""
         return np.median(self.predict(scores).reshape(len(scores), -1), axis=1, keepdims=True)
 
+    def possible_signs(self, data: Dataset) -> Array:
+        """(2, targets): whether a bound on each may be negative, and whether positive.
+
+        A target that never changed its sign, such as a count, is not taken across zero. What is
+        added to an offset may have either sign.
+        """
+        targets = data.target.by_score
+        seen = data.network.allreduce_max(np.array([(targets < 0).any(1), (targets > 0).any(1)]))
+        return seen | (data.offset is not None and not self.log_link)
+
     def errors(self, y: Array, scores: Array) -> Array:
         """(rows, targets), or (rows, quantiles)."""
         return y.reshape(len(y), -1) - self.centres(scores)
@@ -167,7 +177,7 @@ class Quantile(_OrderStatistic):
 
     def default_settings(self, data: Dataset) -> dict[str, Any]:
         """Calibration must not take a count below zero."""
-        has_negative, has_positive = data.target_signs()[:, 0].tolist()
+        has_negative, has_positive = self.possible_signs(data)[:, 0].tolist()
         return {"target_sign": has_positive - has_negative}
 
     def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:

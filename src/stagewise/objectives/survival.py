@@ -41,6 +41,9 @@ class Survival(Objective):
         events = data.target.values[:, 1]
         return data.global_rows.sum(events if data.evidence is None else events * data.evidence)
 
+    def share_with_loss(self, data: Dataset) -> float:
+        return data.global_rows.mean(data.target.values[:, 1], data.weights) or 1.0
+
     @abstractmethod
     def curves(self, y: Array, scores: Array, weights: Array | None) -> Curves:
         """Those that fit these rows best."""

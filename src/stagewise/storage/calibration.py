@@ -39,8 +39,11 @@ def decode_curves(header: dict[str, Any], array: ArrayReader) -> Curves | None:
     if "curves" not in header:
         return None
     numbers = {name: float(value) for name, value in header["curves"].items()}
+    require(np.isfinite([*numbers.values()]).all() and numbers.get("scale", 1) > 0, "a curve")
     if "centre" not in numbers:
         return LogLogisticCurves(**numbers)
     times, totals = array("curves.times", np.float64), array("curves.totals", np.float64)
-    require(len(times) == len(totals), "the baseline hazard")
+    require(
+        len(times) == len(totals) and (np.diff([times, totals]) >= 0).all(), "the baseline hazard"
+    )
     return CoxCurves(numbers["centre"], times, totals)

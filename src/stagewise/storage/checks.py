@@ -57,6 +57,7 @@ def _check_intervals(intervals: Intervals, features: Features, settings: Setting
         np.isin(intervals.features, features.usable).all()
         and intervals.limits.shape == (2, n_targets)
         and intervals.errors.shape[1] == n_targets
+        and (np.diff(intervals.errors, axis=0) >= 0).all()
         and len(spread.baseline) == spread.width == 1
         and (spread.splits["feature"] < len(intervals.features) + settings.n_scores).all()
         and not (spread.splits["by_levels"].any() or len(spread.level_sets)),

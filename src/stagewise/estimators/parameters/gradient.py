@@ -32,7 +32,8 @@ class GradientParameters(CommonParameters):
     )
     n_runs: int | str = parameter(
         "How many runs a default fit averages. Fewer make a smaller and faster model, and a less "
-        'accurate one. `"auto"` is 8 on the smallest tables, and 1 on the largest.',
+        'accurate one. `"auto"` is 8 on small tables, and 1 on the largest. A table too '
+        "small to hold rows out always gets one.",
         default="auto",
         allowed=(integers(1, 64), "auto"),
     )

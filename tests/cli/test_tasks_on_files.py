@@ -21,7 +21,7 @@ from stagewise import (
     load,
 )
 from stagewise.cli.files import delimited
-from stagewise.cli.held_out import held_out_metrics
+from stagewise.cli.held_out import held_out_rows
 from stagewise.data.dataset import Dataset
 from stagewise.data.table import DenseTable
 from stagewise.data.targets import Lifetimes, Relevances
@@ -252,7 +252,9 @@ def pooled(model, *runs):
         for target, scores in runs
     ]
     fit = SimpleNamespace(held_out=lambda _: parts)
-    return {each.name: each.model for each in held_out_metrics(fit, model)}
+    return {
+        each.name: each.model for each in model._model.objective.metrics(*held_out_rows(fit, model))
+    }
 
 
 def test_a_runs_scores_may_differ_from_anothers_by_a_constant():

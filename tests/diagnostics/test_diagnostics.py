@@ -101,7 +101,7 @@ def test_plots_draw_on_the_given_axes():
     assert len(drawn(plot.calibration, frame, y).lines[0].get_xdata()) == 10
     assert sum(int(each.get_text()) for each in drawn(plot.confusion, frame, y).texts) == len(y)
     assert model.dump_trees()["condition"][0] in [
-        each.get_text() for each in drawn(plot.tree).texts
+        each.get_text().removesuffix("\n(also if missing)") for each in drawn(plot.tree).texts
     ]
 
 
@@ -177,7 +177,7 @@ def test_a_report_with_an_offset(kind, tmp_path):
     write_report(model, frame, y, tmp_path / "r.html", offset=offset)
     right = model.predict(frame, offset=offset) == y
     assert_array_equal(margins(model, frame, y, offset=offset) > 0, right)
-    assert f"<b>{right.mean():.6g}</b>" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert f"<b>{right.mean():.4g}</b>" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("far", ["9999-12-31", "0001-01-01"])

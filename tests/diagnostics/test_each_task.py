@@ -1,15 +1,13 @@
 """Plots, diagnostics and the report for ranking, survival, several targets and intervals."""
 
-import base64
-import html
 import re
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from pages import read_page
 from samples import regression
 from sklearn.metrics import confusion_matrix, ndcg_score, r2_score, roc_auc_score
 
@@ -60,20 +58,8 @@ def report(tmp_path):
 
     def read(*arguments, **options):
         write_report(*arguments, tmp_path / "r.html", **options)
-        page, parts = (tmp_path / "r.html").read_text(encoding="utf-8"), {}
-        assert "_<b>" not in page
-        for title, body in re.findall(r"<h2>(.*?)</h2>(.*?)(?=<h2>|\Z)", page, re.DOTALL):
-            if picture := re.search(r'base64,(.*?)"', body):
-                parts[title] = "".join(
-                    ElementTree.fromstring(base64.b64decode(picture[1])).itertext()
-                )
-                continue
-            headings, *rows = (
-                list(map(html.unescape, re.findall(r"<t[dh]>(.*?)</t[dh]>", row)))
-                for row in re.findall(r"<tr>.*</tr>", body)
-            )
-            parts[title] = pd.DataFrame(rows, columns=headings)
-        return parts
+        assert "_<b>" not in (tmp_path / "r.html").read_text(encoding="utf-8")
+        return read_page(tmp_path / "r.html")
 
     return read
 
@@ -190,7 +176,7 @@ def test_the_report_of_several_numbers(models, report):
     parts = report(model, X, y, sample_weight=weights)
     own = parts["Target by target"].set_index("Target").loc["large"]
     r2 = r2_score(y.large[known], model.predict(X)[known, 1], sample_weight=weights[known])
-    assert (own["Rows"], own["r2"]) == (str(known.sum()), f"{r2:.4g}")
+    assert (own["Rows"], own["R²"]) == (str(known.sum()), f"{r2:.4g}")
     assert list(parts["The hardest rows"].iloc[0, :3]) == ["18", MARKUP, "30"]
     for title in ("Predicted against actual", "The effect of one column"):
         assert MARKUP in parts[title]
@@ -202,8 +188,8 @@ def test_the_report_of_many_labels(report):
     y[:, 0], y[:, 1] = np.nan, 0
     parts = report(model, X, y)
     areas = roc_auc_score(y[:, 2:], model.predict_proba(X)[:, 2:], average=None)
-    table = parts["Target by target"]
-    *order, constant = table["Target"]
+    table = parts["Label by label"]
+    *order, constant = table["Label"]
     assert_allclose(areas[[int(name[1:]) - 2 for name in order]], np.sort(areas))
     assert (constant, table["Rows with a 1"].iloc[-1]) == ("y1", "0")
     panels = re.findall(r"y\d+", parts["Can the probabilities be trusted?"])

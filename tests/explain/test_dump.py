@@ -1,6 +1,7 @@
 """The dump says what the trees do."""
 
 import functools
+import re
 
 import numpy as np
 import pandas as pd
@@ -108,20 +109,54 @@ HOURS = pd.Series(pd.date_range("2021-01-01", "2023-12-31", freq="5h"))
 SIZES = ["small", "medium", "large", "huge", "vast", "cosmic"]
 
 
+MANY = [f"m{number}" for number in range(12)]
+
+
 @pytest.mark.parametrize(
-    ("column", "goes_right", "condition"),
+    ("column", "goes_right", "conditions"),
     [
         (HOURS, lambda x: x.dt.hour > 8, "time of day of x ≤ 08:30:00"),
         (HOURS, lambda x: x.dt.day_of_week > 4, "time of week of x ≤ Fri 23:30:00"),
         (HOURS, lambda x: x.dt.day > 1, "day of month of x ≤ 1"),
         (HOURS, lambda x: x.dt.month > 4, "day of year of x ≤ 30 Apr"),
         (pd.Categorical(SIZES * 30, SIZES, ordered=True), lambda x: x > "large", "x ≤ large"),
-        (["a", "b", None] * 30, pd.Series.isna, "x is (present|missing)"),
-        (SIZES * 30, lambda x: x.isin(["small", "huge"]), r"x (not )?in \{small, huge\}"),
         ([1_234_567, 1_234_568], lambda x: x % 2 == 0, "x ≤ 1234567.5"),
+        (["a", "b", None] * 30, pd.Series.isna, {"x is present", "x is missing"}),
+        ([1, 2, None] * 30, pd.Series.isna, {"x is present", "x is missing"}),
+        (["No", "Yes"] * 30, lambda x: x == "No", {"x is No", "x is Yes"}),
+        (
+            SIZES[:4] * 30,
+            lambda x: x.isin(["small", "huge"]),
+            {"x in {small, huge}", "x in {medium, large}"},
+        ),
+        (MANY * 30, lambda x: x == "m3", {"x is m3", "x is other than m3"}),
     ],
 )
-def test_conditions_in_words(column, goes_right, condition):
+def test_conditions_in_words(column, goes_right, conditions):
     frame = pd.DataFrame({"x": column})
     model = GradientBoostingRegressor(**STUMP, max_bins=1000).fit(frame, 1.0 * goes_right(frame.x))
-    assert model.dump_trees()["condition"].str.contains(f"^{condition}$")[0]
+    found = model.dump_trees().select("condition", "right_condition").row(0)
+    if isinstance(conditions, str):
+        assert found == (conditions, conditions.replace("≤", ">"))
+    else:
+        assert set(found) == conditions
+
+
+def test_each_side_s_condition_names_the_levels_that_go_there():
+    model = shop_model()
+    fields = dict(zip(model._fitted.schema.names, model._fitted.schema.fields, strict=True))
+    splits = model.dump_trees().drop_nulls("categories").unique("condition")
+    checked = 0
+    for node in (Node(*row) for row in splits.iter_rows()):
+        left = set(node.categories)
+        right = set(fields[node.feature].levels) - left
+        for text, own, other in (
+            (node.condition, left, right),
+            (node.right_condition, right, left),
+        ):
+            assert " not " not in text
+            if words := re.fullmatch(r"\w+ (in|is other than) \{([^…]*)\}", text):
+                named = {each.replace("(missing)", "") for each in words[2].split(", ")}
+                assert named == (own if words[1] == "in" else other)
+                checked += 1
+    assert checked > 5

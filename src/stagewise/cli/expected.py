@@ -14,6 +14,7 @@ from stagewise.cli.files.table import noted_outcomes, noted_targets
 from stagewise.cli.labelled import Labelled, read_labelled, whole_numbers_as_integers
 from stagewise.cli.options import Reading
 from stagewise.cli.roles import Roles
+from stagewise.cli.row_keys import RowKeys
 from stagewise.cli.terminal import remark
 from stagewise.estimators.internal import fitted_model
 from stagewise.runtime.arrays import Array
@@ -88,11 +89,13 @@ class Expected(NamedTuple):
         kinds = self.kinds or dict.fromkeys(self._in_order(file), NUMBER)
         return Interpreter(file, reading, self.notes, self.not_gaps), kinds
 
-    def labelled(self, path: Path, reading: Reading) -> Labelled:
+    def labelled(self, path: Path, reading: Reading, keys: RowKeys | None = None) -> Labelled:
         reading = self.completed(reading, path)
         if batches := self.sparse_batches(path, reading):
             if self.task == "survival" or self.target_names:
                 raise ValueError(f"{path} is in libsvm format, which has one target to a row.")
+            if keys and keys.wanted:
+                raise ValueError(f"{path} is in libsvm format, which has no named columns to keep.")
             rows = join_batches(batches, path)
             queries = require_queries(rows, path) if self.task == "ranking" else None
             return Labelled(rows.X, whole_numbers_as_integers(rows.y), groups=queries)
@@ -100,7 +103,7 @@ class Expected(NamedTuple):
         interpret, kinds = self.table(path, reading, *roles.special)
         target_kind = NUMBER if self.labels.dtype.kind in "biuf" else CATEGORY
         roles = roles._replace(weight=self._weight(interpret.file))
-        data = read_labelled(interpret, kinds, roles, target_kind)
+        data = read_labelled(interpret, kinds, roles, target_kind, keys=keys)
         if not data.has_several_columns:
             return data._replace(y=whole_numbers_as_integers(data.y))
         if self.target_names and set(roles.targets) != set(self.target_names):

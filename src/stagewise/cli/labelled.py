@@ -14,6 +14,7 @@ from stagewise.cli.columns import CATEGORY, NUMBER, Interpreter
 from stagewise.cli.options import Reading
 from stagewise.cli.outcomes import outcome_frame
 from stagewise.cli.roles import Roles
+from stagewise.cli.row_keys import RowKeys
 from stagewise.cli.terminal import remark
 from stagewise.data.spill import Spill, is_large
 from stagewise.estimators.parameters.domains import either
@@ -41,20 +42,23 @@ def read_labelled(
     roles: Roles,
     target_kind: str | None,
     resources: contextlib.ExitStack | None = None,
+    keys: RowKeys | None = None,
 ) -> Labelled:
     """The file must have been opened with all of these columns as needed.
 
     `target_kind` is that of a `y` of one column. None leaves it to the cells. Given
-    `resources` to close it, the `X` of a large file is a `Spill`.
+    `resources` to close it, the `X` of a large file is a `Spill`. `keys` takes note of the rows.
     """
     path, weight, offset, group = interpret.file.path, roles.weight, roles.offset, roles.group
-    frame = _typed_rows(interpret, features, roles, target_kind, resources)
+    frame = _typed_rows(interpret, features, roles, target_kind, resources, keys)
     has_one_column = len(roles.outcomes) == 1
     y = frame[roles.targets[0]].to_frame() if has_one_column else outcome_frame(frame, roles, path)
     if (unlabelled := without_label(list(map(is_missing, y)), roles, interpret.reading)).any():
         where = f", the first being data row {unlabelled.arg_true()[0] + 1:,}"
         account_for_unlabelled(int(unlabelled.sum()), path, roles, where, interpret.reading)
         frame, y = frame.filter(~unlabelled), y.filter(~unlabelled)
+        if keys:
+            keys.retain(~unlabelled)
     for name in filter(None, (weight, offset, group if roles.ranks else None)):
         if is_missing(frame[name]).any():
             raise ValueError(f"Column {name!r} of {path} has a missing value.")
@@ -73,12 +77,14 @@ def _typed_rows(
     roles: Roles,
     target_kind: str | None,
     resources: contextlib.ExitStack | None,
+    keys: RowKeys | None,
 ) -> pl.DataFrame | Spill:
     outcomes = dict.fromkeys(roles.outcomes, target_kind if len(roles.outcomes) == 1 else None)
     extras = {roles.weight: NUMBER, roles.offset: NUMBER, roles.group: CATEGORY}
     kinds = outcomes | {name: kind for name, kind in extras.items() if name} | dict(features)
+    whole = keys.noting(interpret, kinds) if keys else interpret.batches(kinds)
     with counting_rows("Reading", None) as count:
-        batches = (count(select(batch, kinds)) for batch in interpret.batches(kinds))
+        batches = (count(select(batch, kinds)) for batch in whole)
         frame = _joined(batches, resources)
     if not len(frame):
         raise ValueError(f"{interpret.file.path} has no rows.")

@@ -35,6 +35,9 @@ KnownGroup = Annotated[
 KnownOffset = Annotated[
     str | None, typer.Option(help="The offset's column, if not the one trained with.")
 ]
+Positive = Annotated[
+    str | None, typer.Option(help="The class to find, for precision, recall and lift.")
+]
 Function = TypeVar("Function", bound=Command)
 
 
@@ -134,12 +137,18 @@ def evaluate(
     offset: KnownOffset = None,
     event: KnownEvent = None,
     group: KnownGroup = None,
+    positive: Positive = None,
+    thresholds: Annotated[
+        list[str] | None,
+        typer.Option(help="For a classifier, the probabilities to tabulate, such as 0.2,0.5."),
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Measure a model on labelled rows, beside a constant baseline."""
+    """Measure a model on labelled rows, beside a baseline that has no columns."""
     from stagewise.cli import using
 
-    using.evaluate(model, data, using.Named(target, offset, event, group), reading, json)
+    named = using.Named(target, offset, event, group)
+    using.evaluate(model, data, named, positive, thresholds or [], reading, json)
 
 
 @command
@@ -160,11 +169,14 @@ def report(
     offset: KnownOffset = None,
     event: KnownEvent = None,
     group: KnownGroup = None,
+    positive: Positive = None,
+    keep: Annotated[Columns, typer.Option(help="Key columns to name the hardest rows by.")] = None,
 ) -> None:
     """Write a page of metrics, plots and the hardest rows."""
     from stagewise.cli import using
 
-    using.report(model, data, output, using.Named(target, offset, event, group), reading)
+    named = using.Named(target, offset, event, group)
+    using.report(model, data, output, named, positive, keep or [], reading)
 
 
 @command

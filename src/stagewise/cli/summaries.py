@@ -1,4 +1,4 @@
-"""What the commands say about data, models and metrics."""
+"""What the commands say about data and models."""
 
 from typing import Any
 
@@ -13,7 +13,6 @@ from stagewise.data.spill import Spill
 from stagewise.data.words import is_text
 from stagewise.estimators.internal import fitted_model
 from stagewise.explain.columns import Column, columns
-from stagewise.objectives.metrics import Metric
 
 
 def announce(source: str, lesson: Lesson, task: str, text_features: Any) -> None:
@@ -75,17 +74,6 @@ def facts(estimator: Any) -> dict[str, Any]:
             for column, share in described
         ],
     }
-
-
-def by_name(metrics: list[Metric]) -> dict[str, dict[str, float]]:
-    return {each.name: {"model": each.model, "baseline": each.baseline} for each in metrics}
-
-
-def print_metrics(metrics: list[Metric], heading: str) -> None:
-    if metrics:
-        print_table([heading, "model", "constant baseline"], (each[:3] for each in metrics))
-    else:
-        remark("No rows were held out, so there are no metrics; use `stagewise evaluate`.")
 
 
 def print_columns(estimator: Any, top: int | None = None) -> None:

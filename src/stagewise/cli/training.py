@@ -17,13 +17,14 @@ from stagewise.cli.columns import spelt_as
 from stagewise.cli.expected import Expected
 from stagewise.cli.files.names import listed
 from stagewise.cli.files.table import noted_targets
-from stagewise.cli.held_out import held_out_metrics
+from stagewise.cli.held_out import held_out_rows
 from stagewise.cli.labelled import whole_numbers_as_integers
 from stagewise.cli.options import Reading
 from stagewise.cli.output import protect_inputs
 from stagewise.cli.reading import Lesson, read_lesson
 from stagewise.cli.roles import Roles
 from stagewise.cli.terminal import print_json, remark
+from stagewise.cli.verdicts import Verdict
 from stagewise.data.spill import Spill
 from stagewise.defaults.auto import FEWEST_ROWS
 from stagewise.estimators.internal import adopt, fitted_model, hold_out_for_metrics
@@ -102,14 +103,15 @@ def _fit(
     else:
         remark(f"Saved {output}")
 
-    metrics = held_out_metrics(follower.fit, estimator)
+    verdict = Verdict.on(estimator, held_out_rows(follower.fit, estimator))
     if as_json:
         print_json(
-            {"model": str(output), "rows": lesson.n_rows, "metrics": summaries.by_name(metrics)}
+            {"model": str(output), "rows": lesson.n_rows}
+            | verdict.for_json()
             | summaries.facts(estimator)
         )
     else:
-        summaries.print_metrics(metrics, "held-out metric")
+        verdict.print("held-out metric")
         summaries.print_columns(estimator, top=10)
     if follower.interrupted:
         raise typer.Exit(130)

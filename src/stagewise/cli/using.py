@@ -9,9 +9,11 @@ from stagewise.cli.files.table import noted_targets
 from stagewise.cli.options import Reading
 from stagewise.cli.output import protect_inputs, write_batches
 from stagewise.cli.predictions import columns_for
+from stagewise.cli.row_keys import RowKeys
 from stagewise.cli.scoring import scored_batches
 from stagewise.cli.terminal import print_json, print_table, remark
-from stagewise.diagnostics import metrics
+from stagewise.cli.verdicts import Verdict, read_thresholds
+from stagewise.diagnostics.metrics import scored
 from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.persistence import load
 from stagewise.storage.replacing import replacing
@@ -48,14 +50,23 @@ def predict(
         remark(f"Wrote {n_rows:,} rows to {output}.")
 
 
-def evaluate(model_path: Path, path: Path, named: Named, reading: Reading, as_json: bool) -> None:
+def evaluate(
+    model_path: Path,
+    path: Path,
+    named: Named,
+    positive: str | None,
+    thresholds: list[str],
+    reading: Reading,
+    as_json: bool,
+) -> None:
     model = load(model_path)
-    data = _expected(model, named).labelled(path, reading)
-    found = metrics.evaluate(model, **data._asdict())
+    cuts = read_thresholds(model, thresholds)
+    rows = scored(model, **_expected(model, named).labelled(path, reading)._asdict())
+    verdict = Verdict.on(model, rows, positive).with_tables(model, rows, cuts)
     if as_json:
-        print_json({"rows": len(data.y), "metrics": summaries.by_name(found)})
+        print_json({"rows": len(rows.y)} | verdict.for_json())
     else:
-        summaries.print_metrics(found, f"metric, on {len(data.y):,} rows")
+        verdict.print(f"metric, on {len(rows.y):,} rows")
 
 
 def describe(model_path: Path, as_json: bool) -> None:
@@ -76,13 +87,22 @@ def describe(model_path: Path, as_json: bool) -> None:
     summaries.print_columns(model)
 
 
-def report(model_path: Path, path: Path, output: Path, named: Named, reading: Reading) -> None:
+def report(
+    model_path: Path,
+    path: Path,
+    output: Path,
+    named: Named,
+    positive: str | None,
+    keep: list[str],
+    reading: Reading,
+) -> None:
     from stagewise.report import write_report
 
     protect_inputs(output, model_path, path)
-    model = load(model_path)
-    data = _expected(model, named).labelled(path, reading)
-    write_report(model, path=output, title=f"{model_path.name} on {path.name}", **data._asdict())
+    model, keys = load(model_path), RowKeys(keep)
+    data = _expected(model, named).labelled(path, reading, keys)._asdict()
+    title = f"{model_path.name} on {path.name}"
+    write_report(model, path=output, title=title, positive=positive, keys=keys.columns(), **data)
     remark(f"Wrote {output}.")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from stagewise.diagnostics.metrics import Scored
 from stagewise.estimators.internal import fitted_model
-from stagewise.objectives.metrics import classification_metrics, regression_metrics
+from stagewise.objectives.metrics import regression_metrics
 from stagewise.runtime.arrays import Array
 
 
@@ -39,19 +39,13 @@ def known_values(model: Any, y: Array, position: int | None) -> Array:
     return known & (np.arange(y.shape[1]) == position)
 
 
-def metrics_by_target(model: Any, rows: Scored) -> list[dict[str, float]]:
-    """The metrics of each target, in the rows that have it. One that is undefined is left out."""
-    objective = fitted_model(model).objective
-    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
-    found: list[dict[str, float]] = []
-    for actual, predicted in zip(rows.y.T, objective.predict(rows.scores).T, strict=True):
-        known = ~np.isnan(actual) & (weights > 0)
-        if not known.any():
-            metrics = []
-        elif objective.task == "classification":
-            both = np.c_[1 - predicted, predicted]
-            metrics = classification_metrics(actual[known].astype(int), both[known], weights[known])
-        else:
-            metrics = regression_metrics(actual[known], predicted[known], weights[known])
-        found.append({each.name: each.model for each in metrics})
+def metrics_by_target(rows: Scored) -> list[dict[str, float]]:
+    """Of each numeric target, in the rows that have it. A metric that is undefined is left out."""
+    found = []
+    for actual, predicted in zip(rows.y.T, rows.scores.T, strict=True):
+        known = ~np.isnan(actual) & (rows.counts > 0)
+        own = (actual[known], predicted[known], rows.counts[known])
+        found.append(
+            {each.name: each.model for each in regression_metrics(*own)} if known.any() else {}
+        )
     return found

@@ -103,8 +103,8 @@ class Inspectable(FittedState):
         -------
         polars.DataFrame
             A row per node: `tree`, `round`, `node`, `depth` and `cover`; for a leaf, `leaf` and
-            `value`; for a split, `left`, `right`, `feature`, `condition`, `threshold` or
-            `categories`, `missing_left` and `gain`.
+            `value`; for a split, `left`, `right`, `feature`, `condition` (of the rows that go
+            left), `right_condition`, `threshold` or `categories`, `missing_left` and `gain`.
 
         Examples
         --------

@@ -12,6 +12,7 @@ from stagewise.data.matching import GAP
 from stagewise.model.forest import Forest
 from stagewise.runtime.arrays import Array
 
+IDENTIFIER_NOTE = "unusable: identifier"
 _IDENTIFIER = 0.9  # the share of rows alone in their level, from which the levels say nothing
 _DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
 
@@ -89,7 +90,7 @@ def _note(field: Field, split_on: bool, cause: str | None) -> str | None:
     if field.kind == Kind.CATEGORY and not field.text:
         known_novelty = 0.0 if field.literal else field.novelty  # format 1 did not record it
         if not field.levels or (known_novelty >= _IDENTIFIER and not split_on):
-            return "unusable: identifier"
+            return IDENTIFIER_NOTE
         if known_novelty > 0.5:
             return f"{known_novelty:.0%} of rows are alone in their level"
     return None if split_on else "never split on"

@@ -8,6 +8,7 @@ import numpy as np
 
 from stagewise.boosting.results import Fitted
 from stagewise.data.cells import Kind
+from stagewise.data.fields import level_in_words
 from stagewise.data.recipes import DAY, Operation, Role, is_gap
 from stagewise.runtime.arrays import Array, Record
 
@@ -29,10 +30,11 @@ _EXTRACTED_NAMES = {
 
 
 class Condition(NamedTuple):
-    """`text` is rounded and shortened for reading. The other fields are exact."""
+    """Each side's text is rounded and shortened for reading. The other fields are exact."""
 
     feature: str
-    text: str
+    left: str
+    right: str
     threshold: float | None
     categories: list[str] | None
     missing_left: bool
@@ -77,24 +79,25 @@ class Describer:
             for side in (left, ~left)
         )
         if not (inside and outside):
-            text = f"{name} is {'present' if inside else 'missing'}"
+            texts = [
+                f"{name} is {'present' if side else level_in_words(field, math.nan)}"
+                for side in (inside, outside)
+            ]
         elif made["role"] == Role.RANK and not np.isnan(values[1:]).any():
-            text = f"{name} ≤ {inside[values[1:][left[1:]].argmax()]}"
-        elif len(outside) < len(inside):
-            text = f"{name} not in {_listed(outside)}"
+            texts = _sides(name, inside[values[1:][left[1:]].argmax()])
         else:
-            text = f"{name} in {_listed(inside)}"
-        return Condition(name, text, None, inside, bool(left[0]))
+            texts = [among(name, inside, outside), among(name, outside, inside)]
+        return Condition(name, texts[0], texts[1], None, inside, bool(left[0]))
 
     def _on_number(self, feature: int, threshold: float, missing_left: bool) -> Condition:
         if feature not in self._scales:
             self._scales[feature] = self._scale(feature)
         name, short_name, bound = self._scales[feature]
         if threshold == math.inf:
-            text = f"{short_name} is present"
+            texts = [f"{short_name} is present", f"{short_name} is missing"]
         else:
-            text = f"{short_name} ≤ {(bound if abs(threshold) < 1e15 else _number)(threshold)}"
-        return Condition(name, text, threshold, None, missing_left)
+            texts = _sides(short_name, (bound if abs(threshold) < 1e15 else _number)(threshold))
+        return Condition(name, texts[0], texts[1], threshold, None, missing_left)
 
     def _scale(self, feature: int) -> _Scale:
         x, y = (
@@ -172,9 +175,22 @@ def _rounded(value: float) -> str:
     return f"{value:.4g}"
 
 
+def _sides(name: str, bound: str) -> list[str]:
+    return [f"{name} ≤ {bound}", f"{name} > {bound}"]
+
+
+def among(name: str, levels: list[str], others: list[str]) -> str:
+    """A side is named by its own levels, unless they are too many and the other side's are few."""
+    if len(levels) > _LEVELS_SHOWN >= len(others):
+        return f"{name} is other than {_listed(others)}"
+    return f"{name} is {_listed(levels)}" if len(levels) == 1 else f"{name} in {_listed(levels)}"
+
+
 def _listed(levels: list[str]) -> str:
-    shown = levels if len(levels) <= _LEVELS_SHOWN else [*levels[:_LEVELS_SHOWN], "…"]
-    return f"{{{', '.join(level or '(missing)' for level in shown)}}}"
+    shown = [level or "(missing)" for level in levels[:_LEVELS_SHOWN]]
+    if n_more := len(levels) - len(shown):
+        shown.append(f"… {n_more:,} more")
+    return shown[0] if len(shown) == 1 else f"{{{', '.join(shown)}}}"
 
 
 def _formula(pair: Record, x: str, y: str, write: Callable[[float], str]) -> str:

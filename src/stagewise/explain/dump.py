@@ -26,6 +26,7 @@ class Node(NamedTuple):
     right: int | None
     feature: str | None
     condition: str | None  # rows that meet it go left
+    right_condition: str | None
     threshold: float | None
     categories: list[str] | None
     missing_left: bool | None
@@ -35,6 +36,7 @@ class Node(NamedTuple):
 _CONDITION_COLUMNS = {  # in the order of a `Condition`'s fields
     "feature": pl.String(),
     "condition": pl.String(),
+    "right_condition": pl.String(),
     "threshold": pl.Float64(),
     "categories": pl.List(pl.String),
     "missing_left": pl.Boolean(),

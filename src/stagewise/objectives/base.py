@@ -135,8 +135,13 @@ class Objective(ABC):
         return add("Reshape", scores, [-1])
 
     @abstractmethod
-    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
-        """The figures by which such a model is judged."""
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        """The figures by which such a model is judged, with its own first.
+
+        `offset` is the part of the scores that the user gave, which the baseline knows too.
+        """
 
     @abstractmethod
     def hardness(self, y: Array, scores: Array) -> Array:

@@ -10,7 +10,8 @@ from stagewise.backends.interface import Evaluate, Rows
 from stagewise.data.dataset import Dataset
 from stagewise.model.softmax import probabilities
 from stagewise.objectives.base import Objective
-from stagewise.objectives.metrics import Metric, classification_metrics
+from stagewise.objectives.baselines import base_probabilities
+from stagewise.objectives.metrics import Metric, classification_metrics, led_by
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.elementary import array_exp, array_log, exp, log
 from stagewise.runtime.vectors import Vector, magnitude, where
@@ -40,8 +41,18 @@ class Classification(Objective):
         """Here the scores have a column for each class, even for two."""
         return add("Softmax", scores * self.softmax_scale, axis=1)
 
-    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
-        return classification_metrics(y, self.predict(scores), weights)
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        base = self.base_probabilities(y, weights, offset)
+        return classification_metrics(y, self.predict(scores), weights, base)
+
+    def base_probabilities(self, y: Array, weights: Array | None, offset: Array | None) -> Array:
+        """(rows, classes): those of the baseline."""
+        if offset is not None and self.n_classes == 2:
+            offset = np.c_[np.zeros(len(y)), offset]
+        logits = None if offset is None else self.softmax_scale * offset
+        return base_probabilities(y, logits, weights, self.n_classes)
 
     def hardness(self, y: Array, scores: Array) -> Array:
         return 1 - self.predict(scores)[np.arange(len(y)), y]
@@ -124,6 +135,12 @@ class Exponential(Classification):
 
     def guess_is_best(self, data: Dataset) -> bool:
         return True
+
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        """This loss is a bound on the error, which is what AdaBoost sets out to lower."""
+        return led_by("accuracy", super().metrics(y, scores, weights, offset))
 
     def hardness(self, y: Array, scores: Array) -> Array:
         """The root of the weight, so that no single round's heaviest row decides the order."""

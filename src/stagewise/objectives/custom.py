@@ -9,7 +9,9 @@ import numpy as np
 from stagewise.backends.interface import Evaluate, HostArrays, NotFinite, Rows
 from stagewise.data.dataset import Dataset
 from stagewise.objectives.base import Objective
+from stagewise.objectives.baselines import own_and_least_loss
 from stagewise.objectives.classification import Classification
+from stagewise.objectives.metrics import Metric, metric
 from stagewise.objectives.regression import Regression
 from stagewise.runtime.arrays import Array
 
@@ -44,15 +46,40 @@ class _Custom(Objective):
         if data.network.allreduce_any(not is_finite):
             raise NotFinite("The custom loss gave a derivative that is NaN or infinite.")
 
+    def _own_metric(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None
+    ) -> Metric:
+        y = y.astype(np.int64 if self.n_classes else np.float64)
+
+        def losses(at: Array) -> Array:
+            return _checked(self._loss.loss(y, at[:, 0] if self.n_scores == 1 else at), y.shape)
+
+        return metric("custom_loss", *own_and_least_loss(losses, scores, weights, offset))
+
 
 class CustomClassification(_Custom, Classification):
-    pass
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        return [
+            self._own_metric(y, scores, weights, offset),
+            *super().metrics(y, scores, weights, offset),
+        ]
 
 
 class CustomRegression(_Custom, Regression):
     def predict(self, scores: Array) -> Array:
         has_link = hasattr(self._loss, "inverse_link")
         return self._loss.inverse_link(scores[:, 0]) if has_link else scores[:, 0]
+
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        """Behind a link of the user's, an offset is not in the target's units."""
+        own = self._own_metric(y, scores, weights, offset)
+        if offset is not None and hasattr(self._loss, "inverse_link"):
+            return [own]
+        return [own, *super().metrics(y, scores, weights, offset)]
 
     def export(self, add: Any, scores: Any) -> Any:
         if hasattr(self._loss, "inverse_link"):

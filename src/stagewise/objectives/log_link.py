@@ -8,6 +8,7 @@ import numpy as np
 from stagewise.backends.interface import Evaluate, Rows
 from stagewise.data.dataset import Dataset
 from stagewise.objectives.leaf_values import log_ratios
+from stagewise.objectives.metrics import Metric, deviance_metrics
 from stagewise.objectives.regression import Regression
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.elementary import exp, log, scalar_exp, scalar_log
@@ -69,6 +70,12 @@ class _TweedieFamily(Regression):
 
     def predict(self, scores: Array) -> Array:
         return np.exp(scores[:, 0])
+
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        known = np.zeros(len(y)) if offset is None else offset[:, 0]
+        return deviance_metrics(self.name, self.power, y, scores[:, 0], weights, known)
 
     def export(self, add: Any, scores: Any) -> Any:
         return super().export(add, add("Exp", scores))

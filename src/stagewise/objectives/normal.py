@@ -116,19 +116,22 @@ class Normal(Regression):
         add.output("spread", super().export(add, spreads), np.float64)
         return super().export(add, scores.columns([MEAN]))
 
-    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
-        mean = np.average(y, weights=weights)
-        spread = np.sqrt(np.average(np.square(y - mean), weights=weights)) or 1.0
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        rest = y if offset is None else y - offset[:, MEAN]
+        errors = rest - np.average(rest, weights=weights)
+        spread = np.sqrt(np.average(np.square(errors), weights=weights)) or 1.0
         both = [
             (self._standard_errors(y, scores), self.spreads(scores)),
-            ((y - mean) / spread, spread),
+            (errors / spread, spread),
         ]
         losses = (np.average(np.log(s) + z * z / 2, weights=weights) for z, s in both)
         within = (np.average(np.abs(z) <= ndtri(0.95), weights=weights) for z, _ in both)
         return [
-            *super().metrics(y, scores, weights),
-            metric("normal_loss", *(float(each + _HALF_LOG_TAU) for each in losses)),
-            metric("within_0.9", *map(float, within)),
+            metric("normal_loss", *(each + _HALF_LOG_TAU for each in losses)),
+            metric("within_0.9", *within),
+            *super().metrics(y, scores, weights, offset),
         ]
 
     def hardness(self, y: Array, scores: Array) -> Array:

@@ -80,9 +80,14 @@ class LambdaRank(Objective):
         """A constant changes nothing."""
         return True
 
-    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
         """A constant stands for a random order."""
-        queries, both = Queries(y, weights), (scores[:, 0], np.zeros(len(y)))
+        queries, both = (
+            Queries(y, weights),
+            (scores[:, 0], np.zeros(len(y)) if offset is None else offset[:, 0]),
+        )
         cutoffs = dict.fromkeys([self.value, 1, 5])
         found = [metric(f"ndcg_{k}", *(queries.ndcg(each, k) for each in both)) for k in cutoffs]
         return [*found, metric("mrr", *map(queries.reciprocal_rank, both))]

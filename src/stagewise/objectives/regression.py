@@ -4,12 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import huber
 
 from stagewise.backends.interface import Evaluate, Rows
 from stagewise.data.dataset import Dataset
 from stagewise.objectives.base import Objective
+from stagewise.objectives.baselines import own_and_least_loss
 from stagewise.objectives.metrics import (
     Metric,
+    led_by,
+    metric,
     quantile_metrics,
     regression_metrics,
     weighted_quantile,
@@ -31,8 +35,11 @@ class Regression(Objective):
     task = "regression"
     takes_trend = True
 
-    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
-        return regression_metrics(y, self.predict(scores), weights)
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        known = 0.0 if offset is None else offset[:, 0]
+        return regression_metrics(y, self.predict(scores), weights, known)
 
     def share_explained(self, y: Any, predicted: Array, weights: Any) -> float:
         """The estimator's `score`: R²."""
@@ -101,6 +108,11 @@ class AbsoluteError(_OrderStatistic):
     def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
         return LeafErrors(rows, grower).bind_quantiles(self._shares)
 
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        return led_by("mae", super().metrics(y, scores, weights, offset))
+
 
 class Huber(_OrderStatistic):
     name, parameter = "huber", "huber_delta"
@@ -117,6 +129,12 @@ class Huber(_OrderStatistic):
 
     def bind_leaf_values(self, rows: Rows, grower: Grower, l2: float) -> Step:
         return LeafErrors(rows, grower).bind_huber_centres(float(self.value))
+
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        both = own_and_least_loss(lambda f: huber(self.value, y - f[:, 0]), scores, weights, offset)
+        return [metric("huber_loss", *both), *super().metrics(y, scores, weights, offset)]
 
 
 class LogCosh(Regression):
@@ -146,6 +164,15 @@ class LogCosh(Regression):
     def automatic_settings(self, data: Dataset) -> dict[str, Any]:
         hessian = 1 / max(usual_deviation(data), 1)
         return super().automatic_settings(data) | {"l2_regularization": hessian}
+
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        def losses(f: Array) -> Array:
+            return np.logaddexp(y - f[:, 0], f[:, 0] - y) - np.log(2)
+
+        both = own_and_least_loss(losses, scores, weights, offset)
+        return [metric("log_cosh_loss", *both), *super().metrics(y, scores, weights, offset)]
 
 
 class Quantile(_OrderStatistic):
@@ -209,10 +236,14 @@ class Quantile(_OrderStatistic):
             return super().export(add, scores)
         return add("TopK", scores, [self.n_scores], n_outputs=2, largest=0)
 
-    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
-        return quantile_metrics(
-            y, self.predict(scores).reshape(scores.shape), weights, self._shares
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        predicted, known = (
+            self.predict(scores).reshape(scores.shape),
+            0.0 if offset is None else offset,
         )
+        return quantile_metrics(y, predicted, weights, self._shares, known)
 
     def share_explained(self, y: Any, predicted: Array, weights: Any) -> float:
         """For a list of quantiles, the mean share of their pinball loss."""

@@ -9,9 +9,16 @@ from scipy.special import expit, xlogy
 from stagewise.backends.interface import Evaluate, Rows
 from stagewise.data.dataset import Dataset
 from stagewise.objectives.base import Objective
+from stagewise.objectives.baselines import base_probabilities
 from stagewise.objectives.classification import LogLoss
 from stagewise.objectives.leaf_values import newton_steps
-from stagewise.objectives.metrics import Metric, metric, regression_metrics, roc_auc
+from stagewise.objectives.metrics import (
+    Metric,
+    mean_order_metrics,
+    metric,
+    order_metrics,
+    regression_metrics,
+)
 from stagewise.objectives.regression import Regression
 from stagewise.objectives.spread import mean_and_spread
 from stagewise.runtime.arrays import Array
@@ -67,12 +74,20 @@ class _Several(Objective):
         return True
 
     @staticmethod
-    def by_target(y: Array, predicted: Array, weights: Array | None) -> list[tuple[Any, ...]]:
-        """The same three for each target that any row has, in just the rows that have it."""
+    def by_target(
+        y: Array, predicted: Array, weights: Array | None, *more: Array
+    ) -> list[tuple[Any, ...]]:
+        """The same for each target that any row has, in just the rows that have it."""
+        counted = ~np.isnan(y) & (True if weights is None else weights[:, None] > 0)
         return [
-            (actual[known], own[known], None if weights is None else weights[known])
-            for actual, own, known in zip(y.T, predicted.T, ~np.isnan(y.T), strict=True)
-            if known.any()
+            (
+                y[rows, at],
+                predicted[rows, at],
+                None if weights is None else weights[rows],
+                *(np.broadcast_to(each, y.shape)[rows, at] for each in more),
+            )
+            for at, rows in enumerate(counted.T)
+            if rows.any()
         ]
 
 
@@ -108,12 +123,15 @@ class SeveralNumbers(_Several, Regression):
     def export(self, add: Any, scores: Any) -> Any:
         return scores
 
-    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
-        rmses = [regression_metrics(*each)[0] for each in self.by_target(y, scores, weights)]
-        ratios = np.array([each.model / each.baseline for each in rmses if each.baseline] or [0.0])
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        known = np.zeros(()) if offset is None else offset
+        found = [regression_metrics(*each) for each in self.by_target(y, scores, weights, known)]
+        r2 = np.array([each[1:3] for own in found for each in own if each.name == "r2"] or [(1, 0)])
         return [
-            metric("scaled_rmse", float(ratios.mean()), 1.0),
-            metric("r2", float(1 - np.square(ratios).mean()), 0.0),
+            metric("scaled_rmse", *np.sqrt(1 - r2).mean(axis=0)),
+            metric("r2", *r2.mean(axis=0)),
         ]
 
     def share_explained(self, y: Any, predicted: Array, weights: Any) -> float:
@@ -154,11 +172,15 @@ class SeveralLabels(_Several):
     def export(self, add: Any, scores: Any) -> Any:
         return add("Reciprocal", add("Exp", scores * -1.0) + 1.0)
 
-    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
-        labels = self.by_target(y, scores, weights)
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
         known = ~np.isnan(y) * (np.ones((len(y), 1)) if weights is None else weights[:, None])
-        shares = np.nansum(y * known, axis=0) / np.maximum(known.sum(axis=0), 1e-300)
-        both = (self.predict(scores), np.broadcast_to(shares, y.shape))
+        both = (self.predict(scores), np.zeros(y.shape))
+        for at in np.flatnonzero(known.any(axis=0)):
+            own = None if offset is None else np.broadcast_to(offset, y.shape)[:, at]
+            logits = None if own is None else np.c_[np.zeros(len(y)), own]
+            both[1][:, at] = base_probabilities(1 * (y[:, at] == 1), logits, known[:, at], 2)[:, 1]
         losses = [np.average(_log_losses(y, each), weights=known) for each in both]
         wrong = [(y == 0) & (each > 0.5) | (y == 1) & (each <= 0.5) for each in both]
         found = [
@@ -166,8 +188,8 @@ class SeveralLabels(_Several):
             metric("label_accuracy", *(float(np.average(~each, weights=known)) for each in wrong)),
             metric("exact_match", *(exact_match(each, weights) for each in wrong)),
         ]
-        areas = [roc_auc(own.astype(int), *rest) for own, *rest in labels if np.ptp(own)]
-        return [*found, metric("mean_roc_auc", float(np.mean(areas)), 0.5)] if areas else found
+        labels = self.by_target(y, both[0], weights, both[1])
+        return [*found, *mean_order_metrics([order_metrics(*each) for each in labels])]
 
     def hardness(self, y: Array, scores: Array) -> Array:
         return np.nansum(np.abs(y - self.predict(scores)), axis=1)

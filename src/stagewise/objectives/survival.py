@@ -48,8 +48,11 @@ class Survival(Objective):
     def curves(self, y: Array, scores: Array, weights: Array | None) -> Curves:
         """Those that fit these rows best."""
 
-    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
-        return [metric("harrell_c", concordance(y, scores[:, 0], weights), 0.5)]
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        base = 0.5 if offset is None else concordance(y, offset[:, 0], weights)
+        return [metric("harrell_c", concordance(y, scores[:, 0], weights), base)]
 
     def hardness(self, y: Array, scores: Array) -> Array:
         """The size of the martingale residual: the event, less the events expected by then."""
@@ -74,9 +77,12 @@ class Cox(Survival):
         centre = float(np.median(scores))
         return CoxCurves(centre, *efron(y, scores[:, 0] - centre, weights).thinned(_MOST_STEPS))
 
-    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
-        losses = (partial_likelihood(y, each, weights) for each in (scores[:, 0], 0 * scores[:, 0]))
-        return [*super().metrics(y, scores, weights), metric("cox_loss", *losses)]
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
+        both = (scores, 0 * scores if offset is None else offset)
+        losses = (partial_likelihood(y, each[:, 0], weights) for each in both)
+        return [*super().metrics(y, scores, weights, offset), metric("cox_loss", *losses)]
 
 
 class AcceleratedFailureTime(Survival):
@@ -119,11 +125,14 @@ class AcceleratedFailureTime(Survival):
     def curves(self, y: Array, scores: Array, weights: Array | None) -> Curves:
         return fit_log_logistic(y, scores[:, 0], weights)
 
-    def metrics(self, y: Array, scores: Array, weights: Array | None) -> list[Metric]:
+    def metrics(
+        self, y: Array, scores: Array, weights: Array | None, offset: Array | None = None
+    ) -> list[Metric]:
         y, none = with_positive_times(y), np.zeros(len(y))
         own = mean_loss(LogLogisticCurves(0.0, 1.0, self.value), y, scores[:, 0], weights)
-        constant = mean_loss(fit_log_logistic(y, none, weights), y, none, weights)
-        return [*super().metrics(y, scores, weights), metric("aft_loss", own, constant)]
+        rest = y if offset is None else np.c_[y[:, 0] * np.exp(offset[:, 0]), y[:, 1]]
+        constant = mean_loss(fit_log_logistic(rest, none, weights), rest, none, weights)
+        return [*super().metrics(y, scores, weights, offset), metric("aft_loss", own, constant)]
 
 
 def with_positive_times(lifetimes: Array, network: Network = LOCAL) -> Array:

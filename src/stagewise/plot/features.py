@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from scipy import sparse
 
 from stagewise.data.cells import Kind
@@ -63,7 +64,7 @@ def importances(model: Any, top: int = 20, *, ax: Axes | None = None) -> Axes:
     shares, names = model.feature_importances_, fitted_model(model).fitted.schema.labels
     order = np.argsort(-shares, kind="stable")[:top][::-1]
     ax = axes(ax)
-    ax.barh(range(len(order)), shares[order], tick_label=[literal(names[at]) for at in order])
+    ax.barh(range(len(order)), shares[order], tick_label=[literal(names[at], 26) for at in order])
     ax.set_xlabel("share of the gain")
     return ax
 
@@ -122,13 +123,15 @@ def effect(
     means = [_mean_prediction(model, _with_value(table, column, field, at), offset) for at in grid]
     curves, names, meaning = _curves_to_show(model, np.array(means), position)
 
-    ax, name = axes(ax), literal(schema.labels[column], 48)
+    ax, name = axes(ax), literal(schema.labels[column], 40)
     if field.kind == Kind.CATEGORY:
-        lines = ax.plot(curves, range(len(grid)), "o")
-        ax.set_yticks(
-            range(len(grid)),
-            [literal(level_in_words(field, code)) for code in grid],
+        levels = [level_in_words(field, code) for code in grid]
+        declared = {level: at for at, level in enumerate(field.order)}
+        order = np.lexsort(
+            (-curves[:, 0], np.array([declared.get(each, len(declared)) for each in levels]))
         )
+        lines = ax.plot(curves[order], range(len(grid)), "o")
+        ax.set_yticks(range(len(grid)), [literal(levels[at], 26) for at in order])
         ax.set(xlabel=meaning, title=name, ylim=(len(grid) - 0.5, -0.5))
         ax.grid(axis="y", alpha=0.3)
     else:
@@ -158,9 +161,12 @@ def _lay_out_times(ax: Axes, seconds: Array) -> Array:
 
     On a true scale it would squeeze the rest into a point, and pass the ends of Matplotlib's dates.
     """
-    ax.tick_params(axis="x", labelrotation=30)
     if not (np.abs(seconds) > _ORDINARY_SECONDS).any():
+        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         return (seconds * 1e3).astype("datetime64[ms]")
+    ax.tick_params(axis="x", labelrotation=30)
     ticks = np.unique(np.linspace(0, len(seconds) - 1, _TIME_TICKS).round().astype(int))
     ax.set_xticks(ticks, [time_in_words(each).partition("T")[0] for each in seconds[ticks]])
     return np.arange(len(seconds))

@@ -53,7 +53,7 @@ def survival_curves(
     require_task(model, "survival")
     if not isinstance(n_groups, Integral) or n_groups < 1:
         raise ValueError(f"n_groups must be a whole number of at least 1; got {n_groups!r}.")
-    lifetimes, scores, _ = scored(model, X, y, offset=offset)
+    lifetimes, scores, *_ = scored(model, X, y, offset=offset)
     groups, curves = risk_groups(scores[:, 0], n_groups), fitted_model(model).fitted.result.curves
     colours = colormaps["plasma"](np.linspace(0.05, 0.75, len(groups)))
 

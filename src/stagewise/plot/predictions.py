@@ -6,10 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
-from stagewise.diagnostics.metrics import scored
+from stagewise.diagnostics.deciles import equal_groups
+from stagewise.diagnostics.metrics import class_position, scored
 from stagewise.diagnostics.targets import known_values, target_position
+from stagewise.diagnostics.wording import figure
 from stagewise.estimators.internal import fitted_model
-from stagewise.plot.canvas import axes, literal, require_task, title_of_target
+from stagewise.plot.canvas import CHANCE, axes, in_percent, literal, require_task, title_of_target
 from stagewise.runtime.arrays import Array
 
 _MOST_CLASSES, _MOST_ANNOTATED, _MOST_POINTS = 40, 12, 3000
@@ -20,6 +22,7 @@ class _Decisions(NamedTuple):
 
     probabilities: Array  # (decisions, classes)
     labels: Array  # (decisions): the position of the true class
+    weights: Array  # (decisions)
     classes: Array
     title: str
 
@@ -30,13 +33,13 @@ def calibration(
     y: Any,
     n_bins: int = 10,
     *,
+    positive: Any = None,
     target: Any = None,
+    sample_weight: Any = None,
     offset: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """How often predictions come true, against their probability, in bins of equal size.
-
-    With two classes the prediction is the second class; with more, the likeliest one.
+    """How often predictions come true, against their probability, in bins of equal weight.
 
     Parameters
     ----------
@@ -47,8 +50,12 @@ def calibration(
         The true labels.
     n_bins : int, default=10
         The most points on the curve.
+    positive : label, optional
+        The class that is predicted. By default the second of two, or the likeliest of more.
     target : str or int, optional
         The name or position of one of several. By default, all of them together.
+    sample_weight : array-like of shape (rows,), optional
+        Each row's weight.
     offset : float or array-like, optional
         As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
     ax : matplotlib.axes.Axes, optional
@@ -66,25 +73,36 @@ def calibration(
     >>> plot.calibration(model, X, y).get_xlabel()
     'predicted probability of yes'
     """
-    probabilities, labels, classes, title = _decisions(model, X, y, target, offset)
-    binary = probabilities.shape[1] == 2
-    claimed = np.ones(len(labels), int) if binary else probabilities.argmax(axis=1)
-    stated = probabilities[np.arange(len(labels)), claimed]
-    bins = np.array_split(np.argsort(stated, kind="stable"), min(n_bins, len(labels)))
-    ax = axes(ax)
-    ax.plot(
-        [stated[rows].mean() for rows in bins],
-        [(claimed == labels)[rows].mean() for rows in bins],
-        "o-",
+    probabilities, labels, weights, classes, title = _decisions(
+        model, X, y, target, sample_weight, offset
     )
-    ax.plot([0, 1], [0, 1], color="gray", linestyle=":")
-    subject = literal(classes[1]) if binary else "the likeliest class"
+    one = class_position(model, positive)
+    one = 1 if one is None and len(classes) == 2 else one
+    claimed = probabilities.argmax(axis=1) if one is None else np.full(len(labels), one)
+    stated = probabilities[np.arange(len(labels)), claimed]
+    bins = equal_groups(stated, weights, n_bins)
+    sizes, *sums = (np.bincount(bins, weights * each) for each in (1, stated, claimed == labels))
+    x, came_true = (each[sizes > 0] / sizes[sizes > 0] for each in sums)
+    ax = axes(ax)
+    ax.plot(x, came_true, "o-")
+    ax.plot([0, 1], [0, 1], **CHANCE)
+    if 0 < (highest := max(x.max(), came_true.max())) < 0.5:  # of a rare class
+        ax.set(xlim=(-0.05 * highest, 1.1 * highest), ylim=(-0.05 * highest, 1.1 * highest))
+    subject = "the likeliest class" if one is None else literal(classes[one], 24)
     ax.set(xlabel=f"predicted probability of {subject}", ylabel="share that came true", title=title)
+    in_percent(ax.xaxis, ax.yaxis)
     return ax
 
 
 def confusion(
-    model: Any, X: Any, y: Any, *, target: Any = None, offset: Any = None, ax: Axes | None = None
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    target: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Rows by actual and predicted class, for at most the 40 commonest classes.
 
@@ -97,6 +115,8 @@ def confusion(
         The true labels.
     target : str or int, optional
         The name or position of one of several. By default, all of them together.
+    sample_weight : array-like of shape (rows,), optional
+        Each row's weight.
     offset : float or array-like, optional
         As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
     ax : matplotlib.axes.Axes, optional
@@ -114,18 +134,22 @@ def confusion(
     >>> plot.confusion(model, X, y).get_ylabel()
     'actual'
     """
-    probabilities, labels, classes, title = _decisions(model, X, y, target, offset)
-    sizes = np.bincount(labels, minlength=len(classes))
+    probabilities, labels, weights, classes, title = _decisions(
+        model, X, y, target, sample_weight, offset
+    )
+    sizes = np.bincount(labels, weights, len(classes))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
     predicted = probabilities.argmax(axis=1)
     counts = np.array(
-        [np.bincount(predicted[labels == at], minlength=len(sizes))[shown] for at in shown]
+        [np.bincount(predicted, weights * (labels == at), len(sizes))[shown] for at in shown]
     )
-    shares = counts / np.maximum(sizes[shown, None], 1)
+    shares = counts / np.where(sizes > 0, sizes, 1)[shown, None]
 
     ax, names = axes(ax, (6.4, 5.6)), [literal(each, 20) for each in classes[shown]]
     image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.4, 0, 1))
-    ax.figure.colorbar(image, ax=ax, label="share of the actual class", shrink=0.8)
+    ax.figure.colorbar(
+        image, ax=ax, label="share of the actual class", shrink=0.8, ticks=[0, 0.1, 0.5, 1]
+    )
     size = "medium" if len(shown) <= _MOST_ANNOTATED else "x-small"
     slanted: dict[str, Any] = (
         {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
@@ -142,7 +166,7 @@ def confusion(
         ax.text(
             column,
             row,
-            f"{counts[row, column]:,}",
+            figure(counts[row, column]),
             ha="center",
             va="center",
             color=colour,
@@ -184,7 +208,7 @@ def predicted_against_actual(
     """
     require_task(model, "regression")
     trained, position = fitted_model(model), target_position(model, target)
-    actual, scores, _ = scored(model, X, y, offset=offset)
+    actual, scores, *_ = scored(model, X, y, offset=offset)
     predicted, unit, title = trained.objective.predict(scores), "", title_of_target(model, position)
     if trained.settings.target_names:
         known = known_values(model, actual, position)
@@ -203,14 +227,17 @@ def predicted_against_actual(
     return ax
 
 
-def _decisions(model: Any, X: Any, y: Any, target: Any, offset: Any) -> _Decisions:
+def _decisions(
+    model: Any, X: Any, y: Any, target: Any, sample_weight: Any, offset: Any
+) -> _Decisions:
     require_task(model, "classification")
     trained, position = fitted_model(model), target_position(model, target)
-    labels, scores, _ = scored(model, X, y, offset=offset)
-    probabilities = trained.objective.predict(scores)
+    rows = scored(model, X, y, sample_weight, offset)
+    labels, probabilities = rows.y, trained.objective.predict(rows.scores)
     if not trained.settings.target_names:
-        return _Decisions(probabilities, labels, model.classes_, "")
+        return _Decisions(probabilities, labels, rows.counts, model.classes_, "")
     known = known_values(model, labels, position)
     title = title_of_target(model, position) or f"all {labels.shape[1]:,} labels"
     both = np.c_[1 - probabilities[known], probabilities[known]]
-    return _Decisions(both, labels[known].astype(int), np.arange(2), title)
+    weights = rows.counts[np.nonzero(known)[0]]
+    return _Decisions(both, labels[known].astype(int), weights, np.arange(2), title)

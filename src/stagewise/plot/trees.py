@@ -1,19 +1,26 @@
 """One tree, drawn from left to right."""
 
-import textwrap
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from stagewise.data.fields import level_in_words
+from stagewise.data.schema import Schema
+from stagewise.diagnostics.wording import figure
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.internal import fitted_model
+from stagewise.explain.conditions import among
 from stagewise.explain.dump import Node, tree_nodes
-from stagewise.plot.canvas import axes, literal, score_labels
+from stagewise.plot.canvas import axes, literal, score_labels, wrapped
+
+_LINE_WIDTH, _MOST_LINES = 34, 3
+_VALUES_AT, _VALUES_WIDTH = 0.52, 0.55  # from the middle of a box, in levels
+_BOX = {"boxstyle": "round", "facecolor": "#e8f0f8", "edgecolor": "silver"}
 
 
 def tree(model: Any, index: int = 0, max_depth: int = 3, *, ax: Axes | None = None) -> Axes:
-    """The top levels of a tree. Rows that meet a condition take the upper branch.
+    """The top levels of a tree. Each box says what holds for the rows that reach it.
 
     Parameters
     ----------
@@ -34,69 +41,78 @@ def tree(model: Any, index: int = 0, max_depth: int = 3, *, ax: Axes | None = No
     >>> from stagewise import GradientBoostingRegressor, plot
     >>> X, y = [[0], [1], [2], [3]], [1, 1, 5, 5]
     >>> model = GradientBoostingRegressor(n_estimators=100).fit(X, y)
-    >>> plot.tree(model).texts[-1].get_text()
-    'x0 ≤ 1.5'
+    >>> "x0 > 1.5" in [each.get_text() for each in plot.tree(model).texts]
+    True
     """
     trained = fitted_model(model)
     forest = trained.forest("plot.tree")
     if not 0 <= index < forest.n_trees:
         raise ValueError(f"index must be below the model's {forest.n_trees} tree(s); got {index}.")
+    if max_depth < 1:
+        raise ValueError(f"max_depth must be at least 1; got {max_depth}.")
     nodes = tree_nodes(trained.fitted, forest, index)
-    tips = [
-        node
-        for node in nodes
-        if node.depth == max_depth or (node.depth < max_depth and node.left is None)
-    ]
+    shown = [node for node in nodes if node.depth <= max_depth]
+    tips = [node for node in shown if node.depth == max_depth or node.left is None]
     heights = {node.node: -float(place) for place, node in enumerate(tips)}
-    depth = max(node.depth for node in tips)
+    depth, boxes = max(node.depth for node in tips), _boxes(shown, trained.fitted.schema)
     ax = axes(ax, (2.6 * (depth + 1), max(0.6 * len(tips), 2)))
-    for node in reversed([node for node in nodes if node.depth <= max_depth]):
-        inner = node.left is not None and node.right is not None and node.depth < max_depth
-        if node.left is not None and node.right is not None and inner:
-            heights[node.node] = (heights[node.left] + heights[node.right]) / 2
-            for child, answer, missing in (
-                (node.left, "yes", node.missing_left),
-                (node.right, "no", not node.missing_left),
-            ):
-                ax.plot(
-                    [node.depth, node.depth, node.depth + 1],
-                    [heights[node.node], heights[child], heights[child]],
-                    color="gray",
-                    linewidth=0.8,
-                )
-                ax.text(
-                    node.depth + 0.03,
-                    heights[child],
-                    f"{answer}, missing" if missing else answer,
-                    fontsize=7,
-                    va="bottom" if answer == "yes" else "top",
-                    color="dimgray",
-                )
-        box = {
-            "boxstyle": "round",
-            "facecolor": "#e8f0f8" if node.condition else "#f3f3ee",
-            "edgecolor": "silver",
-        }
-        ax.text(
-            node.depth,
-            heights[node.node],
-            _caption(node, trained, inner),
-            ha="center",
-            va="center",
-            fontsize=8,
-            bbox=box,
-        )
-    ax.set(xlim=(-0.5, depth + 0.5), ylim=(0.4 - len(tips), 0.6))
+    for node in reversed(shown):  # so that children come before their parent
+        if node.left is None or node.right is None or node.depth == max_depth:
+            x, y = node.depth + _VALUES_AT, heights[node.node]
+            ax.plot([node.depth, x - 0.02], [y, y], color="gray", linewidth=0.8)
+            ax.text(x, y, _outcome(node, trained), va="center", fontsize=8)
+            continue
+        heights[node.node] = (heights[node.left] + heights[node.right]) / 2
+        for child in (node.left, node.right):
+            fork, y = node.depth + 0.5, heights[child]
+            xs = [node.depth or fork - 0.1, fork, fork, node.depth + 1]
+            ax.plot(xs, [heights[node.node]] * 2 + [y] * 2, color="gray", linewidth=0.8)
+            ax.text(
+                node.depth + 1, y, boxes[child], ha="center", va="center", fontsize=8, bbox=_BOX
+            )
+    ax.text(
+        0.4 if depth else 0, heights[0], "all rows", ha="right", va="center", fontsize=8, bbox=_BOX
+    )
+    ax.set(
+        xlim=(0.15 if depth else -0.3, depth + _VALUES_AT + _VALUES_WIDTH),
+        ylim=(0.4 - len(tips), 0.6),
+    )
     ax.set_axis_off()
     return ax
 
 
-def _caption(node: Node, trained: FittedModel, inner: bool) -> str:
+def _boxes(nodes: list[Node], schema: Schema) -> dict[int, str]:
+    """By node: what holds for its rows. Levels and gaps that cannot reach it go unmentioned."""
+    boxes: dict[int, str] = {}
+    reach: dict[int, dict[str, list[str | None]]] = {0: {}}  # by node and feature. None is a gap
+    for node in nodes:
+        if node.left is None or node.right is None:
+            continue
+        name, gaps = str(node.feature), "missing"
+        levels: tuple[str, ...] = ()
+        if node.categories is not None:
+            field = schema.fields[list(schema.labels).index(name)]
+            levels, gaps = field.levels, level_in_words(field, np.nan)
+        here = reach[node.node].get(name, [*levels, None])
+        go_left = {*(node.categories or ()), *[None] * bool(node.missing_left)}
+        sides = [[each for each in here if (each in go_left) == left] for left in (True, False)]
+        left, right = ([each for each in side if each is not None] for side in sides)
+        texts = [str(node.condition), str(node.right_condition)]
+        if left and right and not texts[0].startswith(f"{name} ≤"):
+            texts = [among(name, left, right), among(name, right, left)]
+        for child, side, text in zip((node.left, node.right), sides, texts, strict=True):
+            reach[child] = reach[node.node] | {name: side}
+            boxes[child] = wrapped(text, _LINE_WIDTH, _MOST_LINES)
+            if None in side and not text.endswith(f" is {gaps}"):
+                boxes[child] += f"\n(also if {gaps})"
+    return boxes
+
+
+def _outcome(node: Node, trained: FittedModel) -> str:
+    weight = f"weight {figure(node.cover)}"
     if node.value is None:
-        condition = textwrap.fill(literal(node.condition, 78), 26)
-        return condition if inner else f"{condition} …"
-    values = np.atleast_1d(node.value).tolist()
-    return f"{_leaf_in_words(values, node.tree, trained)}\nweight {node.cover:,.0f}"
+        return f"more splits …\n{weight}"
+    return f"{_leaf_in_words(np.atleast_1d(node.value).tolist(), node.tree, trained)}\n{weight}"
 
 
 def _leaf_in_words(values: list[float], tree: int, trained: FittedModel) -> str:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from stagewise.diagnostics.intervals import (
     attainable,
@@ -17,7 +16,7 @@ from stagewise.diagnostics.targets import known_values, target_position
 from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.parameters.domains import PROPER_SHARE, check_values
 from stagewise.objectives.regression import Regression
-from stagewise.plot.canvas import axes, evenly, require_task, title_of_target
+from stagewise.plot.canvas import CHANCE, axes, evenly, in_percent, require_task, title_of_target
 
 _COVERAGES = (0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 _MOST_INTERVALS = 150
@@ -70,9 +69,8 @@ def coverage(
         if shown.sum() > 1:
             least, most = inside.min(axis=1), inside.max(axis=1)
             ax.fill_between(nominal, least, most, alpha=0.2, label="their range")
-    ax.plot([0, 1], [0, 1], color="gray", linestyle=":")
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+    ax.plot([0, 1], [0, 1], **CHANCE)
+    in_percent(ax.xaxis, ax.yaxis)
     ax.set(xlabel="nominal coverage", ylabel="actual coverage")
     ax.set_title(title_of_target(model, position))
     ax.legend(frameon=False, loc="upper left")
@@ -125,7 +123,7 @@ def intervals(
     assert isinstance(objective, Regression)
     check_values({"coverage": coverage}, {"coverage": (PROPER_SHARE,)})
     position = target_position(model, target) or 0
-    values, scores, _ = scored(model, X, y, offset=offset)
+    values, scores, *_ = scored(model, X, y, offset=offset)
     values, centres = values.reshape(len(values), -1), objective.centres(scores)[:, position]
     known = np.flatnonzero(known_values(model, values, position)[:, position])
     rows = evenly(known[np.argsort(centres[known], kind="stable")], _MOST_INTERVALS)

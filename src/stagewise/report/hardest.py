@@ -5,10 +5,12 @@ import numpy as np
 from stagewise.data.cells import as_array
 from stagewise.diagnostics import hardest_rows
 from stagewise.diagnostics.queries import ranks_in_query
+from stagewise.diagnostics.wording import figure, percentage
 from stagewise.objectives.ndcg import Queries
 from stagewise.objectives.normal import Normal
+from stagewise.report.keys import keys_of_rows
 from stagewise.report.subject import Subject
-from stagewise.report.tables import Table, cell, figure, number, percentage
+from stagewise.report.tables import Table, cell, number
 from stagewise.runtime.arrays import Array
 
 _ROWS, _QUERIES, _COLUMNS = 15, 10, 5
@@ -23,7 +25,7 @@ def hardest_tables(subject: Subject) -> list[Table]:
 
 
 def _worst_queries(subject: Subject) -> Table:
-    y, scores, weights = subject.rows
+    y, scores, weights, _ = subject.rows
     queries, cutoff = Queries(y, weights), subject.trained.objective.value
     (own,), (random,) = queries.ndcgs(scores[:, 0], [cutoff]), queries.random_ndcgs([cutoff])
     worst = np.argsort(own, kind="stable")[: min(_QUERIES, np.count_nonzero(queries.shares))]
@@ -52,19 +54,21 @@ def _worst_queries(subject: Subject) -> Table:
 
 def _hardest_rows(subject: Subject) -> Table:
     trained, columns = subject.trained, subject.strongest_columns(_COLUMNS)
+    columns = columns[subject.importances[columns] > 0] if subject.importances.any() else columns
     rows = hardest_rows(
         subject.model, subject.X, subject.y, _ROWS, groups=subject.groups, offset=subject.offset
     )
     schema, outcomes = trained.fitted.schema, _outcomes(subject, rows)
     values = trained.columns_of(subject.X).take(rows).block(columns, slice(None))
-    cells = [[f"{row + 1:,}" for row in rows], *outcomes.values()]
+    keys = keys_of_rows(subject, rows)
+    cells = [*keys.values(), *outcomes.values()]
     for column, own in zip(columns, values, strict=True):
         cells.append([cell(value, schema.fields[column]) for value in own])
     return Table(
         "The hardest rows",
         "The model disagrees most with these rows, so they are the first to check for a wrong "
-        "label. Rows count from 1.",
-        ["Row", *outcomes, *(schema.labels[at] for at in columns)],
+        f"label.{' Rows count from 1.' if 'Row' in keys else ''}",
+        [*keys, *outcomes, *(schema.labels[at] for at in columns)],
         list(map(list, zip(*cells, strict=True))),
     )
 
@@ -80,16 +84,30 @@ def _outcomes(subject: Subject, rows: Array) -> _Columns:
         return _worst_targets(subject, rows)
     actual, scores = subject.rows.y[rows], subject.rows.scores[rows]
     if objective.n_classes:
-        predicted = subject.model.predict(subject.X, offset=subject.offset)[rows]
-        labels = subject.model.classes_[actual]
-        return {"Actual": list(map(str, labels)), "Predicted": list(map(str, predicted))}
+        return _classes(subject, actual, objective.predict(scores))
     columns = {
         "Actual": list(map(number, actual)),
-        "Predicted": list(map(number, objective.predict(scores))),
+        "Predicted": [
+            ", ".join(map(figure, np.atleast_1d(own))) for own in objective.predict(scores)
+        ],
     }
+    if objective.log_link and subject.rows.offset is not None:
+        columns["Exposure"] = list(map(figure, np.exp(subject.rows.offset[rows, 0])))
     if isinstance(objective, Normal):
         columns["Standard deviation"] = list(map(figure, objective.spreads(scores)))
     return columns
+
+
+def _classes(subject: Subject, actual: Array, chances: Array) -> _Columns:
+    names = np.array(list(map(str, subject.model.classes_)), object)
+    columns = {"Actual": list(names[actual]), "Predicted": list(names[chances.argmax(axis=1)])}
+    if len(names) == 2:
+        own = chances[:, subject.positive]
+        return columns | {f"Probability of {subject.positive_label}": list(map(percentage, own))}
+    return columns | {
+        "Probability of actual": list(map(percentage, chances[np.arange(len(actual)), actual])),
+        "Of predicted": list(map(percentage, chances.max(axis=1))),
+    }
 
 
 def _ranks(subject: Subject, rows: Array) -> _Columns:
@@ -127,4 +145,4 @@ def _worst_targets(subject: Subject, rows: Array) -> _Columns:
     }
     if objective.task == "classification":
         return columns | {"Probability of 1": list(map(percentage, predicted))}
-    return columns | {"Predicted": list(map(number, predicted))}
+    return columns | {"Predicted": list(map(figure, predicted))}

@@ -5,13 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 
-from stagewise.diagnostics.metrics import scored
+from stagewise.diagnostics.metrics import metrics_of, positive_class, scored
+from stagewise.diagnostics.wording import figure
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.internal import fitted_model
 from stagewise.objectives.normal import Normal
+from stagewise.objectives.regression import Quantile
 from stagewise.report.hardest import hardest_tables
-from stagewise.report.pictures import draw_pictures
+from stagewise.report.keys import read_keys
+from stagewise.report.of_model import pictures_of_model
+from stagewise.report.of_predictions import pictures_of_predictions
 from stagewise.report.subject import Subject
 from stagewise.report.summaries import summary_tables
 from stagewise.storage.replacing import replacing
@@ -33,6 +38,8 @@ def write_report(
     sample_weight: Any = None,
     groups: Any = None,
     offset: Any = None,
+    positive: Any = None,
+    keys: Any = None,
 ) -> None:
     """Write an HTML page of metrics, plots and the hardest rows. Use rows not trained on.
 
@@ -48,11 +55,16 @@ def write_report(
     title : str, default="Model report"
         The page's heading.
     sample_weight : array-like of shape (rows,), optional
-        Each row's weight in the metrics.
+        Each row's weight in the figures, and in the pictures of classes and of rates.
     groups : array-like of shape (rows,), optional
         Each row's query, which a ranker needs.
     offset : float or array-like, optional
         As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+    positive : label, optional
+        The class to find, as in `diagnostics.threshold_table`.
+    keys : array-like of shape (rows,), frame or dict of columns, optional
+        What to name the hardest rows by. By default, a pandas frame's index, or numbers from 1. A
+        column of `X` that the model took for an identifier is shown too.
 
     Examples
     --------
@@ -66,7 +78,8 @@ def write_report(
     True
     """
     trained, rows = fitted_model(model), scored(model, X, y, sample_weight, offset, groups)
-    subject = Subject(model, X, y, groups, offset, rows)
+    chosen, keys = positive_class(model, rows, positive), read_keys(keys, len(rows.y))
+    subject = Subject(model, X, y, groups, offset, keys, rows, chosen)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("stagewise.report", "."), autoescape=True
     )
@@ -77,14 +90,26 @@ def write_report(
         purpose=_purpose(trained),
         n_rows=len(rows.y),
         is_weighted=rows.weights is not None,
-        baseline=_BASELINES.get(trained.objective.task, _BASELINE),
-        metrics=trained.objective.metrics(*rows),
+        baseline=_baseline(subject),
+        positive=subject.positive_label,
+        metrics=metrics_of(model, rows, chosen),
+        figure=figure,
         summaries=summary_tables(subject),
-        pictures=draw_pictures(subject),
+        of_predictions=pictures_of_predictions(subject),
+        of_the_model=pictures_of_model(subject),
         worst=hardest_tables(subject),
     )
     with replacing(Path(path)) as temporary:
         temporary.write_text(page, encoding="utf-8")
+
+
+def _baseline(subject: Subject) -> str:
+    objective = subject.trained.objective
+    if subject.rows.offset is None:
+        return _BASELINES.get(objective.task, _BASELINE)
+    if objective.log_link:
+        return "The baseline knows each row's exposure, and gives all rows the best single rate."
+    return "The baseline knows each row's offset and no other column, and adds the best constant."
 
 
 def _purpose(trained: FittedModel) -> str:
@@ -97,6 +122,12 @@ def _purpose(trained: FittedModel) -> str:
         return f"predicts {n_targets:,} {'numbers' if objective.task == 'regression' else 'labels'}"
     if objective.n_classes:
         return f"predicts one of {objective.n_classes} classes"
+    if isinstance(objective, Quantile):
+        shares = np.atleast_1d(objective.value)
+        noun = "quantiles" if len(shares) > 1 else "quantile"
+        return f"predicts the {noun} {', '.join(map(str, shares))} of a number"
+    if objective.log_link:
+        return f"predicts the mean of {'a count' if objective.name == 'poisson' else 'an amount'}"
     return (
         "predicts a number and its spread" if isinstance(objective, Normal) else "predicts a number"
     )

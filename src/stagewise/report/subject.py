@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from stagewise.diagnostics.intervals import attainable, interval_methods
 from stagewise.diagnostics.metrics import Scored
 from stagewise.diagnostics.targets import metrics_by_target
+from stagewise.diagnostics.thresholds import by_class
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.internal import fitted_model
 from stagewise.runtime.arrays import Array
@@ -23,11 +25,21 @@ class Subject:
     y: Any
     groups: Any
     offset: Any
+    keys: Any
     rows: Scored
+    positive: int | None  # the position of the class to find
 
     @property
     def trained(self) -> FittedModel:
         return fitted_model(self.model)
+
+    @property
+    def positive_label(self) -> Any:
+        return None if self.positive is None else self.model.classes_.tolist()[self.positive]
+
+    @cached_property
+    def by_class(self) -> pl.DataFrame:
+        return by_class(self.model, self.rows)
 
     @cached_property
     def importances(self) -> Array:
@@ -39,18 +51,20 @@ class Subject:
 
     @cached_property
     def target_metrics(self) -> list[dict[str, float]]:
-        return metrics_by_target(self.model, self.rows)
+        return metrics_by_target(self.rows)
 
     @cached_property
     def merits(self) -> Array:
         """(targets): each one's R² or ROC AUC. It is NaN for one that does not vary in the rows."""
-        return np.array([own.get("r2", own.get("roc_auc", np.nan)) for own in self.target_metrics])
+        if self.trained.objective.task == "classification":
+            return self.by_class["roc_auc"].to_numpy()
+        return np.array([own.get("r2", np.nan) for own in self.target_metrics])
 
     @cached_property
     def ranked_targets(self) -> Array:
         """Those that the rows have, from the worst predicted to the best, and then any constant."""
         order = np.argsort(self.merits, kind="stable")
-        return np.array([at for at in order if self.target_metrics[at]], int)
+        return order[(self.rows.counts @ ~np.isnan(self.rows.y))[order] > 0]
 
     @cached_property
     def usual_coverage(self) -> float | None:

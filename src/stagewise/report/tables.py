@@ -1,6 +1,8 @@
 """A table of the page, and how values are written in it."""
 
-from typing import Any, NamedTuple
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -8,7 +10,17 @@ from stagewise.data.cells import Kind
 from stagewise.data.fields import Field, level_in_words
 from stagewise.explain.conditions import time_in_words
 
-UNDEFINED = "–"
+_NUMBER = re.compile(r"-?[\d,.]+(e[-+]\d+)?%?|–|missing")
+_HEADINGS = {
+    "f1": "F1",
+    "roc_auc": "ROC AUC",
+    "best_f1": "Best F1",
+    "best_threshold": "At threshold",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "actual_over_expected": "Actual / expected",
+}
 
 
 class Table(NamedTuple):
@@ -17,20 +29,29 @@ class Table(NamedTuple):
     headings: list[str]
     rows: list[list[str]]
 
+    @classmethod
+    def of(cls, title: str, explanation: str, columns: Mapping[str, list[str]]) -> Self:
+        """From the cells under each heading."""
+        return cls(
+            title, explanation, list(columns), list(map(list, zip(*columns.values(), strict=True)))
+        )
+
+    @property
+    def holds_numbers(self) -> list[bool]:
+        """By column. Those are set flush right."""
+        return [all(map(_NUMBER.fullmatch, cells)) for cells in zip(*self.rows, strict=True)]
+
+
+def heading(name: str) -> str:
+    """Of a figure, from its name in the code."""
+    return _HEADINGS.get(name) or name.replace("_", " ").capitalize()
+
 
 def number(values: Any) -> str:
-    return ", ".join(f"{float(each):,.6g}" for each in np.atleast_1d(values))
-
-
-def figure(value: float) -> str:
-    """A measurement, to four digits or to a whole number."""
-    if np.isnan(value):
-        return UNDEFINED
-    return f"{value:,.0f}" if 1e4 <= abs(value) + 0.5 < 1e15 else f"{value:,.4g}"
-
-
-def percentage(share: float) -> str:
-    return UNDEFINED if np.isnan(share) else f"{share:.1%}"
+    return ", ".join(
+        f"{each:,.0f}" if 1e5 <= abs(each) < 1e15 else f"{each:,.6g}"
+        for each in np.atleast_1d(values).tolist()
+    )
 
 
 def cell(value: float, field: Field) -> str:
@@ -41,4 +62,8 @@ def cell(value: float, field: Field) -> str:
         return "missing"
     if field.kind == Kind.EMBEDDING:
         return f"[{number(value)}, …]"
-    return time_in_words(value) if field.kind == Kind.TIME else number(value)
+    return (
+        time_in_words(value).removesuffix("T00:00:00").replace("T", " ")
+        if field.kind == Kind.TIME
+        else number(value)
+    )

@@ -14,7 +14,11 @@ def candidate_splits(X, rows):
                     yield left
 
 
-def grow(X, score, max_depth, max_leaves=None, allowed=lambda rows: True, impure=None):
+def soft_threshold(G, l1):
+    return np.sign(G) * np.maximum(np.abs(G) - l1, 0)
+
+
+def grow(X, score, max_depth, max_leaves=None, allowed=lambda rows: True, impure=None, min_gain=0):
     """The rows of each leaf. Given `impure`, such a node splits even at zero gain."""
 
     def best_split(rows, depth):
@@ -26,7 +30,7 @@ def grow(X, score, max_depth, max_leaves=None, allowed=lambda rows: True, impure
                 gain = score(rows[left]) + score(rows[~left]) - score(rows)
                 if gain > best[0] + 1e-12:
                     best = (gain, rows[left], rows[~left])
-        return best if impure or best[0] > 1e-12 else (-np.inf, None, None)
+        return best if impure or best[0] > min_gain + 1e-12 else (-np.inf, None, None)
 
     everything = np.arange(len(X))
     leaves = [(everything, 0, best_split(everything, 0))]
@@ -84,6 +88,7 @@ def adaboost(X, y, weights, n_rounds, depth, criterion, rate=1.0, real=False):
 def gradient_boosting(
     X, y, weights, *, n_estimators, max_depth, learning_rate, criterion, l2_regularization,
     min_child_weight, min_samples_leaf, max_delta_step, max_leaf_nodes, multiclass=None,
+    l1_regularization=0.0, min_split_gain=0.0,
 ):  # fmt: skip
     """From zero scores: log loss if `multiclass` is given, and squared error if not."""
     K = y.max() + 1 if multiclass else 0
@@ -96,23 +101,25 @@ def gradient_boosting(
         hessians = weights[:, None] * (p * (1 - p) if K else np.ones_like(p))
         for scores in trees:
             r, h = residuals[:, scores], hessians[:, scores]
-            H, penalty = (
-                (h.mean(axis=1), l2_regularization) if criterion == "newton" else (weights, 0)
-            )
+            H, l1, l2 = h.mean(axis=1), l1_regularization, l2_regularization
+            if criterion != "newton":
+                H, l1, l2 = weights, 0, 0
             leaves = grow(
                 X,
-                lambda rows, r=r, H=H, penalty=penalty: (
-                    (r[rows].sum(axis=0) ** 2).sum() / (H[rows].sum() + penalty)
+                lambda rows, r=r, H=H, l1=l1, l2=l2: (
+                    (soft_threshold(r[rows].sum(axis=0), l1) ** 2).sum() / (H[rows].sum() + l2)
                 ),
                 max_depth,
                 max_leaf_nodes,
                 lambda rows, H=H: (
                     H[rows].sum() >= min_child_weight and len(weights[rows]) >= min_samples_leaf
                 ),
+                min_gain=min_split_gain,
             )
             update = np.zeros_like(r)
             for rows in leaves:
-                step = r[rows].sum(axis=0) / (h[rows].sum(axis=0) + l2_regularization)
+                step = soft_threshold(r[rows].sum(axis=0), l1_regularization)
+                step /= h[rows].sum(axis=0) + l2_regularization
                 step = np.clip(step, -(max_delta_step or np.inf), max_delta_step or np.inf)
                 update[rows] = step - step.mean() if len(step) > 1 else step
             f[:, scores] += learning_rate * update * ((K - 1) / K if K > 2 else 1)

@@ -11,7 +11,7 @@ from stagewise.backends.interface import NotFinite, Rows
 from stagewise.boosting.problem import Problem
 from stagewise.boosting.results import WIDE_UNTIL, Rounds
 from stagewise.boosting.settings import Settings
-from stagewise.objectives.leaf_values import make_monotonic, shrink
+from stagewise.objectives.leaf_values import apply_l1, make_monotonic, shrink
 from stagewise.objectives.rounding import round_to_bytes, round_to_few_bits
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.jobs import Step, in_turn
@@ -136,6 +136,8 @@ class GradientBoosting:
             objective.bind_leaf_values(rows, grower, float(settings.l2_regularization)),
             rows.team.bind(shrink, 1, tree, limit, centred, factors),
         ]
+        if settings.l1_regularization:
+            steps.insert(0, rows.team.bind(apply_l1, 1, tree, float(settings.l1_regularization)))
         if directions.any():
             steps.append(rows.team.bind(make_monotonic, 1, tree, directions))
         if settings.rounds_leaves:

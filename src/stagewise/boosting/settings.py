@@ -37,7 +37,9 @@ class Settings:
     validation_fraction: float
     init: str = "zero"
     multiclass: str = "shared"
+    l1_regularization: float = 0.0
     l2_regularization: float = 0.0
+    min_split_gain: float = 0.0
     min_child_weight: float = 0.0
     max_features_per_tree: float = 1.0  # a count or a share
     max_delta_step: float | None = None
@@ -103,7 +105,9 @@ class Settings:
             max_leaves=self.max_leaf_nodes,
             min_samples_leaf=self.min_samples_leaf,
             min_hessian=self.min_child_weight,
+            l1=self.l1_regularization if self.criterion == "newton" else 0.0,
             l2=self.l2_regularization if self.criterion == "newton" else 0.0,
+            min_gain=self.min_split_gain,
             subsample=self.subsample,
             tree_features=self.max_features_per_tree,
             max_features=self.max_features,

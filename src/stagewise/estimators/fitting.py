@@ -20,7 +20,12 @@ from stagewise.estimators.parameters.declaring import Parameter
 from stagewise.objectives import REGISTRY, objective_for
 
 _SETTINGS = {each.name for each in fields(Settings)}
-_IN_UNITS_OF_WEIGHT = ("l2_regularization", "min_child_weight")
+_IN_UNITS_OF_WEIGHT = (
+    "l1_regularization",
+    "l2_regularization",
+    "min_child_weight",
+    "min_split_gain",
+)
 _CELLS_PER_THREAD = 8000
 _LEADERS_ROWS = 64  # it has none, but searching a histogram is about as much work
 _RUNS_SIDE_BY_SIDE = 8  # in a default fit
@@ -86,6 +91,8 @@ def settings_for_loss(
     }
     ignored = of_others | objective.ignored_parameters()
     refuse_ignored(parameters, reason, **ignored)
+    if objective.leaves_ignore_gradients and parameters["criterion"] != "newton":
+        refuse_ignored(parameters, f"{reason} with this criterion", l1_regularization=(0,))
     if parameters["n_estimators"] != "auto":
         refuse_ignored(parameters, "by a plain run: set n_estimators='auto'", n_runs=("auto", 1))
     objective.check_training(data)

@@ -35,6 +35,7 @@ class Objective(ABC):
     bounded_gradient = False  # no gradient is far beyond the usual ones
     linear_tails = False  # far from the target, so a wild one adds only a constant to the loss
     exact_leaves = False  # a leaf's value is its minimiser, and not a step towards it
+    leaves_ignore_gradients = False  # they come from the rows' errors, so no penalty moves them
     reweighs = False  # it is boosted as AdaBoost does, by reweighing rows
     log_link = False  # the prediction is exp(score)
     takes_trend = False  # every score is in the target's units, so a line may be added to it

@@ -106,7 +106,9 @@ class Exponential(Classification):
             "criterion": ("newton",),
             "monotonic_cst": (None,),
             "multiclass": ("auto", "shared", "per_class" if self.n_classes == 2 else "shared"),
+            "l1_regularization": (0,),
             "l2_regularization": ("auto", 0),
+            "min_split_gain": (0,),
             "min_child_weight": ("auto", 0),
             "max_delta_step": ("auto", None),
         }

@@ -6,8 +6,17 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.elementary import scalar_log
 from stagewise.runtime.tasks import Task
 from stagewise.tree.grown import GrownTree
+from stagewise.tree.splitting import soft_threshold
 
 _LEAST_RATIO = 1e-12  # a leaf of zero counts would otherwise step to -∞
+
+
+@Task
+def apply_l1(_: int, worker: int, tree: GrownTree, l1: float) -> None:
+    """Put T(G) in place of each leaf's G, before its value is found."""
+    for leaf in range(tree.n_leaves[0]):
+        for k in range(tree.values.shape[1]):
+            tree.gradients[leaf, k] = soft_threshold(tree.gradients[leaf, k], l1)
 
 
 @Task

@@ -109,7 +109,7 @@ def _pick_digits(_: int, worker: int, search: DigitSearch, share: float, ranks: 
                 total += counts[digit]
             ranks[leaf] = max(np.int64(share * total * (1 - 1e-14)), 1)
         digit = 0
-        while counts[digit] < ranks[leaf]:
+        while counts[digit] < ranks[leaf] and digit < len(counts) - 1:  # an empty leaf gets NaN
             ranks[leaf] -= counts[digit]
             digit += 1
         search.prefixes[leaf] |= np.uint64(digit) << np.uint64(search.shift[0])

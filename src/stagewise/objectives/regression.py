@@ -88,7 +88,7 @@ class SquaredError(Regression):
 class _OrderStatistic(Regression):
     """A loss whose leaves are quantiles of their errors, or near one."""
 
-    unit_hessian = exact_leaves = linear_tails = True
+    unit_hessian = exact_leaves = leaves_ignore_gradients = linear_tails = True
     _shares: tuple[float, ...] = (0.5,)  # of the errors that lie below a leaf's values
 
     def automatic_settings(self, data: Dataset) -> dict[str, Any]:

@@ -101,15 +101,23 @@ def _add_node(tree: GrowingTree, key: int, depth: int, priority: float) -> Recor
 
 
 @helper
+def _may_hide_gain(scales: Record, best: Record, n_rows: int) -> bool:
+    """Whether rounding may be why a node gains so little, and not a penalty that dwarfs it."""
+    clear = CLEAR_GAIN * best.noise
+    return 0 <= best.score < clear and scales.min_gain < clear and scales.l1 < n_rows
+
+
+@helper
 def _adopt_split(tree: GrowingTree, index: int, best: Record, left_sums: Array) -> None:
     """Give a searched node its best candidate, if that is worth having."""
     state, rules, node = tree.state, tree.rules, tree.nodes[index]
     if node.splittable:
-        if 0 <= best.score < CLEAR_GAIN * best.noise and not node.imprecise:
+        if _may_hide_gain(tree.scales, best, node.n_rows) and not node.imprecise:
             node.imprecise = node.first_imprecise = True
             if index == 0 or not rules.max_leaves:  # otherwise it counts once it is in the tree
                 state.imprecise_rows += node.n_rows
-        node.splittable = best.gain > (-np.inf if rules.class_weights else LEAST_GAIN * best.noise)
+        least_gain = max(LEAST_GAIN * best.noise, tree.scales.min_gain)
+        node.splittable = best.gain > (-np.inf if rules.class_weights else least_gain)
     if node.splittable:
         node.gain, node.priority = best.gain, min(best.gain, node.priority)
         node.feature, node.bin, node.missing = best.feature, best.bin, best.missing

@@ -41,8 +41,10 @@ SCALES = record_type(
     leaf_gradient=np.float64,
     leaf_hessian=np.float64,
     leaf_count=np.float64,
-    min_hessian=np.float64,  # these three are the rules' and the state's, in quanta
+    min_hessian=np.float64,  # these five are the rules' and the state's, in quanta
+    l1=np.float64,  # a whole number of them, so that shrunk sums are exact too
     l2=np.float64,
+    min_gain=np.float64,
     dispersion=np.float64,
 )
 
@@ -80,7 +82,9 @@ def set_scales(largest: Array, dispersion: float, bits: int, rules: Record, scal
     scales.leaf_hessian = _scale_for(hessian, leaf_bits)
     scales.leaf_count = _scale_for(rules.largest_count, leaf_bits)
     scales.min_hessian = max(rules.min_hessian * scales.hessian, 1.0)
+    scales.l1 = np.rint(min(rules.l1 * scales.gradient, 1e100))
     scales.l2 = min(rules.l2 * scales.hessian, 1e100)
+    scales.min_gain = rules.min_gain * scales.gradient / scales.hessian * scales.gradient
     scales.dispersion = dispersion * scales.gradient / scales.hessian * scales.gradient
 
 

@@ -42,7 +42,9 @@ class TreeRules:
     max_leaves: int | None = None  # a limit makes growth best-first
     min_samples_leaf: float = 1
     min_hessian: float = 0.0
+    l1: float = 0.0  # these three are for `Criterion.SQUARES`
     l2: float = 0.0
+    min_gain: float = 0.0
     subsample: float = 1.0  # bagging: the share of the rows that choose a tree's splits
     tree_features: float = 1.0  # a count or a share, drawn anew for each tree
     max_features: float = 1.0  # the same, of those, for each node

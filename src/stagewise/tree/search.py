@@ -44,7 +44,7 @@ def begin_search(
     """Start a request's search in one panel, with no candidate."""
     request, best = requests.listed[number], requests.candidates[number, panel]
     node, totals, means = tree.nodes[request.node], tree.sums[request.node], scratch.means[worker]
-    whole, best.noise = score_node(totals, node.n_rows, tree.rules, tree.scales.l2, means)
+    whole, best.noise = score_node(totals, node.n_rows, tree.rules, tree.scales, means)
     best.gain = best.score = best.floor = best.passed_over = -np.inf
     best.peak = request.peak
     if _is_searched_again(request):

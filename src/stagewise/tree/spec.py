@@ -32,7 +32,9 @@ RULES = record_type(
     sampling_limit=np.int64,  # for `is_sampled`
     min_hessian=np.float64,
     min_count=np.float64,
+    l1=np.float64,
     l2=np.float64,
+    min_gain=np.float64,
     class_weights=np.bool_,  # the lanes are AdaBoost's, and an impure node always splits
     has_count=np.bool_,
     first_gradient=np.int64,  # its lane
@@ -99,7 +101,9 @@ class TreeSpec:
             sampling_limit=EVERY_ROW if rules.subsample == 1 else int(rules.subsample * 2.0**63),
             min_hessian=rules.min_hessian,
             min_count=rules.min_samples_leaf,
+            l1=rules.l1,
             l2=rules.l2,
+            min_gain=rules.min_gain,
             class_weights=class_weights,
             has_count=self.first_gradient == 2,
             first_gradient=self.first_gradient,

@@ -30,6 +30,7 @@ from stagewise.tree.ties import least_tied, takes_lead
 SPLITS_AT_ONCE = 8  # so a feature's sums must be followed by this many cells that can be read
 _LONG_STEP = 16  # positions that a scan skips at a time, before it goes one by one
 _RAMP = np.arange(float(SPLITS_AT_ONCE))
+_SQUARES_WITH_L1 = -1  # in place of a criterion
 
 
 class NodeSearch(NamedTuple):
@@ -39,7 +40,7 @@ class NodeSearch(NamedTuple):
     scales: Record
     node: Record
     totals: Array  # (lane): the node's sums
-    means: Array  # (lane): G / (H + 2λ)
+    means: Array  # (lane): G / (H + 2λ), with G shrunk by any L1 penalty
     whole: float  # the score of leaving the node whole
     scores: Array  # (position): room for one feature's
     best: Record  # CANDIDATE
@@ -61,21 +62,33 @@ _USUAL = _Scoring(Criterion.SQUARES.value, first_gradient=1, n_lanes=2)
 
 
 @helper
+def soft_threshold(gradient: float, l1: float) -> float:
+    """T(G): a sum of gradients, moved towards zero by the L1 penalty."""
+    return gradient - min(max(gradient, -l1), l1)
+
+
+@helper
+def _soft_thresholds(gradients: Vector, l1: float) -> Vector:
+    return gradients - where(gradients > l1, l1, where(gradients < -l1, -l1, gradients))
+
+
+@helper
 def score_node(
-    totals: Array, n_rows: int, rules: Record, l2: float, means: Array
+    totals: Array, n_rows: int, rules: Record, scales: Record, means: Array
 ) -> tuple[float, float]:
     """The score of leaving a node whole, and the gain that rounding could produce from nothing.
 
     This also fills `means`.
     """
-    hessian, first = totals[HESSIAN], rules.first_gradient
+    hessian, first, l2 = totals[HESSIAN], rules.first_gradient, scales.l2
     if rules.criterion == Criterion.EXPONENTIAL:
         return -np.sqrt((hessian - totals[first]) * (hessian + totals[first])), float(n_rows)
     heaviest, squares, both = -totals[first], 0.0, hessian + 2 * l2
     for lane in range(first, rules.n_lanes):
         heaviest = max(heaviest, totals[lane])
-        squares += totals[lane] * totals[lane]
-        means[lane] = totals[lane] / both
+        gradient = soft_threshold(totals[lane], scales.l1)
+        squares += gradient * gradient
+        means[lane] = gradient / both
     if rules.criterion == Criterion.ERROR:
         return heaviest, float(n_rows)
     noise = (n_rows * (rules.n_lanes + squares / (both * both)) + 1e-28 * squares) / both
@@ -107,6 +120,28 @@ def _squares(
         squares = squares + excess * excess
     score = squares * both / (on_left * (total - hessians + l2))
     return where(excess * how.direction < 0, -np.inf, score) if how.direction else score
+
+
+@helper
+def _squares_with_l1(
+    left: Array, at: int, start: int, how: _Scoring, totals: Array, l1: float, l2: float
+) -> Vector:
+    """`_squares` with T(G) for each G, or 0 if that is more.
+
+    The children's T(G) no longer add up to the node's, so part of the constant is left over.
+    """
+    hessians = _on_left(left, HESSIAN, at, start, how)
+    on_left, both = hessians + l2, totals[HESSIAN] + 2 * l2
+    excess = squares = left_over = splat(0.0, SPLITS_AT_ONCE)
+    for lane in range(how.first_gradient, how.n_lanes):
+        sums, whole = _on_left(left, lane, at, start, how), soft_threshold(totals[lane], l1)
+        own = _soft_thresholds(sums, l1)
+        together = own + _soft_thresholds(totals[lane] - sums, l1)
+        excess = own - together * on_left / both
+        squares = squares + excess * excess
+        left_over = left_over + (together - whole) * (together + whole)
+    score = squares * both / (on_left * (totals[HESSIAN] - hessians + l2)) + left_over / both
+    return where(excess * how.direction < 0, -np.inf, where(score < 0, 0.0, score))
 
 
 @helper
@@ -152,6 +187,8 @@ def _score_splits(
             score = _squares(left, at, start, how, totals[HESSIAN], means, l2)
         elif how.criterion == Criterion.ERROR:
             score = _correct_weight(left, at, start, how, totals)
+        elif how.criterion == _SQUARES_WITH_L1:
+            score = _squares_with_l1(left, at, start, how, totals, search.scales.l1, l2)
         else:
             weights = _on_left(left, HESSIAN, at, start, how)
             signed = _on_left(left, how.first_gradient, at, start, how)
@@ -214,6 +251,7 @@ def consider_feature(
     rules, best, improved = search.rules, search.best, False
     hessians = left[HESSIAN, start : start + len(bins)]
     any_missing, first, stop = hessians[0] > 0, 1, len(bins)
+    criterion = _SQUARES_WITH_L1 if search.scales.l1 > 0 else rules.criterion
     if rules.cuts == Cuts.RANDOM:
         first = _random_position(hessians, mix(~search.node.key, feature.index))
         stop = min(first + 1, stop)
@@ -226,7 +264,7 @@ def consider_feature(
             counts = left[COUNT, start : start + len(bins)]
             positions = _allowed_range(counts, missing_right, rules.min_count, *positions)
         how = _Scoring(
-            rules.criterion, rules.first_gradient, rules.n_lanes, feature.direction, missing_right
+            criterion, rules.first_gradient, rules.n_lanes, feature.direction, missing_right
         )
         if how == _USUAL:
             tops = _score_splits(search, left, start, positions, _USUAL)

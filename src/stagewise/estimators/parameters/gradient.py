@@ -59,6 +59,12 @@ class GradientParameters(CommonParameters):
         default="newton",
         allowed=("newton", "squared_error"),
     )
+    l1_regularization: float = parameter(
+        "`α`, by which each leaf's sum of gradients is moved towards zero. It has the units of "
+        "LightGBM's and XGBoost's `reg_alpha`.",
+        default=0.0,
+        allowed=(NON_NEGATIVE,),
+    )
     l2_regularization: float | str = parameter(
         '`λ`, added to the Hessian of each leaf. In a plain run, `"auto"` is 1; under Poisson and '
         "Tweedie loss it is the Hessian of a typical positive target, and under log-cosh that "
@@ -71,6 +77,12 @@ class GradientParameters(CommonParameters):
         "loss where some targets are wild or most are equal: then it is up to 112 rows.",
         default="auto",
         allowed=(NON_NEGATIVE, "auto"),
+    )
+    min_split_gain: float = parameter(
+        "A split must gain more than this. A gain is twice the fall in the summed loss, to second "
+        "order and before the learning rate, as in LightGBM and XGBoost.",
+        default=0.0,
+        allowed=(NON_NEGATIVE,),
     )
     max_delta_step: float | str | None = parameter(
         'The largest step in a leaf, before the learning rate. `"auto"` is 3 for classes and '

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
+import stagewise
+
 TEXTBOOK = {
     "init": "zero",
     "criterion": "squared_error",
@@ -129,3 +131,14 @@ def several(X, signal):
 def multilabel(X, signal):
     y = several(X, signal)
     return (y > y.median()).astype(float).mask(y.isna())
+
+
+def every_estimator(X, signal):
+    """A small fitted model of each class, with default fits and several targets among them."""
+    few, (grades, queries) = {"n_estimators": 5, "n_jobs": 1}, graded(signal)
+    labels = np.where(signal > 0, "yes", "no").astype(object)
+    yield stagewise.AdaBoostClassifier(**few).fit(X, labels)
+    yield stagewise.GradientBoostingClassifier(**few).fit(X, multilabel(X, signal))
+    yield stagewise.GradientBoostingRegressor(learning_rate=0.5, n_jobs=1).fit(X, signal)
+    yield stagewise.GradientBoostingRanker(**few).fit(X, grades, groups=queries)
+    yield stagewise.GradientBoostingSurvival(**few).fit(X, lifetimes(signal))

@@ -30,6 +30,7 @@ from stagewise.estimators.fitting import given_settings, useful_threads
 from stagewise.estimators.inputs import read_groups
 from stagewise.estimators.inspection import Inspectable
 from stagewise.estimators.live import LiveFit
+from stagewise.estimators.notebook import NotebookDisplay
 from stagewise.estimators.offsets import find_offset_column, with_offsets
 from stagewise.estimators.parameters.declaring import allowed_values, default_values
 from stagewise.estimators.parameters.domains import check_values
@@ -43,7 +44,7 @@ from stagewise.runtime.extras import require_extra
 from stagewise.runtime.team import Team, thread_count
 
 
-class BaseBoosting(Inspectable, ABC):
+class BaseBoosting(NotebookDisplay, Inspectable, ABC):
     _holds_out_for_metrics = False
 
     def fit(

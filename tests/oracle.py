@@ -51,7 +51,8 @@ CRITERIA = {
 }
 
 
-def adaboost(X, y, weights, n_rounds, depth, criterion, rate=1.0, real=False):
+def adaboost(X, y, weights, n_rounds, depth, criterion, rate=1.0, real=False, used=None):
+    """Also returns each round's error. A list `used` gains the weights that each round fitted."""
     K, smoothing = y.max() + 1, 0.5 / weights.sum()
     f, errors = np.zeros((len(y), K)), []
     for _ in range(n_rounds):
@@ -74,6 +75,8 @@ def adaboost(X, y, weights, n_rounds, depth, criterion, rate=1.0, real=False):
         if error == 0 or error >= 1 - 1 / K - 1e-12:
             break
         errors.append(error)
+        if used is not None:
+            used.append(w)
         if real:
             for rows in leaves:
                 logs = np.log(by_class(rows) + smoothing)

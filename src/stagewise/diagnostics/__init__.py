@@ -10,6 +10,7 @@ from stagewise.diagnostics.rows import (
     margins,
 )
 from stagewise.diagnostics.thresholds import class_table, threshold_table
+from stagewise.diagnostics.weights import row_weights
 
 __all__ = [
     "ErrorBounds",
@@ -22,5 +23,6 @@ __all__ = [
     "margin_distribution",
     "margins",
     "rounds_needed",
+    "row_weights",
     "threshold_table",
 ]

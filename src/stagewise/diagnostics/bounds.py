@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from stagewise.boosting.results import ADABOOST_RECORDS
+from stagewise.boosting.results import ADABOOST_RECORDS, Result
 from stagewise.estimators.base import BaseBoosting
 from stagewise.estimators.internal import fitted_model
 from stagewise.runtime.arrays import Array
+
+_ROUNDING = 1e-12  # a bound this close to 1 is 1
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class ErrorBounds:
         exp(-2ν Σ γ²), at the learning rate ν.
     min_edge_bound : ndarray of shape (rounds,) or None
         exp(-2ν M min γ²), after M rounds.
+    vacuous : ndarray of bool, of shape (rounds,)
+        Whether the bounds say nothing: the least of them is above 1, or none holds.
 
     Examples
     --------
@@ -52,6 +56,7 @@ class ErrorBounds:
     product_bound: Array | None
     exponential_bound: Array | None
     min_edge_bound: Array | None
+    vacuous: Array
 
 
 def error_bounds(model: Any) -> ErrorBounds:
@@ -78,14 +83,7 @@ def error_bounds(model: Any) -> ErrorBounds:
     >>> bounds.training_error.round(2), bounds.product_bound.round(2)
     (array([0.2, 0.2, 0. ]), array([0.8 , 0.69, 0.52]))
     """
-    check_is_fitted(model)
-    result = fitted_model(model).fitted.result if isinstance(model, BaseBoosting) else None
-    if result is None or not result.settings.objective.reweighs:
-        raise ValueError(
-            "error_bounds needs Stagewise's AdaBoostClassifier, or loss='exponential'."
-        )
-    if result.model.n_rounds and "error" not in result.records:
-        raise ValueError("error_bounds needs a single run: give n_estimators a number.")
+    result = reweighing_run(model, "error_bounds")
     records = {name: result.records.get(name, np.empty(0)).copy() for name in ADABOOST_RECORDS}
     errors, alphas, rates = records["error"], records["alpha"], records["rate"]
     n_classes, discrete = result.settings.n_classes, result.settings.algorithm == "discrete"
@@ -101,9 +99,28 @@ def error_bounds(model: Any) -> ErrorBounds:
     if n_classes == 2 and discrete and (rates <= 1).all():
         exponential = np.exp(-2 * np.cumsum(rates * edges**2))
         min_edge = np.exp(-2 * np.cumsum(rates) * np.minimum.accumulate(edges**2))
+    vacuous = np.ones(len(errors), bool) if product is None else product > 1 + _ROUNDING
     return ErrorBounds(
-        records["training_error"], errors, edges, normalizers, product, exponential, min_edge
+        records["training_error"],
+        errors,
+        edges,
+        normalizers,
+        product,
+        exponential,
+        min_edge,
+        vacuous,
     )
+
+
+def reweighing_run(model: Any, purpose: str) -> Result:
+    """The result of a model that was fitted by reweighing its rows, in one run."""
+    check_is_fitted(model)
+    result = fitted_model(model).fitted.result if isinstance(model, BaseBoosting) else None
+    if result is None or not result.settings.objective.reweighs:
+        raise ValueError(f"{purpose} needs Stagewise's AdaBoostClassifier, or loss='exponential'.")
+    if result.model.n_rounds and "error" not in result.records:
+        raise ValueError(f"{purpose} needs a single run: give n_estimators a number.")
+    return result
 
 
 def rounds_needed(n_samples: int, edge: float, learning_rate: float = 1.0) -> int:

@@ -131,7 +131,7 @@ class Exponential(Classification):
     def first_guess(self, data: Dataset) -> Array:
         if data.offset is None:
             return self.prior(data, data.weights)
-        logs = self._log_losses(data.target.values, data.offset)  # what is left to fit
+        logs = self.log_losses(data.target.values, data.offset)  # what is left to fit
         weights = array_exp(logs - data.network.allreduce_max(logs.max(initial=-np.inf)))
         return self.prior(data, weights if data.weights is None else weights * data.weights)
 
@@ -146,8 +146,9 @@ class Exponential(Classification):
 
     def hardness(self, y: Array, scores: Array) -> Array:
         """The root of the weight, so that no single round's heaviest row decides the order."""
-        return np.sqrt(softmax(self._log_losses(y, scores)))
+        return np.sqrt(softmax(self.log_losses(y, scores)))
 
-    def _log_losses(self, y: Array, scores: Array) -> Array:
+    def log_losses(self, y: Array, scores: Array) -> Array:
+        """The logarithm of each row's loss."""
         by_class = np.c_[-scores, scores] if self.n_classes == 2 else scores
         return -by_class[np.arange(len(y)), y] / (self.n_classes - 1)

@@ -7,6 +7,7 @@ require_extra("plot", "matplotlib")
 from stagewise.plot.contributions import shap_summary  # noqa: E402
 from stagewise.plot.features import effect, importances  # noqa: E402
 from stagewise.plot.lifetimes import survival_curves  # noqa: E402
+from stagewise.plot.plane import decision_regions, round_by_round  # noqa: E402
 from stagewise.plot.predictions import calibration, confusion, predicted_against_actual  # noqa: E402
 from stagewise.plot.queries import ndcg_by_cutoff, ndcg_by_query  # noqa: E402
 from stagewise.plot.rates import actual_against_expected, lorenz_curve  # noqa: E402
@@ -20,6 +21,7 @@ __all__ = [
     "calibration",
     "confusion",
     "coverage",
+    "decision_regions",
     "effect",
     "error_bounds",
     "importances",
@@ -33,6 +35,7 @@ __all__ = [
     "precision_recall_curve",
     "predicted_against_actual",
     "roc_curve",
+    "round_by_round",
     "shap_summary",
     "survival_curves",
     "tree",

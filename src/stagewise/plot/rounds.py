@@ -5,11 +5,24 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from stagewise import diagnostics
-from stagewise.boosting.settings import Settings
-from stagewise.estimators.internal import fitted_model
+from stagewise.estimators.curve_svg import loss_in_words
+from stagewise.estimators.inputs import read_weights
+from stagewise.estimators.internal import fitted_model, known_target
 from stagewise.plot.canvas import axes
+from stagewise.runtime.arrays import Array
+
+_FEW_ROUNDS = 20  # each of which gets a mark
+_ROOM_ABOVE_ONE, _OFF_THE_CHART = 1.25, 1e6
+_STYLES: dict[str, dict[str, Any]] = {
+    "training error": {"color": "C0", "zorder": 3},
+    "test error": {"color": "C1", "zorder": 3},
+    "product bound": {"color": "#8fcf8f", "linewidth": 3.5},  # the next often lies on it
+    "exponential bound": {"color": "0.15", "linestyle": "--", "linewidth": 1.0},
+    "least-edge bound": {"color": "0.45", "linestyle": ":"},
+}
 
 
 def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -39,18 +52,36 @@ def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
     if not np.isnan(history["validation_loss"]).all():
         ax.plot(history["round"], history["validation_loss"], label="validation")
         ax.axvline(model.n_estimators_, color="gray", linestyle=":", label="round kept")
-    ax.set(xlabel="round", ylabel=_loss_in_words(settings))
+    ax.set(xlabel="round", ylabel=loss_in_words(settings))
     ax.legend(frameon=False)
     return ax
 
 
-def error_bounds(model: Any, *, ax: Axes | None = None) -> Axes:
-    """AdaBoost's training error under each bound that holds.
+def error_bounds(
+    model: Any,
+    X_test: Any = None,
+    y_test: Any = None,
+    *,
+    sample_weight: Any = None,
+    offset: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """AdaBoost's training error under each bound that holds, and the test error beside them.
+
+    The plot says where a bound is above 1, or that none holds. No bound covers the test error.
 
     Parameters
     ----------
     model : fitted classifier
         As for `diagnostics.error_bounds`.
+    X_test : table of shape (rows, columns), optional
+        Rows whose error is drawn too.
+    y_test : array-like of shape (rows,), optional
+        Their labels.
+    sample_weight : array-like of shape (rows,), optional
+        Their weights.
+    offset : float or array-like, optional
+        Their offsets, as in `fit`.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on new axes.
 
@@ -63,22 +94,34 @@ def error_bounds(model: Any, *, ax: Axes | None = None) -> Axes:
     >>> from stagewise import AdaBoostClassifier, plot
     >>> X, y = [[0], [1], [2], [3], [4]], [0, 0, 1, 1, 0]
     >>> model = AdaBoostClassifier(n_estimators=3).fit(X, y)
-    >>> plot.error_bounds(model).get_xlabel()
-    'round'
+    >>> [line.get_label() for line in plot.error_bounds(model, [[1], [3]], [0, 1]).lines[:3]]
+    ['training error', 'test error', 'product bound']
     """
     bounds = diagnostics.error_bounds(model)
-    ax = axes(ax)
     curves = {
         "training error": bounds.training_error,
+        "test error": _test_errors(model, X_test, y_test, sample_weight, offset),
         "product bound": bounds.product_bound,
         "exponential bound": bounds.exponential_bound,
         "least-edge bound": bounds.min_edge_bound,
     }
+    ax, rounds = axes(ax), np.arange(1, len(bounds.errors) + 1)
+    marker = "o" if len(rounds) <= _FEW_ROUNDS else ""
     for label, values in curves.items():
         if values is not None:
-            ax.plot(np.arange(1, len(values) + 1), np.minimum(values, 1), label=label)
-    ax.set(xlabel="round", ylabel="share of the training weight", ylim=(0, 1.02))
-    ax.legend(frameon=False)
+            shown = np.minimum(values, _OFF_THE_CHART)
+            ax.plot(rounds, shown, marker=marker, label=label, **_STYLES[label])
+    ax.set(xlabel="round", ylabel="error", ylim=(0, 1.02))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    if bounds.product_bound is None:
+        ax.set_title("No bound holds for SAMME.R", loc="left", fontsize="medium")
+    elif bounds.vacuous.any():
+        ax.axhspan(1, _ROOM_ABOVE_ONE, color="0.92", linewidth=0, zorder=0)
+        ax.set(ylim=(0, _ROOM_ABOVE_ONE), yticks=np.linspace(0, 1, 6))
+        ax.set_title(_above_one(bounds.product_bound, bounds.vacuous), loc="left", size="medium")
+    ax.legend(
+        frameon=False, ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.14), columnspacing=1
+    )
     return ax
 
 
@@ -129,7 +172,27 @@ def margins(
     return ax
 
 
-def _loss_in_words(settings: Settings) -> str:
-    if settings.objective.task == "ranking":
-        return f"1 − NDCG@{settings.ndcg_at}"
-    return "loss, summed over the targets" if settings.target_names else "loss"
+def _test_errors(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Array | None:
+    if all(each is None for each in (X, y, sample_weight, offset)):
+        return None
+    if X is None or y is None:
+        raise ValueError("The test error needs both X_test and y_test.")
+    errors, labels = [], None
+    for predicted in model.staged_predict(X, offset=offset):
+        if labels is None:
+            labels = model.classes_[known_target(model, y, None, len(predicted))]
+            sample_weight = read_weights(sample_weight, len(predicted))
+        errors.append(np.average(predicted != labels, weights=sample_weight))
+    return np.array(errors)
+
+
+def _above_one(bound: Array, vacuous: Array) -> str:
+    rounds = np.flatnonzero(vacuous) + 1
+    if len(rounds) == 1:
+        when = f"in round {rounds[0]:,}"
+    elif rounds[-1] - rounds[0] < len(rounds):
+        when = f"in rounds {rounds[0]:,} to {rounds[-1]:,}"
+    else:
+        when = f"in {len(rounds):,} of {len(bound):,} rounds"
+    peak = f"reaches {bound.max():.3g}" if np.isfinite(bound.max()) else "overflows"
+    return f"The bound is above 1 {when},\nso it says nothing there. It {peak}."

@@ -4,7 +4,9 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import measure
@@ -140,6 +142,44 @@ def shap(_):
         )
 
 
+def interactions(_):
+    """Each library explains its own trees, so their splits are counted. Times are on one thread."""
+    import xgboost
+
+    for n_columns, n_rows, shape in (
+        (8, 1000, peers.Shape(2, 20, depth=3)),
+        (28, 1000, peers.Shape(2, 20, depth=4)),
+        (28, 500, peers.Shape(2)),
+        (8, 200, peers.Shape(0, 30, depth=12)),
+        (28, 200, peers.Shape(0, 30, depth=12)),
+        (28, 500, peers.Shape(5, 30)),
+        (300, 200, peers.Shape(2, depth=4)),
+        (300, 200, peers.Shape(0, 30, depth=10)),
+    ):
+        table = tables.generated(10_000, n_columns, shape.n_classes)
+        ours, xgb = (
+            make(shape, n_jobs=1).fit(table.X, table.y) for make in (peers.stagewise, peers.xgboost)
+        )
+        X, booster = table.X_test[:n_rows], xgb.get_booster()
+        matrix = xgboost.DMatrix(X, nthread=1)
+        work = {
+            "stagewise": partial(ours.shap_interaction_values, X),
+            "xgboost": partial(booster.predict, matrix, pred_interactions=True),
+        }
+        splits = {
+            "stagewise": ours.importances("split").sum(),
+            "xgboost": sum(booster.get_fscore().values()),
+        }
+        work["stagewise"]()  # compiles
+        measure.report(
+            f"interactions of {n_rows:,} rows × {n_columns} columns, {shape}",
+            {
+                name: (seconds(call, 1, time.process_time), {"splits": splits[name]})
+                for name, call in work.items()
+            },
+        )
+
+
 def flipped_labels(folder):
     table, random = tables.read_numeric(folder, "pendigits"), np.random.default_rng(0)
     flipped, y = random.choice(len(table.y), len(table.y) // 20, replace=False), table.y.copy()
@@ -263,7 +303,7 @@ def main():
     warnings.simplefilter("ignore")
     options = measure.arguments(__doc__)
     need_data = (record, flipped_labels, inspection, split_by_time) if options.data else ()
-    for part in (losses, frames, shap, command_line, *need_data):
+    for part in (losses, frames, shap, interactions, command_line, *need_data):
         if re.search(options.only, part.__name__):
             part(options.data)
 

@@ -29,13 +29,13 @@ def chosen(names, pattern):
     return [name for name in names if name == "stagewise" or re.search(pattern, name)]
 
 
-def seconds(work, budget=1.0):
+def seconds(work, budget=1.0, clock=time.perf_counter):
     """The median time of as many calls as fit in the budget, and at least one."""
     times = []
     while sum(times) < budget:
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return statistics.median(times)
 
 

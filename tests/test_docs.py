@@ -26,7 +26,7 @@ def elsewhere(tmp_path, monkeypatch):
         ("quickstart", r"test error [0-3]\.\d%"),
         ("tune_with_optuna", r"[1-9]\d* trials pruned"),
         ("prediction_intervals", r"interval covers (7[89]|8[012]).*\n.*cover (7[89]|8[012])"),
-        ("shap_plots", "wrote waterfall.png"),
+        ("shap_plots", r"wrote waterfall.png(.|\n)*interaction: late payments with purpose"),
     ],
 )
 def test_examples(name, printed, capsys):

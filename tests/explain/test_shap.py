@@ -37,18 +37,23 @@ def expectation(nodes, row, known, at=0):
     return expectation(nodes, row, known, children[not left])
 
 
-def by_enumeration(model, row):
+def worths(model, row):
+    """The expected score, for each set of the row's columns that may be known."""
     trees = [tree.to_dicts() for tree in model.dump_trees().partition_by("tree")]
     subsets = [
         frozenset(each)
         for size in range(len(row) + 1)
         for each in itertools.combinations(row, size)
     ]
-    worth = {known: sum(expectation(nodes, row, known) for nodes in trees) for known in subsets}
+    return {known: sum(expectation(nodes, row, known) for nodes in trees) for known in subsets}
+
+
+def by_enumeration(model, row):
+    worth = worths(model, row)
     return [
         sum(
             (worth[known | {name}] - worth[known]) / len(row) / math.comb(len(row) - 1, len(known))
-            for known in subsets
+            for known in worth
             if name not in known
         )
         for name in row

@@ -117,6 +117,14 @@ def predict(
         float | None,
         typer.Option(help="For regression, add bounds with this coverage, such as 0.9."),
     ] = None,
+    reasons: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Add each row's N strongest columns, by SHAP value."),
+    ] = None,
+    reasons_for: Annotated[
+        str | None,
+        typer.Option(help="Only columns that push towards this class; or towards high, or low."),
+    ] = None,
     offset: KnownOffset = None,
     json: Annotated[
         bool, typer.Option("--json", help="Print JSON lines, or a summary with --output.")
@@ -124,8 +132,10 @@ def predict(
 ) -> None:
     """Score a file of any size, in its own row order."""
     from stagewise.cli import using
+    from stagewise.cli.predictions import Asked
 
-    using.predict(model, data, output, keep or [], times or [], interval, offset, reading, json)
+    asked = Asked(times or [], interval, reasons, reasons_for)
+    using.predict(model, data, output, keep or [], asked, offset, reading, json)
 
 
 @command

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from stagewise.cli.reasons import Reasons
 from stagewise.estimators.internal import fitted_model
 from stagewise.objectives.normal import Normal
 from stagewise.runtime.arrays import Array
@@ -21,14 +22,28 @@ class Columns(NamedTuple):
     compute: Callable[[Any, Array | None], Iterable[Any]]  # from X and the offset, each in turn
 
 
-def columns_for(model: Any, times: Sequence[str], coverage: float | None) -> list[Columns]:
+class Asked(NamedTuple):
+    """The options that add columns."""
+
+    times: Sequence[str] = ()
+    coverage: float | None = None
+    reasons: int | None = None
+    reasons_for: str | None = None
+
+
+def columns_for(model: Any, asked: Asked) -> list[Columns]:
     """Refuses what the model cannot give."""
     is_classifier = fitted_model(model).objective.task == "classification"
     found = [_classes(model) if is_classifier else _numbers(model)]
-    if times:
-        found.append(_survival(model, times))
-    if coverage is not None:
-        found.append(_bounds(model, coverage))
+    if asked.times:
+        found.append(_survival(model, asked.times))
+    if asked.coverage is not None:
+        found.append(_bounds(model, asked.coverage))
+    if asked.reasons:
+        reasons = Reasons(model, asked.reasons, asked.reasons_for)
+        found.append(Columns(reasons.names, reasons.compute))
+    elif asked.reasons_for is not None:
+        raise ValueError("--reasons-for needs --reasons, the number of them in each row.")
     return found
 
 

@@ -8,7 +8,7 @@ from stagewise.cli.expected import Expected
 from stagewise.cli.files.table import noted_targets
 from stagewise.cli.options import Reading
 from stagewise.cli.output import protect_inputs, write_batches
-from stagewise.cli.predictions import columns_for
+from stagewise.cli.predictions import Asked, columns_for
 from stagewise.cli.row_keys import RowKeys
 from stagewise.cli.scoring import scored_batches
 from stagewise.cli.terminal import print_json, print_table, remark
@@ -33,15 +33,14 @@ def predict(
     path: Path,
     output: Path | None,
     keep: list[str],
-    times: list[str],
-    coverage: float | None,
+    asked: Asked,
     offset: str | None,
     reading: Reading,
     as_json: bool,
 ) -> None:
     protect_inputs(output, model_path, path)
     model = load(model_path)
-    outputs, expected = columns_for(model, times, coverage), _expected(model, Named(offset=offset))
+    outputs, expected = columns_for(model, asked), _expected(model, Named(offset=offset))
     batches = scored_batches(outputs, expected, path, keep, reading)
     n_rows = write_batches(batches, output, as_json)
     if output and as_json:

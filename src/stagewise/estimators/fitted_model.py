@@ -110,7 +110,11 @@ class FittedModel:
         return self.fitted.schema.read(open_source(in_place(X, "X"), "X"), "X", self.name)
 
     def features_of(self, X: Any, n_jobs: int | None) -> Piece:
-        table, features = self.columns_of(X), self.fitted.features
+        return self.extended(self.columns_of(X), n_jobs)
+
+    def extended(self, table: Piece, n_jobs: int | None) -> Piece:
+        """A table from `columns_of`, with the derived features after its columns."""
+        features = self.fitted.features
         if not len(features.recipes):
             return table
         if table.n_rows <= FEW_ROWS and isinstance(table, DenseTable):

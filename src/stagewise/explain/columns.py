@@ -42,8 +42,8 @@ def describe_columns(fitted: Fitted) -> Any:
 def columns(fitted: Fitted) -> Iterator[Column]:
     schema, features = fitted.schema, fitted.features
     causes = dict.fromkeys(schema.constant, "constant") | dict.fromkeys(schema.empty, "empty")
-    rows = zip(schema.labels, schema.fields, _split_on(fitted).tolist(), strict=True)
-    for at, (name, field, split_on) in enumerate(rows):
+    rows = zip(schema.labels, schema.fields, used_columns(fitted).tolist(), strict=True)
+    for at, (name, field, used) in enumerate(rows):
         is_offset = at == features.offset_column
         yield Column(
             name,
@@ -54,13 +54,13 @@ def columns(fitted: Fitted) -> Iterator[Column]:
             if field.kind == Kind.CATEGORY
             else None,
             features.made_from(at),
-            split_on or is_offset,
-            "offset: added to the scores" if is_offset else _note(field, split_on, causes.get(at)),
+            used,
+            "offset: added to the scores" if is_offset else _note(field, used, causes.get(at)),
         )
 
 
-def _split_on(fitted: Fitted) -> Array:
-    """By column. An `estimator=` does not show its splits, so all that it was given counts."""
+def used_columns(fitted: Fitted) -> Array:
+    """Marks them. An `estimator=` does not show its splits, so all that it was given counts."""
     model, features = fitted.result.model, fitted.features
     used = np.zeros(features.n_columns, bool)
     chosen = model.splits["feature"] if isinstance(model, Forest) else model.columns
@@ -69,6 +69,8 @@ def _split_on(fitted: Fitted) -> Array:
     for feature in chosen[chosen >= features.n_columns].tolist():
         used[list(features.columns_of(feature))] = True
     used[list(features.trend.sources if features.trend else ())] = True
+    if features.offset_column is not None:
+        used[features.offset_column] = True
     return used
 
 

@@ -1,4 +1,4 @@
-"""The gain of the splits, by column."""
+"""The gain and the number of the splits, by column."""
 
 import numpy as np
 
@@ -9,25 +9,34 @@ from stagewise.runtime.arrays import Array
 
 
 def column_importances(fitted: Fitted) -> Array:
-    """Each column's share of all gain. A pair's is divided by the part that each has in it.
-
-    That of a combination of categories is divided equally. A trend takes the share of the
-    variance that it explains.
-    """
-    features, model = fitted.features, fitted.result.model
-    gains = model.importances(len(features.sources)).copy()
-    totals = np.zeros(features.n_columns)
-    for extractor, own in zip(features.extractors, features.extracted, strict=True):
-        own_gains = gains[features.n_columns :][own]
-        totals[list(extractor.columns)] += own_gains.sum() / len(extractor.columns)
-        own_gains[:] = 0
-    to_first = gains / 2
-    if isinstance(model, Forest):
-        for pair in measured_pairs(features, model):
-            to_first[pair.feature] = gains[pair.feature] * pair.first_part
-    amounts = np.c_[to_first, gains - to_first]
-    totals += np.bincount(features.sources.ravel(), amounts.ravel(), features.n_columns)
+    """Each column's share of all gain. A trend takes the share of the variance that it explains."""
+    features = fitted.features
+    totals = _by_column(fitted, fitted.result.model.importances(len(features.sources)))
     if trend := features.trend:
         totals *= (1 - trend.shares.sum()) / (totals.sum() or 1)
         totals[list(trend.sources)] += trend.shares
     return totals / totals.sum() if totals.any() else totals
+
+
+def split_counts(fitted: Fitted, forest: Forest) -> Array:
+    n_features = len(fitted.features.sources)
+    return _by_column(fitted, np.bincount(forest.splits["feature"], minlength=n_features))
+
+
+def _by_column(fitted: Fitted, by_feature: Array) -> Array:
+    """A pair's amount is divided by the part that each column has in it.
+
+    That of a combination of categories is divided equally.
+    """
+    features, model, amounts = fitted.features, fitted.result.model, by_feature.astype(float)
+    totals = np.zeros(features.n_columns)
+    for extractor, own in zip(features.extractors, features.extracted, strict=True):
+        own_amounts = amounts[features.n_columns :][own]
+        totals[list(extractor.columns)] += own_amounts.sum() / len(extractor.columns)
+        own_amounts[:] = 0
+    to_first = amounts / 2
+    if isinstance(model, Forest):
+        for pair in measured_pairs(features, model):
+            to_first[pair.feature] = amounts[pair.feature] * pair.first_part
+    both = np.c_[to_first, amounts - to_first]
+    return totals + np.bincount(features.sources.ravel(), both.ravel(), features.n_columns)

@@ -78,7 +78,7 @@ def _by_side(by_leaf: Array, bounds: Array) -> Array:
 
 def _reach(forest: Forest, chosen: Array, shares: Array) -> _Reach:
     """Climb from all chosen splits at once. `shares` has each one's share of weight by side."""
-    splits, parents, count = forest.splits, _parents(forest.splits), len(chosen)
+    splits, parents, count = forest.splits, parents_of(forest.splits), len(chosen)
     reach = _Reach(
         np.full(count, np.nan), np.full(count, np.inf), np.ones(count, bool), np.ones(count)
     )
@@ -96,7 +96,7 @@ def _reach(forest: Forest, chosen: Array, shares: Array) -> _Reach:
     return reach
 
 
-def _parents(splits: Array) -> Array:
+def parents_of(splits: Array) -> Array:
     """A root has -1."""
     parents, n_left = np.full(len(splits), -1), splits["middle"] - splits["first"]
     with_left = np.flatnonzero(n_left > 1)

@@ -41,24 +41,36 @@ class _Pairs(NamedTuple):
     heights: Array  # (scores + 1, slots): the main effects and then `use`, each less its mean
 
 
-class Divider:
-    def __init__(self, features: Features, forest: Forest) -> None:
-        pairs = measured_pairs(features, forest)
-        self._columns = features.paired_columns
-        self._pairs = _lay_out(pairs, features, forest) if pairs else None
+class Division(NamedTuple):
+    """How one pair is divided in each row."""
 
-    def to_first_columns(self, by_pair: Array, table: Piece, n_jobs: int | None) -> Array:
-        """Their portion of `by_pair`, which is (pairs that have splits, scores, rows)."""
-        if self._pairs is None:
-            return by_pair / 2
-        values = by_pair.copy()
+    share: Array  # (rows,): the first column's, of what is not the main effect
+    surplus: Array  # (scores, rows): what it gets of the main effect, beyond that share
+    interaction: Array  # (scores, rows): g(x, y) - g(x, ·) - g(·, y)
+
+    def to_first(self, values: Array) -> Array:
+        """The first column's portion of the pair's SHAP values, which are (scores, rows)."""
+        return self.share * values + self.surplus
+
+
+class Divider:
+    """For a model that has `measured_pairs`."""
+
+    def __init__(self, features: Features, forest: Forest) -> None:
+        self._columns, self._n_scores = features.paired_columns, len(forest.baseline)
+        self._pairs = _lay_out(measured_pairs(features, forest), features, forest)
+
+    def divide(self, table: Piece, n_jobs: int | None) -> list[Division]:
+        n_pairs = len(self._pairs.recipes)
+        by_score = (n_pairs, self._n_scores, table.n_rows)
+        found = Division(np.empty((n_pairs, table.n_rows)), np.empty(by_score), np.empty(by_score))
         with Team(min(thread_count(n_jobs), -(-table.n_rows // _ROWS_PER_THREAD))) as team:
             probes = np.empty((team.size, _PROBE_ROOM))
             scratch = (probes, np.empty(probes.shape, np.uint64))
             for start in range(0, table.n_rows, _ROWS_PER_CALL):
                 columns = table.block(self._columns, slice(start, start + _ROWS_PER_CALL))
-                team.run(_divide, len(values), self._pairs, columns, start, *scratch, values)
-        return values
+                team.run(_divide, n_pairs, self._pairs, columns, start, *scratch, found)
+        return list(map(Division, *found))
 
 
 def _lay_out(pairs: list[Pair], features: Features, forest: Forest) -> _Pairs:
@@ -95,12 +107,14 @@ def _find_slots(edges: Array, probes: Array, slots: Array) -> None:
 
 
 @helper
-def _two_players(heights: Array, slots: Array) -> tuple[float, float]:
-    lead = 0.0
+def _two_players(heights: Array, slots: Array) -> tuple[float, float, float]:
+    """The Shapley values of the two columns, and their interaction."""
+    given_x, given_y, whole = 0.0, 0.0, heights[slots[_N_PROBES - 1]]
     for at in range(N_QUANTILES):
-        lead += heights[slots[at]] - heights[slots[N_QUANTILES + at]]
-    whole = heights[slots[_N_PROBES - 1]]
-    return (whole + lead / N_QUANTILES) / 2, (whole - lead / N_QUANTILES) / 2
+        given_x += heights[slots[at]]
+        given_y += heights[slots[N_QUANTILES + at]]
+    lead = (given_x - given_y) / N_QUANTILES
+    return (whole + lead) / 2, (whole - lead) / 2, whole - (given_x + given_y) / N_QUANTILES
 
 
 @Task
@@ -112,11 +126,11 @@ def _divide(
     start: int,
     all_probes: Array,
     all_slots: Array,
-    values: Array,
+    found: Division,
 ) -> None:
-    """Replace the pair's values, in the rows from `start`, with its first column's portion."""
+    """Fill in the rows from `start`. The arrays of `found` have a first axis for the pair."""
     made, probes, slots = pairs.recipes[pair], all_probes[worker], all_slots[worker]
-    xs, ys, n_scores = pairs.quantiles[pair, 0], pairs.quantiles[pair, 1], values.shape[1]
+    xs, ys, n_scores = pairs.quantiles[pair, 0], pairs.quantiles[pair, 1], found.surplus.shape[1]
     edges = pairs.edges[pairs.starts[pair] : pairs.starts[pair + 1]]
     first_slot = pairs.starts[pair] + pair
     for row in range(columns.shape[1]):
@@ -126,10 +140,11 @@ def _divide(
             probes[N_QUANTILES + at] = feature_value(made, xs[at], y, pairs.lookups)
         probes[_N_PROBES - 1] = feature_value(made, x, y, pairs.lookups)
         _find_slots(edges, probes, slots)
-        use_x, use_y = _two_players(pairs.heights[n_scores, first_slot:], slots)
+        use_x, use_y, _ = _two_players(pairs.heights[n_scores, first_slot:], slots)
         share = abs(use_x) + _NEGLIGIBLE * pairs.first_parts[pair]
         share /= abs(use_x) + abs(use_y) + _NEGLIGIBLE
+        found.share[pair, start + row] = share
         for k in range(n_scores):
-            main_x, main_y = _two_players(pairs.heights[k, first_slot:], slots)
-            rest = values[pair, k, start + row] - main_x - main_y
-            values[pair, k, start + row] = main_x + share * rest
+            main_x, main_y, interaction = _two_players(pairs.heights[k, first_slot:], slots)
+            found.surplus[pair, k, start + row] = main_x - share * (main_x + main_y)
+            found.interaction[pair, k, start + row] = interaction

@@ -6,9 +6,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from stagewise.boosting.results import Fitted
-from stagewise.data.features import Features
 from stagewise.data.table import Piece
-from stagewise.explain.pair_shap import Divider
+from stagewise.explain.pair_shap import Divider, Division
+from stagewise.explain.paths import Walk
+from stagewise.explain.players import Players
 from stagewise.explain.tree_shap import tree_shap
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import Predictor
@@ -26,59 +27,73 @@ def expected_value(fitted: Fitted) -> Any:
     return means if fitted.result.settings.objective.has_score_axis else float(means[0])
 
 
-def shap_values(fitted: Fitted, predictor: Predictor, table: Piece, n_jobs: int | None) -> Array:
-    """Only the columns that the trees use are worked on: a sparse table may have millions more."""
-    features, forest = fitted.features, fitted.result.model
-    assert isinstance(forest, Forest)
-    columns, used = _of_used_columns(features, forest, predictor, table, n_jobs)
-    if fitted.result.settings.needs_centring:
-        used -= used.mean(axis=2, keepdims=True)
-    if fitted.result.settings.objective.sorts_scores:
-        _follow_sorting(used, _mean_scores(forest))
-    values = np.zeros((features.n_columns, len(forest.baseline), table.n_rows)).transpose(2, 0, 1)
-    values[:, columns] = used
-    if (column := features.offset_column) is not None:
-        offsets = table.block(np.array([column]), slice(None)).T
-        values[:, column] = offsets * fitted.result.settings.objective.offset_shares
-    if trend := features.trend:  # its terms are centred, so they leave the baseline as it is
-        values[:, list(trend.sources)] += trend.terms(table).T[:, :, None]
-    return values if fitted.result.settings.objective.has_score_axis else values[:, :, 0]
+class Explainer:
+    """Works on just the `columns` that the model uses: a sparse table may have millions more.
 
-
-def _of_used_columns(
-    features: Features, forest: Forest, predictor: Predictor, table: Piece, n_jobs: int | None
-) -> tuple[Array, Array]:
-    """Those columns, and their values as (rows, columns, scores).
-
-    The features of one column are one player. A pair is a player whose columns divide its value
-    by their effects, and a combination of categories is one whose columns divide it equally.
+    Its tables hold the derived features too.
     """
-    first, second = features.sources.T
-    players = np.where(first == second, first, np.arange(len(first)))
-    for extractor, own in zip(features.extractors, features.extracted, strict=True):
-        if len(extractor.columns) > 1:
-            players[features.n_columns :][own] = features.n_columns + own.start
-    players, by_split = np.unique(players[forest.splits["feature"]], return_inverse=True)
-    by_player = tree_shap(forest, predictor, by_split, len(players), table, n_jobs)
 
-    is_single, is_pair = players < features.n_columns, first[players] != second[players]
-    combinations = {
-        at: list(features.columns_of(players[at])) for at in np.flatnonzero(~is_single & ~is_pair)
-    }
-    columns = np.unique(np.concatenate([features.sources[players].ravel(), *combinations.values()]))
-    places = np.searchsorted(columns, features.sources[players])
-    values = np.zeros((len(columns), *by_player.shape[1:]))
-    values[places[is_single, 0]] = by_player[: is_single.sum()]
-    for at, members in combinations.items():
-        values[np.searchsorted(columns, members)] += by_player[at] / len(members)
-    if len(by_pair := by_player[is_pair]):
-        if predictor not in _DIVIDERS:
+    def __init__(self, fitted: Fitted, predictor: Predictor) -> None:
+        features, forest = fitted.features, fitted.result.model
+        assert isinstance(forest, Forest)
+        self.features, self.forest, self.settings = features, forest, fitted.result.settings
+        self.players = players = Players.of(features, forest)
+        self.walk = Walk(forest, predictor, players.by_split, players.size)
+        added = [] if features.offset_column is None else [features.offset_column]
+        added += features.trend.sources if features.trend else ()
+        self.columns = np.union1d(players.members, np.array(added, np.int64))
+        if players.pair_numbers and predictor not in _DIVIDERS:
             _DIVIDERS[predictor] = Divider(features, forest)
-        portions = _DIVIDERS[predictor].to_first_columns(by_pair, table, n_jobs)
-        for (x, y), whole, to_first in zip(places[is_pair], by_pair, portions, strict=True):
-            values[x] += to_first
-            values[y] += whole - to_first
-    return columns, values.transpose(2, 0, 1)
+        self._divider = _DIVIDERS.get(predictor)
+
+    def of_all_columns(self, table: Piece, n_jobs: int | None) -> Array:
+        """(rows, the table's columns), and a last axis if the model has one for its scores."""
+        values = np.zeros((self.features.n_columns, self.walk.n_scores, table.n_rows))
+        values[self.columns] = self.values(table, n_jobs)
+        return self.rows_first(values)
+
+    def values(self, table: Piece, n_jobs: int | None) -> Array:
+        """(`columns`, scores, rows)."""
+        by_player = tree_shap(self.walk, table, n_jobs)
+        return self.by_column(by_player, self.divide_pairs(table, n_jobs), table)
+
+    def divide_pairs(self, table: Piece, n_jobs: int | None) -> list[Division]:
+        return self._divider.divide(table, n_jobs) if self._divider else []
+
+    def by_column(self, by_player: Array, divisions: list[Division], table: Piece) -> Array:
+        """The players' values as the columns', with what is added beside the trees."""
+        features, objective = self.features, self.settings.objective
+        values = self._share_out(by_player, divisions)
+        if self.settings.needs_centring:
+            values -= values.mean(axis=1, keepdims=True)
+        if objective.sorts_scores:
+            _follow_sorting(values.transpose(2, 0, 1), _mean_scores(self.forest))
+        if (column := features.offset_column) is not None:
+            offsets = table.block(np.array([column]), slice(None))
+            values[self._places(column)] = np.reshape(objective.offset_shares, (-1, 1)) * offsets
+        if trend := features.trend:  # its terms are centred, so they leave the baseline as it is
+            values[self._places(trend.sources)] += trend.terms(table)[:, None]
+        return values
+
+    def rows_first(self, values: Array) -> Array:
+        """From (..., scores, rows) to the shape that users get."""
+        values = np.moveaxis(values, -1, 0)
+        return values if self.settings.objective.has_score_axis else values[..., 0]
+
+    def _share_out(self, by_player: Array, divisions: list[Division]) -> Array:
+        players, values = self.players, np.zeros((len(self.columns), *by_player.shape[1:]))
+        values[self._places(players.singles)] = by_player[: len(players.singles)]
+        for player, columns in players.each_joint():
+            whole, places = by_player[player], self._places(columns)
+            if player in players.pair_numbers:
+                to_first = divisions[players.pair_numbers[player]].to_first(whole)
+                values[places] += (to_first, whole - to_first)
+            else:
+                values[places] += whole / len(columns)
+        return values
+
+    def _places(self, columns: Any) -> Any:
+        return np.searchsorted(self.columns, columns)
 
 
 def _mean_scores(forest: Forest) -> Array:

@@ -14,11 +14,10 @@ from stagewise.diagnostics.metrics import class_position
 from stagewise.diagnostics.targets import target_position
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.internal import fitted_model
-from stagewise.explain.shap import shap_values
+from stagewise.explain.shap import Explainer
 from stagewise.objectives.normal import MEAN, Normal
 from stagewise.plot.canvas import axes, legend, literal, score_labels
 from stagewise.runtime.arrays import Array
-from stagewise.runtime.team import Team
 
 _MOST_ROWS, _FEWEST_ROWS = 500, 32
 _MOST_WORK = 2**28  # rows × the values in all leaves
@@ -78,8 +77,8 @@ def shap_summary(
     score = _score_to_show(trained, next((at for at in asked if at is not None), None))
     schema, table = trained.fitted.schema, trained.columns_of(X)
     table = table.take(np.random.default_rng(0).permutation(table.n_rows)[: _sample_size(trained)])
-    features = trained.fitted.features.extend(table, Team(1)).gathered()
-    values = shap_values(trained.fitted, trained.trees, features, model.n_jobs)
+    features = trained.extended(table, model.n_jobs)
+    values = Explainer(trained.fitted, trained.trees).of_all_columns(features, model.n_jobs)
     used = np.flatnonzero(model.feature_importances_)  # any offset_column is no finding
     values = values[:, used].reshape(table.n_rows, len(used), trained.objective.n_scores)
     if score is None:

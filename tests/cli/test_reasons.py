@@ -169,7 +169,7 @@ def test_a_wide_sparse_file_stays_sparse(run, predict):
         ("y", "--reasons 7", "the model has 6 column"),
         ("y", "--reasons-for high", "needs --reasons"),
         ("y", "--reasons 1 --reasons-for up", "'high' or 'low'"),
-        ("bad", "--reasons 1 --reasons-for high", "a class: 'no' or 'yes'; got 'high'"),
+        ("bad", "--reasons 1 --reasons-for high", "one of 'no', 'yes'; got 'high'"),
     ],
 )
 def test_what_is_refused(train, predict, target, options, message):

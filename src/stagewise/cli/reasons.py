@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from stagewise.diagnostics.metrics import class_position
 from stagewise.estimators.internal import fitted_model
-from stagewise.estimators.parameters.domains import either
 from stagewise.estimators.scoring import likeliest
 from stagewise.explain.shap import Explainer
 from stagewise.objectives.normal import Normal
@@ -35,7 +35,10 @@ class Reasons:
         if count > (n_columns := fitted.features.n_columns):
             raise ValueError(f"--reasons is {count}, but the model has {n_columns} column(s).")
         self._classes = fitted.classes
-        self._class = self._find_class(towards) if len(self._classes) else None
+        # None is each row's likeliest. Of two, that would nearly always be the commoner.
+        self._class = 1 if len(self._classes) == 2 else None
+        if len(self._classes) and towards is not None:
+            self._class = class_position(model, towards)
         self._direction = 0 if towards is None else 1 if len(self._classes) else _sign(towards)
         has_one = isinstance(objective, Normal) or not objective.score_names
         self._suffixes = [""] if has_one else [f"_{name}" for name in objective.score_names]
@@ -64,16 +67,6 @@ class Reasons:
         for own, amounts in zip(*by_rank, strict=True):
             yield from self._cells(X, own)
             yield pl.Series(np.where(own < 0, np.nan, amounts), nan_to_null=True)
-
-    def _find_class(self, towards: str | None) -> int | None:
-        """None is each row's likeliest. Of two, that would nearly always be the commoner."""
-        if towards is None:
-            return 1 if len(self._classes) == 2 else None
-        names = [str(label) for label in self._classes]
-        if towards not in names:
-            listed = either([*map(repr, names[:10]), *["another"] * (len(names) > 10)])
-            raise ValueError(f"--reasons-for must be a class: {listed}; got {towards!r}.")
-        return names.index(towards)
 
     def _explained_classes(self, X: Any, offset: Array | None) -> Array | None:
         if not len(self._classes):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from pages import read_page
 from samples import STUMP, classification, regression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import mean_poisson_deviance, roc_auc_score
 
 from stagewise import GradientBoostingClassifier, GradientBoostingRegressor, plot
 from stagewise.plot import contributions
@@ -86,6 +86,40 @@ def test_a_branch_names_only_what_can_reach_it():
     assert boxes == {"x is a", "x is b", "x is c", "x is d\n(also if missing)"}
 
 
+def test_a_branch_that_is_cut_off_gives_the_mean_of_its_leaves():
+    model = GradientBoostingRegressor(**STUMP | {"max_depth": 3}).fit(X, SIGNAL)
+    feature, threshold = model.dump_trees().select("feature", "threshold").row(0)
+    left = X[:, int(feature[1:])] <= threshold
+    texts = [each.get_text() for each in drawn(plot.tree, model, max_depth=1).texts]
+    assert (
+        f"{SIGNAL[left].mean() - SIGNAL.mean():+.3g}\nmean of 4 leaves\nweight {left.sum()}"
+        in texts
+    )
+
+
+def test_the_effect_on_a_chosen_class():
+    X, y = classification(n_classes=3)
+    model = GradientBoostingClassifier(**PLAIN).fit(X, y)
+    (line,) = drawn(plot.effect, model, X, 0, positive=2).lines
+    X[:, 0] = line.get_xdata()[3]
+    assert line.get_ydata()[3] == pytest.approx(model.predict_proba(X)[:, 2].mean())
+
+
+def test_the_report_of_counts(tmp_path):
+    offset = np.log(1 + np.arange(300) % 5)
+    y = np.random.default_rng(0).poisson(np.exp(SIGNAL / 3 + offset))
+    model = GradientBoostingRegressor(loss="poisson", **PLAIN).fit(X, y, offset=offset)
+    write_report(model, X, y, tmp_path / "r.html", offset=offset)
+    parts = read_page(tmp_path / "r.html")
+    first, deciles = parts["How good it is"].iloc[0], parts["Actual against expected, by decile"]
+    baseline = mean_poisson_deviance(y, np.exp(offset) * y.sum() / np.exp(offset).sum())
+    assert (first.Metric, first.Baseline) == ("poisson_deviance", f"{baseline:.4g}")
+    assert deciles[["Exposure", "Actual"]].astype(float).sum().tolist() == [900, y.sum()]
+    assert "Gini" in parts["How well it sorts the risks"]
+    hardest = parts["The hardest rows"][["Row", "Exposure"]].astype(int)
+    assert_allclose(hardest.Exposure, np.exp(offset[hardest.Row - 1]))
+
+
 def test_the_report_of_a_classifier(tmp_path):
     y, weights = np.where(Y > 0, "yes", "no"), 1 + np.arange(300) % 2
     frame = FRAME.set_axis(pd.Index(1000 + 2 * np.arange(300), name="customer"))
@@ -121,8 +155,8 @@ NAMES = [f"<i>{at}" for at in range(300)]
     ],
 )
 def test_what_the_hardest_rows_are_named_by(table, keys, expected, tmp_path, monkeypatch):
-    for pictures in ("pictures_of_predictions", "pictures_of_model"):  # which take the time
-        monkeypatch.setattr(page, pictures, lambda _: [])
+    for pictures in ("predictions", "training", "model"):  # which take the time
+        monkeypatch.setattr(page, f"pictures_of_{pictures}", lambda _: [])
     model = GradientBoostingRegressor(**PLAIN).fit(table, Y)
     write_report(model, table, Y + 50 * (np.arange(300) == 17), tmp_path / "r.html", keys=keys)
     first = read_page(tmp_path / "r.html")["The hardest rows"].iloc[0]

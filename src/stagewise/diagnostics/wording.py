@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 UNDEFINED = "–"
+_LEAST_SHARE, _ROUNDING = 1e-5, 1e-12
 
 
 def figure(value: float) -> str:
@@ -20,8 +21,10 @@ def percentage(share: float) -> str:
     """Only none is 0%, and only all is 100%."""
     if math.isnan(share):
         return UNDEFINED
-    nearest = min(abs(share), abs(1 - share))
-    digits = 1 if nearest < 1e-9 else max(1, -2 - math.floor(math.log10(nearest)))
+    if 0 < share < _LEAST_SHARE or 1 - _LEAST_SHARE < share < 1 - _ROUNDING:
+        return f"<{_LEAST_SHARE:.3%}" if share < 0.5 else f">{1 - _LEAST_SHARE:.3%}"
+    nearest = min(share, 1 - share)
+    digits = 1 if nearest < _LEAST_SHARE else max(1, -2 - math.floor(math.log10(nearest)))
     return f"{share:.{digits}%}"
 
 

@@ -11,11 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter
 
+from stagewise.diagnostics.metrics import class_position
+from stagewise.diagnostics.targets import target_position
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.internal import fitted_model
 from stagewise.runtime.arrays import Array
 
 CHANCE: dict[str, Any] = {"color": "gray", "linestyle": ":"}  # the style of a line to compare with
+_BELOW: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17), "ncols": 2}
 _MOST_POINTS = 600
 _MODELS = {
     "regression": "a regressor",
@@ -45,7 +48,13 @@ def legend(ax: Axes, where: Any = "best") -> None:
     drawn: list[Any] = [*ax.containers, *ax.lines]
     handles = [each for each in drawn if not str(each.get_label()).startswith("_child")]
     labels = [f" {each.get_label()}" for each in handles]
-    ax.legend(handles, labels, loc=where, fontsize="small", edgecolor="none", handletextpad=0.4)
+    place = {"loc": where} if where != "below" else _BELOW
+    ax.legend(handles, labels, fontsize="small", edgecolor="none", handletextpad=0.4, **place)
+
+
+def space_for_numbers(ax: Axes) -> None:
+    """Matplotlib's ticks on the x-axis run together where they have five or six digits."""
+    ax.locator_params(axis="x", nbins=5)
 
 
 def in_percent(*sides: Axis) -> None:
@@ -55,21 +64,26 @@ def in_percent(*sides: Axis) -> None:
 
 def literal(value: Any, most: int = 32) -> str:
     """The user's text on one short line, which Matplotlib will not read as mathematics."""
-    return _shortened(value, most).replace("$", r"\$")
+    return shortened(value, most).replace("$", r"\$")
 
 
 def wrapped(value: Any, width: int, most_lines: int) -> str:
-    """Like `literal`, on a few lines."""
-    text = _shortened(value, (width - 4) * most_lines)  # lines are seldom full
-    joined = re.sub("([≤>]) ", "\\1\xa0", text)  # a sign stays with its bound
-    lines = textwrap.fill(joined, _characters_in(width, text), break_on_hyphens=False)
-    return lines.replace("\xa0", " ").replace("$", r"\$")
+    """Like `literal`, on a few lines. What does not fit is cut from the end, but for a bound."""
+    text = re.sub("([≤>]) ", "\\1\xa0", _one_line(value))  # a sign stays with its bound
+    lines = textwrap.wrap(text, _characters_in(width, text), break_on_hyphens=False)
+    bound = re.search(" [≤>]\xa0.{1,24}$", text)
+    cut = f" …{bound[0] if bound else ''}" if len(lines) > most_lines else ""
+    return ("\n".join(lines[:most_lines]) + cut).replace("\xa0", " ").replace("$", r"\$")
 
 
-def _shortened(value: Any, width: int) -> str:
-    text = " ".join("".join(each if each.isprintable() else " " for each in str(value)).split())
+def shortened(value: Any, width: int) -> str:
+    text = _one_line(value)
     most = _characters_in(width, text)
     return f"{text[: most * 2 // 3]}…{text[-(most // 3) :]}" if len(text) > most else text
+
+
+def _one_line(value: Any) -> str:
+    return " ".join("".join(each if each.isprintable() else " " for each in str(value)).split())
 
 
 def _characters_in(width: int, text: str) -> int:
@@ -83,6 +97,12 @@ def require_task(model: Any, task: str) -> None:
         raise ValueError(
             f"This plot needs {_MODELS[task]}. For {_MODELS[own]}, see plot.{_USUAL_PLOTS[own]}."
         )
+
+
+def chosen_output(model: Any, positive: Any, target: Any) -> int | None:
+    """The position of the class, or of the one of several targets, that the arguments name."""
+    of_class, of_target = class_position(model, positive), target_position(model, target)
+    return of_target if of_class is None else of_class
 
 
 def title_of_target(model: Any, position: int | None) -> str:

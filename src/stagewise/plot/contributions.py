@@ -10,19 +10,24 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from stagewise.data.cells import Kind
 from stagewise.data.fields import Field, level_in_words
-from stagewise.diagnostics.metrics import class_position
-from stagewise.diagnostics.targets import target_position
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.internal import fitted_model
 from stagewise.explain.shap import Explainer
 from stagewise.objectives.normal import MEAN, Normal
-from stagewise.plot.canvas import axes, legend, literal, score_labels
+from stagewise.plot.canvas import (
+    axes,
+    chosen_output,
+    legend,
+    literal,
+    score_labels,
+    space_for_numbers,
+)
 from stagewise.runtime.arrays import Array
 
 _MOST_ROWS, _FEWEST_ROWS = 500, 32
 _MOST_WORK = 2**28  # rows × the values in all leaves
 _MOST_CELLS = 2**27  # of the result, which is dense even for a sparse table
-_SWARM_BINS, _SWARM_HEIGHT, _LEAST_LEVEL_ROWS, _MOST_STACKED = 60, 0.3, 3, 6
+_SWARM_BINS, _SWARM_HEIGHT, _LEAST_LEVEL_ROWS, _MOST_STACKED = 60, 0.27, 3, 6
 _LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", ["#1f77b4", "#b9a6cc", "#d62728"])
 _NO_ORDER = "#8a939c"
 
@@ -70,11 +75,8 @@ def shap_summary(
     """
     if not isinstance(top, Integral) or top < 1:
         raise ValueError(f"top must be a whole number of at least 1; got {top!r}.")
-    trained, asked = (
-        fitted_model(model),
-        (class_position(model, positive), target_position(model, target)),
-    )
-    score = _score_to_show(trained, next((at for at in asked if at is not None), None))
+    trained = fitted_model(model)
+    score = _score_to_show(trained, chosen_output(model, positive, target))
     schema, table = trained.fitted.schema, trained.columns_of(X)
     table = table.take(np.random.default_rng(0).permutation(table.n_rows)[: _sample_size(trained)])
     features = trained.extended(table, model.n_jobs)
@@ -98,6 +100,7 @@ def shap_summary(
         cells = table.block(columns, slice(None))
         _swarms(ax, values[:, order, 0].T, cells, [schema.fields[at] for at in columns])
     ax.set_yticks(range(len(order)), [literal(schema.labels[at], 24) for at in used[order]])
+    space_for_numbers(ax)
     ax.set(xlabel=_meaning(trained, score), ylim=(max(len(order), 1) - 0.3, -0.6))
     return ax
 
@@ -193,7 +196,7 @@ def _name_levels(ax: Axes, place: int, values: Array, codes: Array, field: Field
         ax.annotate(
             literal(level_in_words(field, levels[at]), 16),
             (0, place + _SWARM_HEIGHT),
-            (3 if side == "left" else -3, 0),
+            (3 if side == "left" else -3, -1),
             textcoords="offset points",
             ha=side,
             va="top",

@@ -13,12 +13,11 @@ from stagewise.data.columns import code_cells
 from stagewise.data.fields import Field, level_in_words
 from stagewise.data.recipes import DAY
 from stagewise.data.table import DenseTable, Piece, SparseTable
-from stagewise.diagnostics.targets import target_position
 from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.offsets import read_offset
 from stagewise.explain.conditions import time_in_words
 from stagewise.objectives.normal import Normal
-from stagewise.plot.canvas import axes, literal, score_labels
+from stagewise.plot.canvas import axes, chosen_output, literal, score_labels, space_for_numbers
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
@@ -66,6 +65,7 @@ def importances(model: Any, top: int = 20, *, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     ax.barh(range(len(order)), shares[order], tick_label=[literal(names[at], 26) for at in order])
     ax.set_xlabel("share of the gain")
+    space_for_numbers(ax)
     return ax
 
 
@@ -74,6 +74,7 @@ def effect(
     X: Any,
     feature: Any,
     *,
+    positive: Any = None,
     target: Any = None,
     offset: Any = None,
     ax: Axes | None = None,
@@ -90,6 +91,8 @@ def effect(
         Of any kind that `fit` takes, but in memory.
     feature : str or int
         The column's name or position.
+    positive : label, optional
+        The class to show. By default the second of two, or the six that change most.
     target : str or int, optional
         The name or position of one of several. By default, the six that change most.
     offset : float or array-like, optional
@@ -111,7 +114,7 @@ def effect(
     """
     trained = fitted_model(model)
     schema, table = trained.fitted.schema, trained.columns_of(X)
-    position = target_position(model, target)
+    position = chosen_output(model, positive, target)
     (column,) = schema.positions([feature], "feature")
     if column in schema.embeddings:
         raise ValueError(f"{schema.labels[column]!r} is an embedding, and has no one axis to plot.")
@@ -138,6 +141,8 @@ def effect(
         x = _lay_out_times(ax, grid) if field.kind == Kind.TIME else grid
         lines = ax.plot(x, curves, marker="o" if len(grid) < 10 else "")
         ax.set(ylabel=meaning, title=name)
+    if field.kind != Kind.TIME:
+        space_for_numbers(ax)
     if names:
         labels = [f" {literal(each, 24)}" for each in names]  # Matplotlib hides those like "_a"
         ax.legend(
@@ -196,11 +201,11 @@ def _mean_prediction(model: Any, columns: Piece, offset: Array | None) -> Array:
 
 
 def _curves_to_show(model: Any, means: Array, position: int | None) -> _Curves:
-    """`means` is (points, outputs), and `position` is that of the one target asked for."""
+    """`means` is (points, outputs), and `position` is that of the one class or target asked for."""
     trained = fitted_model(model)
     objective, meaning = trained.objective, _MEANINGS[trained.objective.task]
     names = model.classes_ if objective.n_classes else score_labels(trained)
-    if objective.n_classes == 2:
+    if objective.n_classes == 2 and position is None:
         position = 1
     if position is not None:
         return _Curves(means[:, [position]], [], f"{meaning} of {literal(names[position], 20)}")

@@ -9,9 +9,16 @@ from matplotlib.colors import PowerNorm
 from stagewise.diagnostics.deciles import equal_groups
 from stagewise.diagnostics.metrics import class_position, scored
 from stagewise.diagnostics.targets import known_values, target_position
-from stagewise.diagnostics.wording import figure
 from stagewise.estimators.internal import fitted_model
-from stagewise.plot.canvas import CHANCE, axes, in_percent, literal, require_task, title_of_target
+from stagewise.plot.canvas import (
+    CHANCE,
+    axes,
+    in_percent,
+    literal,
+    require_task,
+    space_for_numbers,
+    title_of_target,
+)
 from stagewise.runtime.arrays import Array
 
 _MOST_CLASSES, _MOST_ANNOTATED, _MOST_POINTS = 40, 12, 3000
@@ -153,7 +160,7 @@ def confusion(
     size = "medium" if len(shown) <= _MOST_ANNOTATED else "x-small"
     slanted: dict[str, Any] = (
         {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-        if max(map(len, names)) > 3
+        if max(map(len, names)) > max(20 // len(names), 3)
         else {}
     )
     ax.set_xticks(range(len(shown)), names, fontsize=size, **slanted)
@@ -166,7 +173,7 @@ def confusion(
         ax.text(
             column,
             row,
-            figure(counts[row, column]),
+            f"{count:,.0f}" if (count := counts[row, column]) >= 100 else f"{count:.3g}",
             ha="center",
             va="center",
             color=colour,
@@ -223,6 +230,7 @@ def predicted_against_actual(
     ax = axes(ax)
     ax.scatter(predicted[rows], actual[rows], s=8, alpha=0.35, linewidths=0)
     ax.axline((actual[0], actual[0]), slope=1, color="gray", linestyle=":")
+    space_for_numbers(ax)
     ax.set(xlabel=f"predicted{unit}", ylabel=f"actual{unit}", title=title)
     return ax
 

@@ -62,10 +62,11 @@ def actual_against_expected(
     ax.axhline(np.average(actual, weights=table["exposure"].to_numpy()), **CHANCE, label="all rows")
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
     ax.set_xlim(0.4, len(groups) + 0.6)
-    ax.set(
-        xlabel="groups of equal exposure, lowest prediction first",
-        ylabel="mean per unit of exposure",
+    has_rates = fitted_model(model).objective.log_link
+    ax.set_xlabel(
+        f"groups of equal {'exposure' if has_rates else 'weight'}, lowest prediction first"
     )
+    ax.set_ylabel("mean per unit of exposure" if has_rates else "mean")
     legend(ax)
     return ax
 

@@ -76,7 +76,7 @@ def roc_curve(
     ax.plot([0, 1], [0, 1], **CHANCE)
     ax.set(xlabel="false positive rate", ylabel="true positive rate (recall)")
     in_percent(ax.xaxis, ax.yaxis)
-    legend(ax, "lower right")
+    _legend(ax, len(tallies), "lower right")
     return ax
 
 
@@ -133,7 +133,7 @@ def precision_recall_curve(
         ax.axhline(tallies[0][1].precision[-1], **CHANCE)
     ax.set(xlabel="recall", ylabel="precision", ylim=(0, 1.03))
     in_percent(ax.xaxis, ax.yaxis)
-    legend(ax)
+    _legend(ax, len(tallies), "best")
     return ax
 
 
@@ -192,8 +192,13 @@ def lift_curve(
     ax.set(xlabel="share of rows flagged, likeliest first", ylabel="lift", ylim=(0, None))
     ax.set_xscale("log" if rarest < _RARE else "linear")
     in_percent(ax.xaxis)
-    legend(ax)
+    _legend(ax, len(tallies), "best")
     return ax
+
+
+def _legend(ax: Axes, n_curves: int, where: str) -> None:
+    """Many curves leave it no room."""
+    legend(ax, where if n_curves <= 2 else "below")
 
 
 def _tallies(

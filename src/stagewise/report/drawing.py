@@ -29,7 +29,7 @@ class Picture(NamedTuple):
 
 
 def picture(title: str, explanation: str, draw: Plot, size: tuple[float, float] = SIZE) -> Picture:
-    return Picture(title, explanation, [_svg(draw, size)], "wide" if size[0] > 8 else "half")
+    return Picture(title, explanation, [_svg(draw, size)], "wide" if size[0] > 6 else "half")
 
 
 def panels(title: str, explanation: str, draws: list[Plot]) -> Picture:

@@ -10,7 +10,7 @@ from stagewise.objectives.ndcg import Queries
 from stagewise.objectives.normal import Normal
 from stagewise.report.keys import keys_of_rows
 from stagewise.report.subject import Subject
-from stagewise.report.tables import Table, cell, number
+from stagewise.report.tables import Table, cell, heading, number
 from stagewise.runtime.arrays import Array
 
 _ROWS, _QUERIES, _COLUMNS = 15, 10, 5
@@ -85,11 +85,11 @@ def _outcomes(subject: Subject, rows: Array) -> _Columns:
     actual, scores = subject.rows.y[rows], subject.rows.scores[rows]
     if objective.n_classes:
         return _classes(subject, actual, objective.predict(scores))
-    columns = {
-        "Actual": list(map(number, actual)),
-        "Predicted": [
-            ", ".join(map(figure, np.atleast_1d(own))) for own in objective.predict(scores)
-        ],
+    predicted = objective.predict(scores).reshape(len(rows), -1).T
+    names = objective.score_names if len(predicted) > 1 else ["predicted"]
+    columns = {"Actual": list(map(number, actual))}
+    columns |= {
+        heading(name): list(map(figure, own)) for name, own in zip(names, predicted, strict=True)
     }
     if objective.log_link and subject.rows.offset is not None:
         columns["Exposure"] = list(map(figure, np.exp(subject.rows.offset[rows, 0])))

@@ -7,6 +7,7 @@ import numpy as np
 
 from stagewise import plot
 from stagewise.model.forest import Forest
+from stagewise.plot.trees import tree_size
 from stagewise.report.drawing import SIZE, Picture, picture
 from stagewise.report.subject import Subject
 
@@ -14,10 +15,10 @@ _COLUMNS, _EFFECTS = 12, 4
 
 
 def pictures_of_model(subject: Subject) -> list[Picture]:
-    return [*_of_columns(subject), *_of_training(subject), *_of_the_first_tree(subject)]
+    return [*_of_columns(subject), *_of_the_first_tree(subject)]
 
 
-def _of_training(subject: Subject) -> Iterator[Picture]:
+def pictures_of_training(subject: Subject) -> Iterator[Picture]:
     model, fitted = subject.model, subject.trained.fitted
     yield picture(
         "How training went",
@@ -56,7 +57,14 @@ def _of_columns(subject: Subject) -> Iterator[Picture]:
             yield picture(
                 "The effect of one column",
                 explanation,
-                partial(plot.effect, model, subject.X, feature, offset=subject.offset),
+                partial(
+                    plot.effect,
+                    model,
+                    subject.X,
+                    feature,
+                    positive=subject.positive_label,
+                    offset=subject.offset,
+                ),
             )
 
 
@@ -89,8 +97,10 @@ def _of_the_first_tree(subject: Subject) -> Iterator[Picture]:
         "From the left, a row follows the boxes that are true of it, and its score changes by the "
         "amount where it ends. Up to three levels are shown."
     )
+    if settings.n_classes == 2:
+        explanation += f" A higher score favours “{subject.model.classes_[1]}”."
     if settings.target_names and settings.width > 1:
         explanation += " A leaf moves every target, and names the one that it moves most."
     yield picture(
-        "The first tree", explanation, partial(plot.tree, subject.model), size=(10.0, 4.8)
+        "The first tree", explanation, partial(plot.tree, subject.model), tree_size(subject.model)
     )

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from stagewise import plot
-from stagewise.objectives.regression import Quantile
+from stagewise.objectives.normal import Normal
+from stagewise.objectives.regression import Quantile, SquaredError
 from stagewise.plot.canvas import evenly
-from stagewise.report.drawing import Picture, Plot, panels, picture
+from stagewise.report.drawing import SIZE, Picture, Plot, panels, picture
 from stagewise.report.subject import Subject
 
 _PANELS = 6
@@ -66,12 +67,7 @@ def _of_the_task(subject: Subject) -> Iterator[Picture]:
 def _of_numbers(subject: Subject) -> Iterator[Picture]:
     objective, rows = subject.trained.objective, subject.rows
     if objective.log_link:
-        yield picture(
-            "Are the rates right?",
-            "The bars are what happened in each decile. They should rise, and the model's line "
-            "should follow them.",
-            _weighted(subject, plot.actual_against_expected),
-        )
+        yield _of_deciles(subject, "Are the rates right?")
         if rows.y @ rows.counts:
             yield picture(
                 "How well it sorts the risks",
@@ -90,16 +86,30 @@ def _of_numbers(subject: Subject) -> Iterator[Picture]:
     yield picture(
         "Predicted against actual", explanation, _on_rows(subject, plot.predicted_against_actual)
     )
+    if isinstance(objective, SquaredError | Normal):  # which predict a mean
+        yield _of_deciles(subject, "Are the means right?")
+
+
+def _of_deciles(subject: Subject, title: str) -> Picture:
+    return picture(
+        title,
+        "The bars are what happened in each decile. They should rise, and the model's line should "
+        "follow them.",
+        _weighted(subject, plot.actual_against_expected),
+    )
 
 
 def _of_thresholds(subject: Subject) -> Iterator[Picture]:
     has_curve = ~np.isnan(subject.merits)
     if not (has_curve.any() if subject.positive is None else has_curve[subject.positive]):
         return
-    several = " Each curve is one against the rest, from the worst to the best."
+    size = (SIZE[0], 4.4) if subject.positive is None else SIZE
+    several = " The curves range from the worst predicted to the best."
     for title, explanation, draw in _CURVES:
         explanation += several if subject.positive is None else ""
-        yield picture(title, explanation, _weighted(subject, draw, positive=subject.positive_label))
+        yield picture(
+            title, explanation, _weighted(subject, draw, positive=subject.positive_label), size
+        )
 
 
 def _of_classes(subject: Subject) -> Iterator[Picture]:
@@ -149,11 +159,12 @@ def _of_several_targets(subject: Subject) -> Iterator[Picture]:
     n_varying = np.count_nonzero(~np.isnan(subject.merits))
     shown = evenly(subject.ranked_targets[: max(n_varying, _PANELS)], _PANELS)
     is_sample = len(shown) < len(subject.ranked_targets)
+    together = f"{explanation} Every known value of each target counts."
     if is_sample:
         explanation += " These targets range from the worst predicted to the best."
     yield panels(title, explanation, [partial(draw, target=at) for at in shown])
     if is_sample:
-        yield picture("All targets together", "The same, with every known value of each.", draw)
+        yield picture("All targets together", together, draw)
 
 
 def _of_intervals(subject: Subject) -> Iterator[Picture]:

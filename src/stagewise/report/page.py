@@ -15,7 +15,7 @@ from stagewise.objectives.normal import Normal
 from stagewise.objectives.regression import Quantile
 from stagewise.report.hardest import hardest_tables
 from stagewise.report.keys import read_keys
-from stagewise.report.of_model import pictures_of_model
+from stagewise.report.of_model import pictures_of_model, pictures_of_training
 from stagewise.report.of_predictions import pictures_of_predictions
 from stagewise.report.subject import Subject
 from stagewise.report.summaries import summary_tables
@@ -95,7 +95,7 @@ def write_report(
         metrics=metrics_of(model, rows, chosen),
         figure=figure,
         summaries=summary_tables(subject),
-        of_predictions=pictures_of_predictions(subject),
+        of_the_fit=[*pictures_of_predictions(subject), *pictures_of_training(subject)],
         of_the_model=pictures_of_model(subject),
         worst=hardest_tables(subject),
     )

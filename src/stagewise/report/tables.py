@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from stagewise.data.cells import Kind
 from stagewise.data.fields import Field, level_in_words
 from stagewise.explain.conditions import time_in_words
 
-_NUMBER = re.compile(r"-?[\d,.]+(e[-+]\d+)?%?|–|missing")
+_NUMBER = re.compile(r"[-<>]?[\d,.]+(e[-+]\d+)?%?|–|missing")
 _HEADINGS = {
     "f1": "F1",
     "roc_auc": "ROC AUC",
@@ -47,11 +47,9 @@ def heading(name: str) -> str:
     return _HEADINGS.get(name) or name.replace("_", " ").capitalize()
 
 
-def number(values: Any) -> str:
-    return ", ".join(
-        f"{each:,.0f}" if 1e5 <= abs(each) < 1e15 else f"{each:,.6g}"
-        for each in np.atleast_1d(values).tolist()
-    )
+def number(value: float) -> str:
+    """A value from the data."""
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:,.6g}"
 
 
 def cell(value: float, field: Field) -> str:

@@ -53,7 +53,9 @@ def test_a_poisson_model_is_judged_beside_its_exposure(run):
     assert deciles[["exposure", "actual"]].sum().tolist() == pytest.approx(
         [years.sum(), ROWS.claims.sum()]
     )
-    assert "actual_rate" in run("evaluate m t.csv").out
+    *_, rate, _, ratio = run("evaluate m t.csv").out.split()
+    last = deciles.iloc[-1]
+    assert (rate, ratio) == (f"{last.actual / last.exposure:.4g}", f"{last.actual / last.expected:.2f}")
 
 
 def test_the_hardest_rows_have_their_keys_and_their_numbers_in_the_file(run):

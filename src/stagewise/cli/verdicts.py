@@ -13,7 +13,15 @@ from stagewise.diagnostics.wording import in_words
 from stagewise.estimators.internal import fitted_model
 from stagewise.objectives.metrics import Metric
 
-_ONLY_IN_JSON = ("true_negatives", "false_negatives", "false_positives", "true_positives")
+_ONLY_IN_JSON = ("share", "best_f1", "true_negatives", "false_negatives", "false_positives", "true_positives")
+_TWO_LINES = {  # so that a table fits a terminal of 80 columns
+    "average_precision": "average\nprecision",
+    "best_threshold": "best f1\nat",
+    "false_positive_rate": "false\npos. rate",
+    "actual_rate": "actual\nrate",
+    "expected_rate": "expected\nrate",
+    "actual_over_expected": "actual /\nexpected",
+}
 
 
 class Verdict(NamedTuple):
@@ -56,7 +64,8 @@ class Verdict(NamedTuple):
         print_table([heading, "model", baseline], (each[:3] for each in self.metrics))
         for table in self.tables.values():
             words = in_words(table.drop(_ONLY_IN_JSON, strict=False))
-            print_table(list(words), zip(*words.values(), strict=True))
+            headings = [_TWO_LINES.get(name, name) for name in words]
+            print_table(headings, zip(*words.values(), strict=True))
 
 
 def read_thresholds(model: Any, given: Sequence[str]) -> list[float] | None:

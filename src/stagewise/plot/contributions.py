@@ -194,7 +194,7 @@ def _name_levels(ax: Axes, place: int, values: Array, codes: Array, field: Field
     levels = levels[counts >= _LEAST_LEVEL_ROWS]
     for at, side in ((means.argmin(), "right"), (means.argmax(), "left")):
         ax.annotate(
-            literal(level_in_words(field, levels[at]), 16),
+            literal(level_in_words(field, levels[at]), 20),
             (0, place + _SWARM_HEIGHT),
             (3 if side == "left" else -3, -1),
             textcoords="offset points",

@@ -55,7 +55,10 @@ def test_a_poisson_model_is_judged_beside_its_exposure(run):
     )
     *_, rate, _, ratio = run("evaluate m t.csv").out.split()
     last = deciles.iloc[-1]
-    assert (rate, ratio) == (f"{last.actual / last.exposure:.4g}", f"{last.actual / last.expected:.2f}")
+    assert (rate, ratio) == (
+        f"{last.actual / last.exposure:.4g}",
+        f"{last.actual / last.expected:.2f}",
+    )
 
 
 def test_the_hardest_rows_have_their_keys_and_their_numbers_in_the_file(run):

@@ -13,7 +13,14 @@ from stagewise.diagnostics.wording import in_words
 from stagewise.estimators.internal import fitted_model
 from stagewise.objectives.metrics import Metric
 
-_ONLY_IN_JSON = ("share", "best_f1", "true_negatives", "false_negatives", "false_positives", "true_positives")
+_ONLY_IN_JSON = (
+    "share",
+    "best_f1",
+    "true_negatives",
+    "false_negatives",
+    "false_positives",
+    "true_positives",
+)
 _TWO_LINES = {  # so that a table fits a terminal of 80 columns
     "average_precision": "average\nprecision",
     "best_threshold": "best f1\nat",

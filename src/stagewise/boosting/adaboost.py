@@ -38,23 +38,31 @@ class TreeLearner:
         self, training: Rows, validation: Rows | None, problem: Problem, settings: Settings
     ) -> None:
         spec = settings.tree_spec(training, problem.binning, problem.features, problem.offered)
-        self._grower = grower = training.growers(spec).by_score[0]
+        self._old_trees = old = problem.old_trees
+        self._growers = old.growers(training, spec) if old else training.growers(spec)
+        self._grower = grower = self._growers.by_score[0]
+        self._is_real = settings.algorithm == "real"
         others = [validation.bind_add_tree(grower.tree, 0)] if validation else []
         self._add_tree = in_turn(training.bind_add_tree(grower.tree, 0, grower.leaves), *others)
         self._smoothing = 0.0
-        if settings.algorithm == "real":
+        if self._is_real:
             given = settings.smoothing
             self._smoothing = 0.5 / training.data.total_count if isinstance(given, str) else given
 
     def propose(self, n_rounds: int) -> Proposal:
-        self._grower.grow(n_rounds)
+        next(self._growers.grow_round(n_rounds, narrow=False, dispersion=0.0))
         tree = self._grower.tree
         class_weights = tree.gradients[: tree.n_leaves.item()]
         class_weights = class_weights / class_weights.sum()
-        return Proposal(class_weights, class_weights + self._smoothing, self._commit)
+        beliefs = class_weights + self._smoothing
+        if self._old_trees:
+            beliefs = self._old_trees.fill_beliefs(beliefs)
+        return Proposal(class_weights, beliefs, self._commit)
 
     def _commit(self, values: Array, alpha: float) -> Tree:
         self._grower.tree.values[: len(values)] = values
+        if self._old_trees and self._is_real:
+            self._old_trees.blend_values(self._grower.tree)
         self._add_tree()
         tree = self._grower.tree.to_tree()
         tree.gains[:] = alpha * tree.gains / (tree.gains.sum() or 1)

@@ -54,9 +54,12 @@ class AveragedRuns:
             self._run_to(min(number + self._rounds_ahead, self.settings.n_estimators))
         if any(len(run.history) <= number for run in self._runs):
             return Stop.NO_EDGE
-        train_loss = _mean([run.history[number].train_loss for run in self._averaged])
-        validation = self._validate([run.history[number] for run in self._runs])
-        self.history.append(RoundState(number + 1, train_loss, *validation))
+        states = [run.history[number] for run in self._runs]
+        averaged = states[: len(self._averaged)]
+        loss, score, metrics = self._validate(states)
+        metrics = _pool_metrics(averaged, [1.0] * len(averaged), "train_") | metrics
+        train_loss = _mean([state.train_loss for state in averaged])
+        self.history.append(RoundState(number + 1, train_loss, loss, score, metrics))
         return None
 
     def result(self, n_rounds: int, stop: Stop) -> Result:
@@ -76,17 +79,20 @@ class AveragedRuns:
             return [(found[0][0], np.mean([scores for _, scores in found], axis=0))]
         return found or self.rehearsed
 
-    def _validate(self, states: list[RoundState]) -> tuple[float | None, float | None]:
-        """The validation loss and score of the next round, from the runs' own."""
+    def _validate(
+        self, states: list[RoundState]
+    ) -> tuple[float | None, float | None, dict[str, float]]:
+        """The validation loss, score and metrics of the next round, from the runs' own."""
         if self._scores_ahead is not None:
             mean = np.mean([scores.popleft() for scores in self._scores_ahead], axis=0)
             judged = self._runs[0].judge(mean)
-            return judged.validation_loss, judged.validation_score
+            return judged.validation_loss, judged.validation_score, judged.metrics
         if not any(self._weights):
-            return None, None
+            return None, None, {}
         return (
             _pool([state.validation_loss for state in states], self._weights),
             _pool([state.validation_score for state in states], self._weights),
+            _pool_metrics(states, self._weights, "validation_"),
         )
 
     def _run_to(self, n_rounds: int) -> None:
@@ -117,6 +123,13 @@ def _pool(values: Sequence[float | None], weights: Sequence[float]) -> float:
         if value is not None and not math.isnan(value):
             total, total_weight = total + value * weight, total_weight + weight
     return total / total_weight if total_weight else math.nan
+
+
+def _pool_metrics(
+    states: Sequence[RoundState], weights: Sequence[float], prefix: str
+) -> dict[str, float]:
+    keys = dict.fromkeys(key for state in states for key in state.metrics if key.startswith(prefix))
+    return {key: _pool([state.metrics.get(key) for state in states], weights) for key in keys}
 
 
 def runs_of(result: Result) -> Iterator[Result]:

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -34,12 +34,14 @@ class GradientBoosting:
 
         data = training.data
         spec = settings.tree_spec(training, problem.binning, problem.features, problem.offered)
-        self._growers, self._any_levels = training.growers(spec), spec.constraints.by_levels.any()
+        self._old_trees = old = problem.old_trees
+        self._growers = old.growers(training, spec) if old else training.growers(spec)
+        self._any_levels = spec.constraints.by_levels.any()
         self._add_tree = {
             first: self._bind_add_tree(grower, first, spec.constraints.directions)
             for first, grower in self._growers.by_score.items()
         }
-        self._allows_narrow = allows_narrow_lanes(spec, data)
+        self._allows_narrow = not old and allows_narrow_lanes(spec, data)
         # A penalty makes nodes of tiny bounded gradients irrelevant, whatever rounding hides.
         penalised = settings.l2_regularization > 0 or objective.unit_hessian
         self._needs_precision = not (objective.bounded_gradient and penalised)
@@ -138,6 +140,8 @@ class GradientBoosting:
         ]
         if settings.l1_regularization:
             steps.insert(0, rows.team.bind(apply_l1, 1, tree, float(settings.l1_regularization)))
+        if self._old_trees:
+            steps.append(partial(self._old_trees.blend_values, tree))
         if directions.any():
             steps.append(rows.team.bind(make_monotonic, 1, tree, directions))
         if settings.rounds_leaves:

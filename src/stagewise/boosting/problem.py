@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stagewise.backends.interface import Backend
+from stagewise.boosting.old_trees import OldTrees
 from stagewise.boosting.results import Fitted, Result
 from stagewise.boosting.settings import Settings
 from stagewise.data.binning import Binning, level_edges
@@ -24,6 +25,7 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.team import Team
 
 Scorer = Callable[[Array, Array | None, Array], float]  # of targets, weights and scores
+Metrics = Callable[[Array, Array | None, Array], dict[str, float]]  # likewise, by name
 
 # Near a half, but no simple fraction: a sum of chances would meet that, and rounding would decide.
 MIDDLE_PHASE = 0.5 - 2**0.5 / 1000
@@ -41,6 +43,8 @@ class Problem:
     backend: Backend
     scorer: Scorer | None = None  # None scores by the loss
     reports: bool = False  # whether `held_out` will be asked for
+    metrics: Metrics | None = None  # further figures for the history
+    old_trees: OldTrees | None = None  # in a refit, which grows none
     # By feature, ascending: one for each column of the rows' bins.
     edges: dict[int, FeatureEdges] = field(default_factory=dict)
 
@@ -72,6 +76,12 @@ class Problem:
         edges = dict(sorted(found.items()))
         binning = _binning(edges)
         return self._changed(self.edges | edges, lambda data: self._add_bins(data, binning, team))
+
+    def for_refit(self, trees: OldTrees, team: Team) -> Self:
+        """With the bins that these trees ask about. The rows must have none yet."""
+        binning = _binning(trees.edges)
+        problem = self._changed(trees.edges, lambda data: self._add_bins(data, binning, team))
+        return replace(problem, offered=binning.features, old_trees=trees)
 
     def validated_on(self, rows: Dataset, team: Team) -> Self:
         """With these validation rows, which are binned if the training rows are."""

@@ -29,6 +29,7 @@ class Stop(StrEnum):
     MAX_TIME = "max_time"
     PERFECT_FIT = "perfect_fit"
     NO_EDGE = "no_better_than_chance"
+    REFIT = "refit"
     CHECKPOINT = "checkpoint"  # it has not ended
 
 
@@ -46,6 +47,8 @@ class RoundState:
         The mean loss of the validation rows, if there are any.
     validation_score : float or None
         Their figure under `scoring`. Higher is better.
+    metrics : dict of float
+        The figures that `metrics` asks for, by their keys in `history_`.
 
     Examples
     --------
@@ -61,9 +64,11 @@ class RoundState:
     train_loss: float
     validation_loss: float | None
     validation_score: float | None
+    metrics: dict[str, float] = field(default_factory=dict, hash=False)
 
 
-HISTORY_KEYS = tuple(each.name for each in fields(RoundState))
+# Every history has these. Any further key is one of `RoundState.metrics`.
+HISTORY_KEYS = tuple(each.name for each in fields(RoundState) if each.name != "metrics")
 
 # The keys of `records`, which are saved under these names. These have a value for each round:
 ADABOOST_RECORDS = ("training_error", "error", "alpha", "rate", "log_normalizer", "log_loss")
@@ -73,9 +78,12 @@ RUNS_BASELINES, RUNS_WIDE_UNTIL = "baselines", "wide_untils"
 
 
 def history_arrays(states: Sequence[RoundState]) -> dict[str, Array]:
-    """A column for each field, with NaN for None."""
+    """A column for each field and each metric, with NaN where a round has none."""
     kinds = dict.fromkeys(HISTORY_KEYS, float) | {"round": int}
-    return {key: np.array([getattr(state, key) for state in states], kinds[key]) for key in kinds}
+    arrays = {key: np.array([getattr(state, key) for state in states], kinds[key]) for key in kinds}
+    for key in dict.fromkeys(key for state in states for key in state.metrics):
+        arrays[key] = np.array([state.metrics.get(key) for state in states], float)
+    return arrays
 
 
 @dataclass(frozen=True)
@@ -113,11 +121,13 @@ class Result:
 
     def states(self) -> list[RoundState]:
         """The history of the rounds kept."""
-        columns = (self.history[key][: self.model.n_rounds].tolist() for key in HISTORY_KEYS)
-        return [
-            RoundState(number, train_loss, *(None if math.isnan(each) else each for each in rest))
-            for number, train_loss, *rest in zip(*columns, strict=True)
-        ]
+        columns, states = {key: each.tolist() for key, each in self.history.items()}, []
+        for at in range(self.model.n_rounds):
+            row = {key: column[at] for key, column in columns.items()}
+            number, train_loss, *validation = map(row.pop, HISTORY_KEYS)
+            loss, score = (None if math.isnan(each) else each for each in validation)
+            states.append(RoundState(number, train_loss, loss, score, metrics=row))
+        return states
 
 
 # Adds what is learnt once the trees are done. It runs on the leader alone, which may have stopped

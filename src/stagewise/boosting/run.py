@@ -18,7 +18,7 @@ from stagewise.boosting.results import (
     predictor_for,
 )
 from stagewise.boosting.settings import Settings
-from stagewise.boosting.validation import bind_scorer, rows_to_show
+from stagewise.boosting.validation import bind_metrics, bind_scorer, rows_to_show
 from stagewise.data.dataset import Dataset
 from stagewise.model.forest import FINEST_STEP, Forest
 from stagewise.model.predictor import Predictor
@@ -41,6 +41,8 @@ class Run:
         training = load(problem.training)
         self._validation = load(problem.validation) if problem.validation else None
         self._score, self._shown = bind_scorer(problem), rows_to_show(problem)
+        self._training_metrics = bind_metrics(problem.metrics, training, "train")
+        self._validation_metrics = bind_metrics(problem.metrics, self._validation, "validation")
         self._method = choose_method(training, self._validation, problem, settings)
         all_rows = [training, self._validation] if self._validation else [training]
         if earlier and earlier.model.n_rounds:
@@ -89,17 +91,19 @@ class Run:
         return self._validation.read_scores().copy()
 
     def judge(self, scores: Array) -> RoundState:
-        """The state that other scores for the validation rows would give."""
+        """The validation figures that other scores for the validation rows would give."""
         assert self._validation is not None
         own = self.validation_scores()
         self._validation.write_scores(scores)
-        state = self._observe()
+        state = self._validate()
         self._validation.write_scores(own)
         return state
 
     def _start(self, all_rows: list[Rows]) -> None:
         zero = self.settings.init == "zero"
         baseline = np.zeros(self.settings.n_scores) if zero else self._method.best_constant()
+        if self.problem.old_trees:
+            baseline = self.problem.old_trees.baseline(baseline)
         if self.settings.has_byte_leaves:  # so that every sum of leaves is exact
             baseline = np.rint(baseline / FINEST_STEP) * FINEST_STEP
         for rows in all_rows:
@@ -118,12 +122,18 @@ class Run:
             self.history = [*(replace(at, validation_score=None) for at in self.history[:-1]), now]
 
     def _observe(self) -> RoundState:
+        state = self._validate()
+        if self.problem.metrics:
+            state = replace(state, metrics=self._training_metrics() | state.metrics)
+        return state
+
+    def _validate(self) -> RoundState:
         n_rounds = len(self.rounds.stages)
         train_loss, loss = self._method.losses()
         if self._validation is None or loss is None:
             return RoundState(n_rounds, train_loss, None, None)
         score = self._score(self._validation.read_scores()) if self._score else -loss
-        return RoundState(n_rounds, train_loss, loss, score)
+        return RoundState(n_rounds, train_loss, loss, score, self._validation_metrics())
 
 
 def _replay(

@@ -1,13 +1,15 @@
-"""What needs all the validation rows in one place: the user's scorer, and a report."""
+"""What needs rows in one place: the user's scorer and metrics, and a report."""
 
 from collections.abc import Callable
 from functools import partial
 
-from stagewise.boosting.problem import Problem
+from stagewise.backends.interface import Rows
+from stagewise.boosting.problem import Metrics, Problem
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array
 
 _MOST_SCORED_ROWS, MOST_SHOWN_ROWS = 2_000_000, 100_000  # that are gathered
+_MOST_MEASURED_ROWS = 200_000
 
 
 def bind_scorer(problem: Problem) -> Callable[[Array], float] | None:
@@ -24,6 +26,31 @@ def bind_scorer(problem: Problem) -> Callable[[Array], float] | None:
     return lambda scores: data.network.broadcast(
         partial(scorer, target, weights, data.global_rows.collect(scores))
     )
+
+
+def bind_metrics(
+    metrics: Metrics | None, rows: Rows | None, prefix: str
+) -> Callable[[], dict[str, float]]:
+    """The user's metrics of these rows' scores as they are at the time, by their history's keys.
+
+    Of many rows they take a sample, unless that would cut queries.
+    """
+    if metrics is None or rows is None:
+        return dict
+    data, global_rows = rows.data, rows.data.global_rows
+    taken: Array | slice = slice(None)
+    if data.total_rows > _MOST_MEASURED_ROWS and data.target.queries is None:
+        taken = global_rows.sample(_MOST_MEASURED_ROWS)
+        global_rows = global_rows.take(taken)
+    target = global_rows.collect(data.target.values[taken])
+    weights = None if data.weights is None else global_rows.collect(data.weights[taken])
+
+    def measure() -> dict[str, float]:
+        scores = global_rows.collect(rows.read_scores()[taken])
+        found = data.network.broadcast(partial(metrics, target, weights, scores))
+        return {f"{prefix}_{name}": value for name, value in found.items()}
+
+    return measure
 
 
 def rows_to_show(problem: Problem) -> Dataset | None:

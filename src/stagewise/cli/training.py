@@ -80,6 +80,8 @@ def _fit(
         parameters |= {"validation_fraction": "auto", "early_stopping": validation_path is not None}
     if isinstance(texts := parameters.get("text_features"), str) and texts != "auto":
         parameters["text_features"] = listed([texts], list(lesson.kinds), Path(source))
+    if isinstance(names := parameters.get("metrics"), str):
+        parameters["metrics"] = [name.strip() for name in names.split(",")]
     parameters["categorical_features"] = lesson.categorical
     estimator = make_estimator(task, choice.algorithm, parameters, labels)
     summaries.announce(source, lesson, task, estimator.text_features)
@@ -109,6 +111,7 @@ def _fit(
             {"model": str(output), "rows": lesson.n_rows}
             | verdict.for_json()
             | summaries.facts(estimator)
+            | (_history(estimator) if estimator.metrics else {})
         )
     else:
         verdict.print("held-out metric")
@@ -124,6 +127,12 @@ def _validation(path: Path, reading: Reading, lesson: Lesson, task: str) -> dict
     expected = Expected(lesson.kinds, n_features, lesson.labels, lesson.notes, task, several)
     rows = expected.labelled(path, reading)._asdict()
     return {f"{name}_val": value for name, value in rows.items() if value is not None}
+
+
+def _history(estimator: Any) -> dict[str, Any]:
+    """With null for NaN, which JSON lacks."""
+    columns = estimator.history_.items()
+    return {"history": {key: np.where(np.isfinite(each), each, None) for key, each in columns}}
 
 
 def _note_reading(estimator: Any, notes: dict[str, Any]) -> None:

@@ -93,6 +93,7 @@ def _start_final_fit(request: Request) -> Booster:
 def _rehearse(request: Request, plan: Plan) -> tuple[int, list[tuple[Dataset, Array]]]:
     """The rounds that early stopping keeps; and held-out rows with their scores, if wanted."""
     specs = [plan.probe()] if request.in_order else plan.holding_out()
+    specs = [RunSpec(replace(problem, metrics=None), settings) for problem, settings in specs]
     runs = average(request, plan.features, specs)
     halfway = (time.monotonic() + request.deadline) / 2
 

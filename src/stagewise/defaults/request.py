@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from stagewise.backends.interface import Backend
-from stagewise.boosting.problem import Problem, Scorer
+from stagewise.boosting.problem import Metrics, Problem, Scorer
 from stagewise.boosting.results import Fitted
 from stagewise.boosting.settings import Settings
 from stagewise.data.dataset import Dataset
@@ -38,6 +38,7 @@ class Request:
     reports: bool  # on validation rows, which are then held out even without early stopping
     calibrates: bool  # on whichever validation rows there are
     make_scorer: Callable[[Settings], Scorer | None]
+    make_metrics: Callable[[Settings], Metrics | None]
     earlier: Fitted | None  # the fit that a warm start continues
     deadline: float
     backend: Backend
@@ -103,7 +104,7 @@ class Request:
         scorer = self.make_scorer(settings)
         reports = self.reports or self.calibrates
         problem = Problem(training, None, schema, features, offered, self.backend, scorer, reports)
-        return self.validating(problem, validation)
+        return self.validating(replace(problem, metrics=self.make_metrics(settings)), validation)
 
     def starting_from(self, trend: Trend | None) -> "Request":
         if trend is None:

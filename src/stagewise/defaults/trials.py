@@ -49,7 +49,8 @@ class Trial(NamedTuple):
 
 def short_run(problem: Problem, settings: Settings, n_rounds: int = MOST_ROUNDS) -> RunSpec:
     pace: dict[str, Any] = {"learning_rate": RATE, "n_iter_no_change": _PATIENCE, "tol": 0.0}
-    return RunSpec(replace(problem, scorer=None), replace(settings, n_estimators=n_rounds, **pace))
+    problem = replace(problem, scorer=None, metrics=None)
+    return RunSpec(problem, replace(settings, n_estimators=n_rounds, **pace))
 
 
 def try_out(specs: Sequence[RunSpec], request: Request) -> list[Trial]:

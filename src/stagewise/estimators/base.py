@@ -6,14 +6,14 @@ import functools
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 from stagewise.backends.cpu.backend import CpuBackend
 from stagewise.backends.interface import Backend
 from stagewise.boosting.loop import Booster, Callback, boost
-from stagewise.boosting.results import Calibration, Fitted, Result
+from stagewise.boosting.results import Calibration, Fitted, Result, Stop
 from stagewise.data.copies import mark_copies
 from stagewise.data.dataset import Dataset
 from stagewise.data.partitions import Declared
@@ -21,6 +21,7 @@ from stagewise.data.sources import Arguments, is_dask
 from stagewise.data.targets import Target
 from stagewise.defaults.auto import start_default
 from stagewise.defaults.plain import start_plain
+from stagewise.defaults.refitting import start_refit
 from stagewise.defaults.request import Request
 from stagewise.estimators import warm_start
 from stagewise.estimators.datasets import DatasetReader, Datasets
@@ -29,17 +30,21 @@ from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.fitting import given_settings, useful_threads
 from stagewise.estimators.inputs import read_groups
 from stagewise.estimators.inspection import Inspectable
+from stagewise.estimators.lazy import in_memory
 from stagewise.estimators.live import LiveFit
+from stagewise.estimators.metrics import make_metrics
 from stagewise.estimators.notebook import NotebookDisplay
 from stagewise.estimators.offsets import find_offset_column, with_offsets
 from stagewise.estimators.parameters.declaring import allowed_values, default_values
 from stagewise.estimators.parameters.domains import check_values
-from stagewise.estimators.progress import progress_bar
+from stagewise.estimators.progress import showing_rounds
+from stagewise.estimators.refit_checks import check_refit
 from stagewise.estimators.scoring import make_scorer
 from stagewise.estimators.streaming import can_stream, streamed
 from stagewise.estimators.targets import aligned
 from stagewise.estimators.weights import without_unit
 from stagewise.objectives import objective_for
+from stagewise.runtime.arrays import Array
 from stagewise.runtime.extras import require_extra
 from stagewise.runtime.team import Team, thread_count
 
@@ -110,34 +115,117 @@ class BaseBoosting(NotebookDisplay, Inspectable, ABC):
             callbacks,
         )
 
-    def _fit_anywhere(
-        self, training: Arguments, validation: Arguments, callbacks: Sequence[Callback]
+    def refit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        offset: Any = None,
+        decay_rate: float = 0.0,
     ) -> Self:
-        """Here, on a GPU or on a cluster."""
+        """Keep every split, and fit the leaves again on new rows. This changes the estimator.
+
+        Boosting starts over, and takes the trees in turn. A leaf that no row reaches keeps its
+        value. Learnt features and any trend stay; `history_`, intervals and survival curves are
+        made anew. If this fails, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            Of any kind that `fit` takes, with the same columns.
+        y : array-like
+            The targets, as in `fit`. They may lack a class.
+        sample_weight : array-like of shape (rows,), optional
+            Each row's weight in the loss.
+        groups : array-like of shape (rows,), optional
+            As in `fit`. A ranker needs each row's query.
+        offset : array-like, optional
+            As in `fit`. A model that was fitted with one needs one.
+        decay_rate : float in [0, 1), default=0.0
+            The share of its old value that a leaf keeps. Raise it if the new rows are few.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from stagewise import GradientBoostingRegressor
+        >>> X = [[0], [1], [2], [3]]
+        >>> model = GradientBoostingRegressor(n_estimators=100).fit(X, [1, 1, 5, 5])
+        >>> model.refit(X, [2, 2, 9, 9]).predict([[0], [3]]).round(1)
+        array([2., 9.])
+        """
+        check_refit(self._model, self.get_params(deep=False), decay_rate, offset)
+        rows = Arguments(X, y, sample_weight, offset, groups)
+        return self._fit_anywhere(rows, Arguments(None, None, None, None), (), float(decay_rate))
+
+    def staged_score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+    ) -> Iterator[float]:
+        """`score` after each round.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            Of any kind that `fit` takes, but in memory.
+        y : array-like
+            The true targets, as in `fit`.
+        sample_weight : array-like of shape (rows,), optional
+            Each row's weight.
+        offset : float or array-like, optional
+            As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+        Yields
+        ------
+        float
+
+        Examples
+        --------
+        >>> from stagewise import AdaBoostClassifier
+        >>> X, y = [[0], [1], [2], [3], [4]], [0, 0, 1, 1, 0]
+        >>> list(AdaBoostClassifier(n_estimators=3).fit(X, y).staged_score(X, y))
+        [0.8, 0.8, 1.0]
+        """
+        known = in_memory(y, sample_weight)
+        return (self._score(each, *known) for each in self.staged_predict(X, offset=offset))
+
+    def _fit_anywhere(
+        self,
+        training: Arguments,
+        validation: Arguments,
+        callbacks: Sequence[Callback],
+        decay_rate: float | None = None,
+    ) -> Self:
+        """Here, on a GPU or on a cluster. With a `decay_rate`, it is a refit."""
         started = time.monotonic()
         parameters = self.get_params(deep=False)
         check_values(parameters, allowed_values(type(self)))
         if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
             raise ValueError("callbacks must be a list of callables.")
-        deadline = started + (self.max_time or math.inf)
+        deadline = started + self.max_time if self.max_time and decay_rate is None else math.inf
         backend = backend_for(parameters, training.X, validation.X)
         training, validation = take_arguments(training, ""), take_arguments(validation, "_val")
         if is_dask(training.X):
             require_extra("dask", "distributed")
             from stagewise.distributed.fitting import on_cluster
 
-            opened = on_cluster(self._follow, training, validation)
+            opened = on_cluster(functools.partial(self._follow, decay_rate), training, validation)
         elif can_stream(parameters):
             opened = streamed(training, validation, bool(self.verbose))
         else:
-            return self._fit(training, validation, backend, callbacks, deadline)
+            return self._fit(training, validation, backend, callbacks, deadline, decay_rate)
         with opened as (training, validation):
-            return self._fit(training, validation, backend, callbacks, deadline)
+            return self._fit(training, validation, backend, callbacks, deadline, decay_rate)
 
-    def _follow(self, training: Arguments, validation: Arguments, n_threads: int) -> None:
+    def _follow(
+        self, decay_rate: float | None, training: Arguments, validation: Arguments, n_threads: int
+    ) -> None:
         """A worker's part in a fit. The leader shows the progress, and ends it when it is time."""
         follower = copy.copy(self).set_params(verbose=False, n_jobs=self.n_jobs or n_threads)
-        follower._fit(training, validation, CpuBackend(), (), math.inf)  # noqa: SLF001
+        follower._fit(training, validation, CpuBackend(), (), math.inf, decay_rate)  # noqa: SLF001
 
     def _fit(
         self,
@@ -146,36 +234,47 @@ class BaseBoosting(NotebookDisplay, Inspectable, ABC):
         backend: Backend,
         callbacks: Sequence[Callback],
         deadline: float,
+        decay_rate: float | None,
     ) -> Self:
-        parameters = self.get_params(deep=False)
-        earlier = self._fitted if self.warm_start and hasattr(self, "_fitted") else None
-        datasets = self._read(rows, held_out, earlier)
+        parameters, refits = self.get_params(deep=False), decay_rate is not None
+        goes_on = refits or (self.warm_start and hasattr(self, "_fitted"))
+        earlier = self._fitted if goes_on else None
+        datasets = self._read(rows, held_out, earlier, refits)
         with contextlib.ExitStack() as resources:
             request = self._request(parameters, datasets, earlier, backend, deadline, resources)
             del datasets  # the request has its own targets and weights
-            booster = start_default(request) if self._is_default_fit else start_plain(request)
-            if earlier:
-                warm_start.check_rows(earlier, booster, self._is_default_fit)
+            booster = (
+                self._start(request) if decay_rate is None else start_refit(request, decay_rate)
+            )
             calibrate = self._bind_calibration(booster, request)
             result = boost(booster, self._attach(callbacks, booster, resources), deadline)
             if calibrate and request.data.network.is_leader:
                 result = calibrate(result)
         self._review(result)
-        fitted = booster.problem.fitted(result)
-        self._adopt(FittedModel(fitted, type(self).__name__, parameters))
+        fitted = booster.problem.fitted(replace(result, stop=Stop.REFIT) if refits else result)
+        notes = self._model.notes if refits else {}
+        self._adopt(FittedModel(fitted, type(self).__name__, parameters, notes))
         return self
 
-    def _read(self, rows: Arguments, held_out: Arguments, earlier: Fitted | None) -> Datasets:
+    def _start(self, request: Request) -> Booster:
+        booster = start_default(request) if self._is_default_fit else start_plain(request)
+        if request.earlier:
+            warm_start.check_rows(request.earlier, booster, self._is_default_fit)
+        return booster
+
+    def _read(
+        self, rows: Arguments, held_out: Arguments, earlier: Fitted | None, refits: bool
+    ) -> Datasets:
         """The rows, with their targets as the engine takes them."""
         splits = held_out.X is None or (self._is_default_fit and not self.early_stopping)
-        has_splitter = not isinstance(self.validation_split, str)
+        has_splitter = splits and not isinstance(self.validation_split, str)
+        splitter = self.validation_split if has_splitter else None
         reader = DatasetReader(type(self).__name__, self._read_target, self._read_groups)
-        schema, training = reader.training(
-            rows,
-            earlier.schema if earlier else None,
-            Declared(self.categorical_features, self.text_features),
-            self.validation_split if splits and has_splitter else None,
-        )
+        if earlier and refits:
+            schema, training = earlier.schema, reader.known(rows, earlier.schema, splitter)
+        else:
+            declared = Declared(self.categorical_features, self.text_features)
+            schema, training = reader.training(rows, earlier and earlier.schema, declared, splitter)
         validation = reader.validation(held_out, schema)
         names = earlier.result.settings.target_names if earlier else training.target.names
         training = replace(training, target=aligned(training.target, names, "y"))
@@ -222,6 +321,7 @@ class BaseBoosting(NotebookDisplay, Inspectable, ABC):
             reports=self._holds_out_for_metrics,
             calibrates=self._calibrates,
             make_scorer=functools.partial(make_scorer, self.scoring, data.target.classes),
+            make_metrics=functools.partial(make_metrics, self.metrics, data.target.classes),
             earlier=earlier,
             deadline=deadline,
             backend=backend,
@@ -232,13 +332,14 @@ class BaseBoosting(NotebookDisplay, Inspectable, ABC):
     def _attach(
         self, callbacks: Sequence[Callback], booster: Booster, resources: contextlib.ExitStack
     ) -> Sequence[Callback]:
-        """Let callbacks see the fit, and add the progress bar to them."""
+        """Let callbacks see the fit, and add the one that shows its progress."""
         for callback in callbacks:
             if hasattr(callback, "attach"):
                 callback.attach(LiveFit(self, booster))
         if not self.verbose:
             return callbacks
-        return [*callbacks, resources.enter_context(progress_bar(booster.settings.n_estimators))]
+        progress = showing_rounds(booster.settings.n_estimators, every=int(self.verbose))
+        return [*callbacks, resources.enter_context(progress)]
 
     @property
     def _is_default_fit(self) -> bool:
@@ -254,6 +355,13 @@ class BaseBoosting(NotebookDisplay, Inspectable, ABC):
     def _calibrates(self) -> bool:
         """Whether the calibration reads the validation rows."""
         return False
+
+    @abstractmethod
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]: ...
+
+    @abstractmethod
+    def _score(self, predicted: Array, y: Any, sample_weight: Any, groups: Any = None) -> float:
+        """`score`, from what `predict` gave. Every argument is in memory."""
 
     @abstractmethod
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Target: ...

@@ -31,7 +31,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
     """
 
     @by_partition
-    def predict(self, X: Any, *, offset: Any = None) -> Array:
+    def predict(self, X: Any, *, offset: Any = None, n_rounds: int | None = None) -> Array:
         """The likeliest class of each row.
 
         Parameters
@@ -40,6 +40,8 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
             Of any kind that `fit` takes. A Dask collection gives a lazy Dask array.
         offset : float or array-like, optional
             As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+        n_rounds : int, optional
+            Use only the first so many rounds, up to `n_estimators_`.
 
         Returns
         -------
@@ -53,10 +55,11 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         >>> model.predict([[0], [3]]).tolist()
         ['no', 'yes']
         """
-        return self._labels(self._model.predict(X, offset, self.n_jobs, self.device))
+        model = self._model_of(n_rounds)
+        return likeliest(model.predict(X, offset, self.n_jobs, self.device), model.fitted.classes)
 
     @by_partition
-    def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
+    def predict_proba(self, X: Any, *, offset: Any = None, n_rounds: int | None = None) -> Array:
         """The probability of each of `classes_`, for each row.
 
         Parameters
@@ -65,6 +68,8 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
             Of any kind that `fit` takes. A Dask collection gives a lazy Dask array.
         offset : float or array-like, optional
             As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+        n_rounds : int, optional
+            Use only the first so many rounds, up to `n_estimators_`.
 
         Returns
         -------
@@ -79,13 +84,15 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         >>> model.predict_proba([[3]]).round(2)
         array([[0.36, 0.64]])
         """
-        model = self._model
+        model = self._model_of(n_rounds)
         if scale := model.objective.softmax_scale:
             return model.predict(X, offset, self.n_jobs, self.device, scale)
         return model.objective.predict(model.predict(X, offset, self.n_jobs, self.device))
 
     @by_partition
-    def decision_function(self, X: Any, *, offset: Any = None) -> Array:
+    def decision_function(
+        self, X: Any, *, offset: Any = None, n_rounds: int | None = None
+    ) -> Array:
         """The scores of each row.
 
         Parameters
@@ -94,6 +101,8 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
             Of any kind that `fit` takes. A Dask collection gives a lazy Dask array.
         offset : float or array-like, optional
             As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+        n_rounds : int, optional
+            Use only the first so many rounds, up to `n_estimators_`.
 
         Returns
         -------
@@ -109,9 +118,9 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         >>> model.decision_function([[0], [3]]).round(1)
         array([-0.6,  0.6])
         """
-        return decision_scores(
-            self._model.predict(X, offset, self.n_jobs, self.device), self._model.needs_centring
-        )
+        model = self._model_of(n_rounds)
+        scores = model.predict(X, offset, self.n_jobs, self.device)
+        return decision_scores(scores, model.needs_centring)
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`predict` after each round.
@@ -136,7 +145,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         [0.8, 0.8, 1.0]
         """
         stages = self._model.staged_scores(X, offset, self.n_jobs)
-        return map(self._labels, stages)
+        return (likeliest(scores, self._fitted.classes) for scores in stages)
 
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`predict_proba` after each round.
@@ -188,7 +197,15 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         stages = self._model.staged_scores(X, offset, self.n_jobs)
         return (decision_scores(scores, self._model.needs_centring) for scores in stages)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        n_rounds: int | None = None,
+    ) -> float:
         """The accuracy; for several labels, the share of the rows that have all of them right.
 
         Parameters
@@ -201,6 +218,8 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
             Each row's weight.
         offset : float or array-like, optional
             As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+        n_rounds : int, optional
+            Use only the first so many rounds, up to `n_estimators_`.
 
         Returns
         -------
@@ -214,17 +233,17 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         >>> model.score(X, ["no", "yes", "yes", "yes"])
         0.75
         """
+        predicted = self.predict(X, offset=offset, n_rounds=n_rounds)
+        return self._score(*in_memory(predicted, y, sample_weight))
+
+    def _score(self, predicted: Array, y: Any, sample_weight: Any, groups: Any = None) -> float:
         from sklearn.metrics import accuracy_score
 
-        predicted, y, sample_weight = in_memory(self.predict(X, offset=offset), y, sample_weight)
         if predicted.ndim == 2:
             wrong = self._known_target(y, None, len(predicted)).values == 1 - predicted
             return exact_match(wrong, inputs.read_weights(sample_weight, len(predicted)))
         labels = inputs.read_labels(y, "y", len(predicted))
         return float(accuracy_score(labels, predicted, sample_weight=sample_weight))
-
-    def _labels(self, scores: Array) -> Array:
-        return likeliest(scores, self._fitted.classes)
 
     def _known_target(self, y: Any, groups: Any, n_rows: int) -> Target:
         target, classes = super()._known_target(y, groups, n_rows), self._fitted.classes
@@ -241,7 +260,8 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         if data.target.names:
             return data, validation
         classes = earlier.classes if earlier else inputs.find_classes(data)
-        known = "the fit that warm_start continues" if earlier else "y"
+        before = "the fit that warm_start continues" if self.warm_start else "the fitted model"
+        known = before if earlier else "y"
 
         def numbered(rows: Dataset, argument: str) -> Dataset:
             numbers = inputs.number_classes(rows.target.values, classes, argument, known)

@@ -38,6 +38,10 @@ class DatasetReader:
             schema, table = continue_table(given.X, earlier, self.name)
         return schema, self._rows(table, given, "", splitter)
 
+    def known(self, given: Arguments, schema: Schema, splitter: Any) -> Dataset:
+        """Training rows, read as they would be to predict."""
+        return self._rows(read_table(given.X, schema, "X", self.name), given, "", splitter)
+
     def validation(self, given: Arguments, schema: Schema) -> Dataset | None:
         if all(each is None for each in given):
             return None

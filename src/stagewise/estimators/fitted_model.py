@@ -1,17 +1,20 @@
 """From whatever the user passes to a fitted model's scores."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from stagewise.boosting.results import Fitted, predictor_for
+from stagewise.data.cells import Kind
 from stagewise.data.sources import is_dask, is_records, open_source
 from stagewise.data.table import DenseTable, Piece, as_dense
 from stagewise.estimators.devices import in_place, on_host, predicts_on_gpu
 from stagewise.estimators.offsets import by_score, plus_column, read_offset
+from stagewise.estimators.parameters.domains import check_values, integers
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import FEW_ROWS, Predictor
 from stagewise.model.softmax import probabilities
@@ -41,6 +44,20 @@ class FittedModel:
         self._has_offset = fitted.needs_offset or has_column or fitted.features.trend is not None
         direct = fitted.schema.all_numbers and isinstance(fitted.result.model, Forest)
         self._direct_shape = (len(fitted.schema.fields),) if direct else None
+        self._shortened: FittedModel | None = None  # the last that `first_rounds` made
+
+    def first_rounds(self, n_rounds: int) -> "FittedModel":
+        """The model of just those rounds, to predict with."""
+        result, shortened = self.fitted.result, self._shortened
+        if type(n_rounds) is not int or not 1 <= n_rounds <= result.model.n_rounds:
+            allowed = (integers(1, result.model.n_rounds), None)
+            check_values({"n_rounds": n_rounds}, {"n_rounds": allowed})
+        if n_rounds == result.model.n_rounds:
+            return self
+        if shortened is None or shortened.fitted.result.model.n_rounds != n_rounds:
+            result = replace(result, model=result.model.rounds(0, int(n_rounds)))
+            self._shortened = shortened = replace(self, fitted=self.fitted._replace(result=result))
+        return shortened
 
     def predict(
         self,
@@ -107,7 +124,15 @@ class FittedModel:
     def columns_of(self, X: Any) -> Piece:
         if is_records(X):
             return self.fitted.schema.read_records(X)
+        if isinstance(X, Mapping) and not sparse.issparse(X) and not self._holds_columns(X):
+            return self.fitted.schema.read_records([X])
         return self.fitted.schema.read(open_source(in_place(X, "X"), "X"), "X", self.name)
+
+    def _holds_columns(self, X: Mapping[Any, Any]) -> bool:
+        """Whether a dict has a sequence for every column. In one record, only embeddings do."""
+        return all(
+            isinstance(cell, Iterable) and not isinstance(cell, str | bytes) for cell in X.values()
+        ) and any(each.kind != Kind.EMBEDDING for each in self.fitted.schema.fields)
 
     def features_of(self, X: Any, n_jobs: int | None) -> Piece:
         return self.extended(self.columns_of(X), n_jobs)

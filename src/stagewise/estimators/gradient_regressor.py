@@ -88,7 +88,9 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Num
         bounds = intervals.bounds(table, scores, centres, coverage, self.n_jobs)
         return bounds if model.settings.target_names else bounds[:, 0]
 
-    def predict_distribution(self, X: Any, *, offset: Any = None) -> Any:
+    def predict_distribution(
+        self, X: Any, *, offset: Any = None, n_rounds: int | None = None
+    ) -> Any:
         """Under `loss="normal"`, each row's distribution.
 
         Parameters
@@ -97,6 +99,8 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Num
             Of any kind that `fit` takes. The result is in memory.
         offset : float or array-like, optional
             As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+        n_rounds : int, optional
+            Use only the first so many rounds, up to `n_estimators_`.
 
         Returns
         -------
@@ -118,10 +122,18 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Num
                 "predict_distribution needs a model fitted with loss='normal'. Any default fit "
                 "has predict_interval."
             )
-        (scores,) = in_memory(self._scores(X, offset=offset))
+        (scores,) = in_memory(self._scores(X, offset=offset, n_rounds=n_rounds))
         return norm(objective.predict(scores), objective.spreads(scores))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        n_rounds: int | None = None,
+    ) -> float:
         """R²; or, for a list of quantiles, the mean share of their pinball loss explained.
 
         For several targets it is the mean of their R², each in the rows that have it.
@@ -136,6 +148,8 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Num
             Each row's weight.
         offset : float or array-like, optional
             As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+        n_rounds : int, optional
+            Use only the first so many rounds, up to `n_estimators_`.
 
         Returns
         -------
@@ -149,7 +163,10 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Num
         >>> round(model.score(X, y), 3)
         1.0
         """
-        predicted, y, sample_weight = in_memory(self.predict(X, offset=offset), y, sample_weight)
+        predicted = self.predict(X, offset=offset, n_rounds=n_rounds)
+        return self._score(*in_memory(predicted, y, sample_weight))
+
+    def _score(self, predicted: Array, y: Any, sample_weight: Any, groups: Any = None) -> float:
         objective = self._model.objective
         assert isinstance(objective, Regression)
         if self._model.settings.target_names:
@@ -158,8 +175,8 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Num
         return objective.share_explained(y, predicted, sample_weight)
 
     @by_partition
-    def _scores(self, X: Any, *, offset: Any = None) -> Array:
-        return self._model.predict(X, offset, self.n_jobs, self.device)
+    def _scores(self, X: Any, *, offset: Any = None, n_rounds: int | None = None) -> Array:
+        return self._model_of(n_rounds).predict(X, offset, self.n_jobs, self.device)
 
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Target:
         return read_several(y, argument, n_rows) or super()._read_target(y, argument, n_rows)

@@ -18,7 +18,7 @@ class NumericBoosting(BaseBoosting):
     """A gradient booster whose predictions are numbers."""
 
     @by_partition
-    def predict(self, X: Any, *, offset: Any = None) -> Array:
+    def predict(self, X: Any, *, offset: Any = None, n_rounds: int | None = None) -> Array:
         """The prediction for each row. Under a log link, `offset` is added to its logarithm.
 
         A ranker's is higher for a row that should come first. A survival model's is a risk, which
@@ -30,6 +30,8 @@ class NumericBoosting(BaseBoosting):
             Of any kind that `fit` takes. A Dask collection gives a lazy Dask array.
         offset : float or array-like, optional
             As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+        n_rounds : int, optional
+            Use only the first so many rounds, up to `n_estimators_`.
 
         Returns
         -------
@@ -43,7 +45,7 @@ class NumericBoosting(BaseBoosting):
         >>> model.predict([[0], [3]]).round(1)
         array([1., 5.])
         """
-        model = self._model
+        model = self._model_of(n_rounds)
         return model.objective.predict(model.predict(X, offset, self.n_jobs, self.device))
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:

@@ -1,6 +1,6 @@
 """Gradient boosting for ranking."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from stagewise.boosting.loop import Callback
@@ -15,6 +15,7 @@ from stagewise.estimators.parameters.describing import with_parameters
 from stagewise.estimators.parameters.gradient import RankerParameters
 from stagewise.estimators.targets import read_queries, relevances, with_queries
 from stagewise.objectives.ndcg import Queries
+from stagewise.runtime.arrays import Array
 
 
 @with_parameters
@@ -96,7 +97,14 @@ class GradientBoostingRanker(RankerParameters, NumericBoosting):
         )
 
     def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, offset: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        offset: Any = None,
+        n_rounds: int | None = None,
     ) -> float:
         """The mean NDCG at `ndcg_at` of the queries that have a relevant row.
 
@@ -114,6 +122,8 @@ class GradientBoostingRanker(RankerParameters, NumericBoosting):
             Each row's query.
         offset : float or array-like, optional
             As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+        n_rounds : int, optional
+            Use only the first so many rounds, up to `n_estimators_`.
 
         Returns
         -------
@@ -127,12 +137,46 @@ class GradientBoostingRanker(RankerParameters, NumericBoosting):
         >>> round(model.score(X, y, groups=query), 3)
         1.0
         """
-        scores, y, weights, groups = in_memory(
-            self.predict(X, offset=offset), y, sample_weight, groups
-        )
-        target = self._known_target(y, groups, len(scores))
-        queries = Queries(target.values, inputs.read_weights(weights, len(scores)))
-        return queries.ndcg(scores, self._model.objective.value)
+        predicted = self.predict(X, offset=offset, n_rounds=n_rounds)
+        return self._score(*in_memory(predicted, y, sample_weight, groups))
+
+    def staged_score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, offset: Any = None
+    ) -> Iterator[float]:
+        """`score` after each round.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            Of any kind that `fit` takes, but in memory.
+        y : array-like
+            The true targets, as in `fit`.
+        sample_weight : array-like of shape (rows,), optional
+            Each row's weight.
+        groups : array-like of shape (rows,)
+            Each row's query.
+        offset : float or array-like, optional
+            As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+
+        Yields
+        ------
+        float
+
+        Examples
+        --------
+        >>> from stagewise import GradientBoostingRanker
+        >>> X, y, query = [[0], [1], [2], [3]], [0, 2, 0, 1], ["a", "a", "b", "b"]
+        >>> model = GradientBoostingRanker(n_estimators=2).fit(X, y, groups=query)
+        >>> [round(each, 3) for each in model.staged_score(X, y, groups=query)]
+        [1.0, 1.0]
+        """
+        known = in_memory(y, sample_weight, groups)
+        return (self._score(each, *known) for each in self.staged_predict(X, offset=offset))
+
+    def _score(self, predicted: Array, y: Any, sample_weight: Any, groups: Any = None) -> float:
+        target = self._known_target(y, groups, len(predicted))
+        queries = Queries(target.values, inputs.read_weights(sample_weight, len(predicted)))
+        return queries.ndcg(predicted, self._model.objective.value)
 
     _read_groups = staticmethod(read_queries)
 

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from stagewise.boosting.problem import Scorer
 from stagewise.boosting.settings import Settings
+from stagewise.estimators.parameters.domains import either
 from stagewise.objectives import Objective
 from stagewise.objectives.concordance import concordance
 from stagewise.runtime.arrays import Array
@@ -65,21 +66,23 @@ class _RunningRegressor(RegressorMixin, BaseEstimator):
         return self.settings.objective.predict(scores.copy())
 
 
-def make_scorer(scoring: Any, classes: Array, settings: Settings) -> Scorer | None:
-    """The `scoring` parameter as a function of targets, weights and scores; None for the loss."""
+def make_scorer(
+    scoring: Any, classes: Array, settings: Settings, parameter: str = "scoring"
+) -> Scorer | None:
+    """A value of that parameter as a function of targets, weights and scores; None for the loss."""
     if isinstance(scoring, str) and scoring == "loss":
         return None
     if settings.objective.task in _FIELDS:
-        return _by_records(scoring, settings.objective)
+        return _by_records(scoring, settings.objective, parameter)
     if isinstance(scoring, str) or hasattr(scoring, "_score_func"):
-        return _by_scorer(scoring, classes, settings)
+        return _by_scorer(scoring, classes, settings, parameter)
     return _by_function(scoring, classes, settings)
 
 
-def _by_scorer(scoring: Any, classes: Array, settings: Settings) -> Scorer:
+def _by_scorer(scoring: Any, classes: Array, settings: Settings, parameter: str) -> Scorer:
     from stagewise.estimators.sklearn_scorers import SklearnScorer  # the metrics are slow to import
 
-    scorer = SklearnScorer(scoring, classes, settings.objective)
+    scorer = SklearnScorer(scoring, classes, settings.objective, parameter)
     model = _running_model(settings, scorer.labels)
     return lambda target, weights, scores: scorer(model, scores, target, weights)
 
@@ -94,13 +97,20 @@ def _by_function(function: Callable[..., float], classes: Array, settings: Setti
     return score
 
 
-def _by_records(scoring: Any, objective: Objective) -> Scorer:
+def _by_records(scoring: Any, objective: Objective, parameter: str) -> Scorer:
     """For a target that scikit-learn's scorers do not know."""
     if objective.task == "survival" and scoring == "harrell_c":
         return lambda target, weights, scores: concordance(target, scores[:, 0], weights)
     if isinstance(scoring, str) or hasattr(scoring, "_score_func"):
-        others = "'harrell_c' or a function" if objective.task == "survival" else "a function"
-        raise ValueError(f"scoring={scoring!r} is not for {objective.task}: use 'loss', {others}.")
+        names = ["'loss'"] if parameter == "scoring" else []
+        if objective.task == "survival":
+            names.append("'harrell_c'")
+        elif parameter == "metrics":
+            names += ["'ndcg_10' or the like", "'mrr'"]
+        raise ValueError(
+            f"{parameter}={scoring!r} is not for {objective.task}: use "
+            f"{either([*names, 'a function'])}."
+        )
 
     def score(target: Array, weights: Array | None, scores: Array) -> float:
         y = np.rec.fromarrays(target.T, dtype=_FIELDS[objective.task])

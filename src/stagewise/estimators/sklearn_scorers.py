@@ -44,12 +44,13 @@ class SklearnScorer:
     the classes are numbered unless they are numbers, which is also much faster than text.
     """
 
-    def __init__(self, scoring: Any, classes: Array, objective: Objective) -> None:
-        self._title, self.labels = f"scoring={scoring!r}", classes
+    def __init__(self, scoring: Any, classes: Array, objective: Objective, parameter: str) -> None:
+        self._title, self.labels = f"{parameter}={scoring!r}", classes
         named = isinstance(scoring, str)
         if named and scoring not in metrics.get_scorer_names():
+            ours = "'loss'" if parameter == "scoring" else "a figure that `evaluate` prints"
             raise ValueError(
-                f"{self._title} is not 'loss', nor in sklearn.metrics.get_scorer_names()."
+                f"{self._title} is not {ours}, nor in sklearn.metrics.get_scorer_names()."
             )
         scorer = metrics.get_scorer(scoring)
         metric, options = scorer._score_func, dict(scorer._kwargs)

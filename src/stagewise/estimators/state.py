@@ -33,11 +33,11 @@ class FittedState(CommonParameters, BaseEstimator):
     params_ : dict
         The parameters, with what each "auto" became.
     history_ : dict of ndarray
-        For each field of `RoundState`, its value in each round, with NaN where there is none.
-        It includes rounds past the best.
+        For each field of `RoundState` and each of `metrics`, its value in each round, with NaN
+        where there is none. It includes rounds past the best.
     stop_reason_ : str
         "n_estimators", "early_stopping", "callback", "max_time", "perfect_fit",
-        "no_better_than_chance" or "checkpoint".
+        "no_better_than_chance", "refit" or "checkpoint".
     """
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -72,6 +72,9 @@ class FittedState(CommonParameters, BaseEstimator):
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet: call fit first."
             ) from None
+
+    def _model_of(self, n_rounds: int | None) -> FittedModel:
+        return self._model if n_rounds is None else self._model.first_rounds(n_rounds)
 
     @property
     def _fitted(self) -> Fitted:

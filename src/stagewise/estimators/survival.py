@@ -81,7 +81,15 @@ class GradientBoostingSurvival(SurvivalParameters, NumericBoosting):
             raise ValueError("A checkpoint has no survival curves. Call fit to finish it.")
         return curves.survival(self.predict(X, offset=offset), times)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        n_rounds: int | None = None,
+    ) -> float:
         """Harrell's C: of two rows, the chance that the one that fails first has the higher risk.
 
         Parameters
@@ -94,6 +102,8 @@ class GradientBoostingSurvival(SurvivalParameters, NumericBoosting):
             Each row's weight. A pair has the product of its two.
         offset : float or array-like, optional
             As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
+        n_rounds : int, optional
+            Use only the first so many rounds, up to `n_estimators_`.
 
         Returns
         -------
@@ -108,9 +118,12 @@ class GradientBoostingSurvival(SurvivalParameters, NumericBoosting):
         >>> round(model.score(X, y), 2)
         0.83
         """
-        risks, y, weights = in_memory(self.predict(X, offset=offset), y, sample_weight)
-        lifetimes = read_lifetimes(y, "y", len(risks)).values
-        return concordance(lifetimes, risks, inputs.read_weights(weights, len(risks)))
+        predicted = self.predict(X, offset=offset, n_rounds=n_rounds)
+        return self._score(*in_memory(predicted, y, sample_weight))
+
+    def _score(self, predicted: Array, y: Any, sample_weight: Any, groups: Any = None) -> float:
+        lifetimes = read_lifetimes(y, "y", len(predicted)).values
+        return concordance(lifetimes, predicted, inputs.read_weights(sample_weight, len(predicted)))
 
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Target:
         return read_lifetimes(y, argument, n_rows)

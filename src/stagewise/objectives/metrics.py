@@ -195,6 +195,11 @@ def weighted_quantile(values: Array, share: Any, weights: Array | None) -> Any:
     return np.quantile(values, share, weights=weights, method="inverted_cdf")
 
 
+def is_metric(name: str) -> bool:
+    """Whether some kind of model is judged by a figure of this name."""
+    return name in _MEANINGS or name.rpartition("_")[0] in _MEANINGS
+
+
 def metric(name: str, model: float, baseline: float) -> Metric:
     kind, _, share = name.rpartition("_")
     meaning = _MEANINGS.get(name) or _MEANINGS[kind].format(share)

@@ -109,9 +109,10 @@ def decode(header: dict[str, Any], arrays: dict[str, Array]) -> Fitted:
 
     forest = array.forest(header["trees_per_round"])
     settings = Settings(**{name: from_json(value) for name, value in header["settings"].items()})
+    stored = [name.removeprefix("history.") for name in arrays if name.startswith("history.")]
     history = {
         key: array(f"history.{key}", np.int64 if key == "round" else np.float64)
-        for key in HISTORY_KEYS
+        for key in (*HISTORY_KEYS, *stored)
     }
     noted = {
         name.removeprefix("record."): array(name, np.float64)

@@ -100,10 +100,14 @@ class Grower:
         return self._jobs[first_score, narrow]
 
     def grow_single_leaf(self, first_score: int, narrow: bool) -> None:
-        """A tree without a split. Its sums are the same in either precision."""
+        """A tree without a split."""
+        self.tree.n_leaves[0] = 1
+        self.sum_leaves(first_score, narrow)
+
+    def sum_leaves(self, first_score: int, narrow: bool) -> None:
+        """Route the rows through `tree` as it is. The sums are the same in either precision."""
         on_nodes, on_rows = self.steps(first_score, narrow)
         on_nodes.start_tree()
-        self.tree.n_leaves[0] = 1
         on_rows.sum_leaves()
         on_nodes.read_leaf_sums()
 

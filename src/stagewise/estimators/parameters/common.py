@@ -21,6 +21,7 @@ from stagewise.estimators.parameters.domains import (
 _MAX_LEAVES = 2**20  # the engine's limit, which cannot be imported without Numba
 _SPLITTER = objects("splitter", "a scikit-learn splitter", "split", "get_n_splits")
 _SCORER_NAME = Domain("str", "'loss', a scorer's name", lambda v: isinstance(v, str))
+_METRIC_NAME = _SCORER_NAME._replace(description="a metric's name")
 
 
 @parameter_group("All estimators")
@@ -106,6 +107,14 @@ class CommonParameters:
         allowed=(_SCORER_NAME, objects("callable", "a function", "__call__")),
         option_note="Give loss, or a scorer such as roc_auc.",
     )
+    metrics: Any = parameter(
+        "Further figures to record in each round, as `train_<name>` and `validation_<name>` in "
+        "`history_`. Each is a name that `stagewise evaluate` prints, or anything that `scoring` "
+        "takes; a dict names them. They never change the model.",
+        default=None,
+        allowed=(_METRIC_NAME, LIST, MAPPING, objects("callable", "a function", "__call__"), None),
+        option_note="Separate names with commas, such as roc_auc,accuracy.",
+    )
     n_iter_no_change: int | None = parameter(
         "Stop after this many rounds without progress. In a plain run that stops early, `None` "
         "is 20.",
@@ -148,7 +157,8 @@ class CommonParameters:
         allowed=(integers(0, 2**32 - 1), objects("RandomState", "a RandomState", "randint"), None),
     )
     verbose: bool | int = parameter(
-        "Draw a progress bar on standard error.",
+        "Show progress on standard error: a bar on a terminal, and in a log a line now and then. "
+        "A number above 1 gives a line every so many rounds.",
         default=False,
         allowed=(BOOLEAN, integers(0)),
         option=False,

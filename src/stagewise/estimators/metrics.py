@@ -1,0 +1,97 @@
+"""The `metrics` parameter: further figures for the history, which no decision of a fit reads."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from stagewise.boosting.problem import Metrics
+from stagewise.boosting.settings import Settings
+from stagewise.estimators.scoring import make_scorer
+from stagewise.objectives import Objective
+from stagewise.objectives.metrics import is_metric
+from stagewise.objectives.ndcg import Queries
+from stagewise.runtime.arrays import Array
+
+_UNDEFINED_ON_SOME_ROWS = ("mean_roc_auc",)  # those in which no label varies
+
+
+def make_metrics(asked: Any, classes: Array, settings: Settings) -> Metrics | None:
+    """The parameter as a function of targets, weights and scores; None if it asks for nothing."""
+    named, objective = _by_name(asked), settings.objective
+    if not named:
+        return None
+    own = {name: each for name, each in named.items() if _is_own(each, objective)}
+    scorers = {
+        name: scorer
+        for name, each in named.items()
+        if name not in own and (scorer := make_scorer(each, classes, settings, "metrics"))
+    }
+
+    def measure(target: Array, weights: Array | None, scores: Array) -> dict[str, float]:
+        figures = _own_figures(list(own.values()), objective, target, weights, scores)
+        return {
+            name: figures[each] if name in own else scorers[name](target, weights, scores)
+            for name, each in named.items()
+        }
+
+    return measure
+
+
+def _by_name(asked: Any) -> dict[str, Any]:
+    if isinstance(asked, Mapping):
+        pairs = list(asked.items())
+    else:
+        is_several = isinstance(asked, Iterable) and not isinstance(asked, str)
+        listed = list(asked) if is_several else [] if asked is None else [asked]
+        pairs = [(_name_of(each), each) for each in listed]
+    names = [name for name, _ in pairs]
+    for name, each in pairs:
+        if not (isinstance(each, str) or callable(each)):
+            raise ValueError(f"metrics must hold names, scorers or functions; got {each!r}.")
+        if name in ("loss", "score") or each == "loss":
+            raise ValueError("history_ always has the loss and the score: leave it out of metrics.")
+        if (
+            not isinstance(name, str)
+            or not re.fullmatch(r"[\w.@-]+", name)
+            or names.count(name) > 1
+        ):
+            raise ValueError(
+                f"metrics cannot record a figure as {name!r}. Pass a dict, with a distinct word "
+                "for each."
+            )
+    return dict(pairs)
+
+
+def _name_of(metric: Any) -> Any:
+    function = getattr(metric, "_score_func", metric)
+    return metric if isinstance(metric, str) else getattr(function, "__name__", None)
+
+
+def _is_own(metric: Any, objective: Objective) -> bool:
+    """Whether it is one of the objective's figures. For a name that both know, scorers do more."""
+    if not isinstance(metric, str) or not is_metric(metric):
+        return False
+    from sklearn.metrics import get_scorer_names  # which is slow to import
+
+    has_scorers = objective.task in ("regression", "classification")
+    return not (has_scorers and metric in get_scorer_names())
+
+
+def _own_figures(
+    names: list[str], objective: Objective, y: Array, weights: Array | None, scores: Array
+) -> dict[str, float]:
+    found = {}
+    for name in names:
+        if objective.task == "ranking" and (cutoff := re.fullmatch(r"ndcg_([1-9]\d*)", name)):
+            found[name] = Queries(y, weights).ndcg(scores[:, 0], int(cutoff[1]))
+    if rest := [name for name in names if name not in found]:
+        figures = {each.name: each.model for each in objective.metrics(y, scores.copy(), weights)}
+        for name in rest:
+            if name not in figures and name not in _UNDEFINED_ON_SOME_ROWS:
+                raise ValueError(
+                    f"metrics={name!r} is not a figure of this model, which has "
+                    f"{', '.join(figures)}."
+                )
+            found[name] = figures.get(name, math.nan)
+    return found

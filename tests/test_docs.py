@@ -45,10 +45,17 @@ def test_the_guide():
     assert 0.86 < names["targets"].calls[2000:].between(names["low"], names["high"]).mean() < 0.94
 
 
-def test_the_tables_of_parameters_are_up_to_date():
+def test_the_ported_scripts():
+    page, names = (ROOT / "docs/migrating.md").read_text(encoding="utf-8"), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert names["areas"][names["best"] - 1] == names["areas"].max() > 0.9
+    assert ((names["chances"] > 0.5) == names["y_val"]).mean() > 0.85
+
+
+def test_the_tables_are_up_to_date():
+    for path, page in runpy.run_path(ROOT / "docs/update_parameters.py")["updated_pages"]().items():
+        assert page == path.read_text(encoding="utf-8"), "Run python docs/update_parameters.py"
     page = (ROOT / "docs/parameters.md").read_text(encoding="utf-8")
-    updated = runpy.run_path(ROOT / "docs/update_parameters.py")["updated"]
-    assert page == updated(page), "Run python docs/update_parameters.py"
     parameters = {name for estimator in ESTIMATORS for name in estimator.get_params()}
     assert {name for name in parameters if f"| `{name}` |" not in page} == set()
 

@@ -20,6 +20,7 @@ True
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -68,7 +69,16 @@ def __getattr__(name: str) -> Any:
         return getattr(importlib.import_module(f"stagewise.{_HOMES[name]}"), name)
     if name in ("diagnostics", "plot", "report"):
         return importlib.import_module(f"stagewise.{name}")
-    raise AttributeError(f"module 'stagewise' has no attribute {name!r}")
+    missing = f"module 'stagewise' has no attribute {name!r}"
+    if name.startswith("_"):
+        raise AttributeError(missing)
+    from stagewise.estimators.foreign.advice import for_module
+
+    if not (advice := for_module(name)):
+        raise AttributeError(missing)
+    # `from stagewise import name` asks from this function, and would drop an AttributeError's text.
+    is_import = sys._getframe(1).f_code.co_name == "_handle_fromlist"  # noqa: SLF001
+    raise (ImportError if is_import else AttributeError)(f"{missing}. {advice}")
 
 
 def __dir__() -> list[str]:

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 import stagewise
+from stagewise.cli.foreign import as_options, option_for
 from stagewise.cli.reading import Lesson
 from stagewise.cli.roles import Roles
 from stagewise.data.notation import DECIMALS, parse_number
-from stagewise.estimators.parameters.declaring import allowed_values
-from stagewise.estimators.parameters.domains import check_values, either
+from stagewise.estimators.foreign.advice import for_value
+from stagewise.estimators.foreign.guards import check_parameters
+from stagewise.estimators.parameters.domains import either
 from stagewise.objectives import REGISTRY
 from stagewise.runtime.arrays import Array
 
@@ -89,18 +91,19 @@ def _tasks_asked_for(
     asked = {} if task == "auto" else {f"--task {task}": task}
     if "loss" in parameters:
         if (loss := str(parameters["loss"])) not in REGISTRY:
-            raise ValueError(f"--loss must be {either(list(REGISTRY))}; got {loss!r}.")
+            ours = as_options(for_value("loss", loss))
+            raise ValueError(
+                f"--loss must be {either(list(REGISTRY))}; got {loss!r}. {ours}".strip()
+            )
         asked[f"--loss {loss}"] = REGISTRY[loss].task
     if roles.event:
         asked["--event"] = "survival"
-    asked |= {_option(name): own for name, own in _TASK_BY_PARAMETER.items() if name in parameters}
+    asked |= {
+        option_for(name): own for name, own in _TASK_BY_PARAMETER.items() if name in parameters
+    }
     if algorithm != "gradient":
         asked[f"--algorithm {algorithm}"] = "classification"
     return asked
-
-
-def _option(parameter: str) -> str:
-    return f"--{parameter.replace('_', '-')}"
 
 
 def choose_task(choice: Choice, lesson: Lesson) -> str:
@@ -162,10 +165,13 @@ def make_estimator(task: str, algorithm: str, parameters: dict[str, Any], labels
     else:
         estimator = stagewise.AdaBoostClassifier(algorithm=algorithm)
     if foreign := sorted(parameters.keys() - estimator.get_params()):
-        raise ValueError(f"{_option(foreign[0])} does not apply to {type(estimator).__name__}.")
+        raise ValueError(f"{option_for(foreign[0])} does not apply to {type(estimator).__name__}.")
     if isinstance(parameters.get("class_weight"), dict) and labels.dtype.kind in "biuf":
         parameters["class_weight"] = {
             _parse(str(label)): factor for label, factor in parameters["class_weight"].items()
         }
-    check_values(parameters, allowed_values(type(estimator)))
+    try:
+        check_parameters(type(estimator), parameters)
+    except ValueError as error:
+        raise ValueError(as_options(str(error))) from None
     return estimator.set_params(verbose=True, **parameters)

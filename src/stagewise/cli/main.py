@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import typer
 
 from stagewise.cli import terminal
+from stagewise.cli.foreign import about_options
 from stagewise.cli.options import Command, Reading, for_typer
 
 app = typer.Typer(
@@ -217,7 +218,7 @@ def main() -> None:
     except BrokenPipeError:
         sys.exit(141)
     except typer.TyperException as error:
-        _fail(error.format_message(), 2)
+        _fail(about_options(error, sys.argv[1:]), 2)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 1)
     except (ImportError, MemoryError, ValueError) as error:

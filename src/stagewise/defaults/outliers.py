@@ -98,7 +98,7 @@ def _warn(data: Dataset, far: Array, name: str) -> None:
         f"{count:,} {what} were left out: their {name}, such as {value:g}, is over {_GAP} times as "
         "far from the median as any other, and X does not foretell it. To fit them, give "
         "n_estimators a number.",
-        stacklevel=7,
+        stacklevel=9,
     )
 
 

@@ -65,7 +65,7 @@ class AdaBoostClassifier(AdaBoostParameters, Classifier):
             raise ValueError("criterion='exponential' needs two classes; use 'gini' for more.")
         if self.learning_rate >= 2:
             message = "At a learning_rate of 2 or more, a step no longer lowers the loss."
-            warnings.warn(message, stacklevel=6)
+            warnings.warn(message, stacklevel=7)
         depth = self.max_depth
         if depth == "auto":
             depth = None if self.max_leaf_nodes else 1
@@ -108,7 +108,7 @@ class AdaBoostClassifier(AdaBoostParameters, Classifier):
     def _review(self, result: Result) -> None:
         if result.stop == Stop.NO_EDGE and not result.model.n_rounds:
             message = "No weak classifier does better than chance, so the model is the class prior."
-            warnings.warn(message, stacklevel=5)
+            warnings.warn(message, stacklevel=6)
 
     def _adopt(self, model: FittedModel) -> None:
         super()._adopt(model)

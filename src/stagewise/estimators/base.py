@@ -28,6 +28,7 @@ from stagewise.estimators.datasets import DatasetReader, Datasets
 from stagewise.estimators.devices import backend_for, take_arguments
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.fitting import given_settings, useful_threads
+from stagewise.estimators.foreign.guards import check_callbacks, check_parameters, explains_keywords
 from stagewise.estimators.inputs import read_groups
 from stagewise.estimators.inspection import Inspectable
 from stagewise.estimators.lazy import in_memory
@@ -35,8 +36,7 @@ from stagewise.estimators.live import LiveFit
 from stagewise.estimators.metrics import make_metrics
 from stagewise.estimators.notebook import NotebookDisplay
 from stagewise.estimators.offsets import find_offset_column, with_offsets
-from stagewise.estimators.parameters.declaring import allowed_values, default_values
-from stagewise.estimators.parameters.domains import check_values
+from stagewise.estimators.parameters.declaring import default_values
 from stagewise.estimators.progress import showing_rounds
 from stagewise.estimators.refit_checks import check_refit
 from stagewise.estimators.scoring import make_scorer
@@ -52,6 +52,7 @@ from stagewise.runtime.team import Team, thread_count
 class BaseBoosting(NotebookDisplay, Inspectable, ABC):
     _holds_out_for_metrics = False
 
+    @explains_keywords
     def fit(
         self,
         X: Any,
@@ -115,6 +116,7 @@ class BaseBoosting(NotebookDisplay, Inspectable, ABC):
             callbacks,
         )
 
+    @explains_keywords
     def refit(
         self,
         X: Any,
@@ -162,6 +164,7 @@ class BaseBoosting(NotebookDisplay, Inspectable, ABC):
         rows = Arguments(X, y, sample_weight, offset, groups)
         return self._fit_anywhere(rows, Arguments(None, None, None, None), (), float(decay_rate))
 
+    @explains_keywords
     def staged_score(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
     ) -> Iterator[float]:
@@ -202,9 +205,8 @@ class BaseBoosting(NotebookDisplay, Inspectable, ABC):
         """Here, on a GPU or on a cluster. With a `decay_rate`, it is a refit."""
         started = time.monotonic()
         parameters = self.get_params(deep=False)
-        check_values(parameters, allowed_values(type(self)))
-        if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
-            raise ValueError("callbacks must be a list of callables.")
+        check_parameters(type(self), parameters)
+        check_callbacks(callbacks)
         deadline = started + self.max_time if self.max_time and decay_rate is None else math.inf
         backend = backend_for(parameters, training.X, validation.X)
         training, validation = take_arguments(training, ""), take_arguments(validation, "_val")

@@ -12,6 +12,7 @@ from stagewise.data.targets import Classes, Target
 from stagewise.estimators import inputs, weights
 from stagewise.estimators.base import BaseBoosting
 from stagewise.estimators.fitted_model import FittedModel
+from stagewise.estimators.foreign.guards import explains_keywords
 from stagewise.estimators.lazy import by_partition, in_memory
 from stagewise.estimators.parameters.common import ClassParameters
 from stagewise.estimators.scoring import classes_attribute, decision_scores, likeliest
@@ -122,6 +123,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         scores = model.predict(X, offset, self.n_jobs, self.device)
         return decision_scores(scores, model.needs_centring)
 
+    @explains_keywords
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`predict` after each round.
 
@@ -147,6 +149,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         stages = self._model.staged_scores(X, offset, self.n_jobs)
         return (likeliest(scores, self._fitted.classes) for scores in stages)
 
+    @explains_keywords
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`predict_proba` after each round.
 
@@ -172,6 +175,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         stages = self._model.staged_scores(X, offset, self.n_jobs)
         return map(self._model.objective.predict, stages)
 
+    @explains_keywords
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`decision_function` after each round.
 
@@ -197,6 +201,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         stages = self._model.staged_scores(X, offset, self.n_jobs)
         return (decision_scores(scores, self._model.needs_centring) for scores in stages)
 
+    @explains_keywords
     def score(
         self,
         X: Any,

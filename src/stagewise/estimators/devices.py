@@ -9,6 +9,7 @@ from stagewise.backends.cpu.backend import CpuBackend
 from stagewise.backends.interface import Backend
 from stagewise.data.sources import Arguments, is_dask
 from stagewise.data.table import DenseTable, Piece, RemoteMatrix
+from stagewise.estimators.foreign.guards import check_table
 from stagewise.objectives import REGISTRY
 from stagewise.objectives.custom import CustomRegression
 
@@ -47,6 +48,7 @@ def is_on_gpu(value: Any) -> bool:
 def in_place(X: Any, argument: str) -> Any:
     """A table on a GPU as one that is read where it lies, and any other as it is."""
     if not is_on_gpu(X):
+        check_table(X, argument)
         return X
     from stagewise.backends.cuda.matrices import DeviceMatrix
 

@@ -10,6 +10,7 @@ from stagewise.data.targets import Target
 from stagewise.defaults.calibration import bind_calibration
 from stagewise.defaults.request import Request
 from stagewise.estimators import inputs
+from stagewise.estimators.foreign.guards import explains_keywords
 from stagewise.estimators.lazy import by_partition, in_memory
 from stagewise.estimators.numeric import NumericBoosting
 from stagewise.estimators.parameters.describing import with_parameters
@@ -88,6 +89,7 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Num
         bounds = intervals.bounds(table, scores, centres, coverage, self.n_jobs)
         return bounds if model.settings.target_names else bounds[:, 0]
 
+    @explains_keywords
     def predict_distribution(
         self, X: Any, *, offset: Any = None, n_rounds: int | None = None
     ) -> Any:
@@ -125,6 +127,7 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Num
         (scores,) = in_memory(self._scores(X, offset=offset, n_rounds=n_rounds))
         return norm(objective.predict(scores), objective.spreads(scores))
 
+    @explains_keywords
     def score(
         self,
         X: Any,

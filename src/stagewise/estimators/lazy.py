@@ -10,6 +10,7 @@ import numpy as np
 from stagewise.data.cells import Kind
 from stagewise.data.sources import is_dask
 from stagewise.estimators.devices import on_host
+from stagewise.estimators.foreign.guards import keywords_of, unknown_keywords
 from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.streaming import map_batches, rows_to_stream
 from stagewise.runtime.arrays import Array
@@ -19,9 +20,12 @@ Method = TypeVar("Method", bound=Callable[..., Array])
 
 def by_partition(method: Method) -> Method:
     """Decorates `method(estimator, X, ..., offset=...)`, whose result has a row for each of `X`."""
+    known = keywords_of(method)
 
     @functools.wraps(method)
     def dispatch(estimator: Any, X: Any, *arguments: Any, **options: Any) -> Any:
+        if options and not known.issuperset(options):  # `explains_keywords` would cost a call
+            raise TypeError(unknown_keywords(estimator, method.__name__, options, known))
         if type(X) is np.ndarray:
             return method(estimator, X, *arguments, **options)
         if n_rows := rows_to_stream(X):

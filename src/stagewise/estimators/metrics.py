@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from stagewise.boosting.problem import Metrics
@@ -42,7 +42,7 @@ def _by_name(asked: Any) -> dict[str, Any]:
     if isinstance(asked, Mapping):
         pairs = list(asked.items())
     else:
-        is_several = isinstance(asked, Iterable) and not isinstance(asked, str)
+        is_several = isinstance(asked, Collection) and not isinstance(asked, str)
         listed = list(asked) if is_several else [] if asked is None else [asked]
         pairs = [(_name_of(each), each) for each in listed]
     names = [name for name, _ in pairs]

@@ -7,6 +7,7 @@ from stagewise.data.dataset import Dataset
 from stagewise.data.targets import Numbers, Target
 from stagewise.estimators.base import BaseBoosting
 from stagewise.estimators.fitting import settings_for_loss
+from stagewise.estimators.foreign.guards import explains_keywords
 from stagewise.estimators.inputs import read_values
 from stagewise.estimators.lazy import by_partition
 from stagewise.estimators.parameters.declaring import parameters_of
@@ -48,6 +49,7 @@ class NumericBoosting(BaseBoosting):
         model = self._model_of(n_rounds)
         return model.objective.predict(model.predict(X, offset, self.n_jobs, self.device))
 
+    @explains_keywords
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """`predict` after each round.
 

@@ -9,6 +9,7 @@ from stagewise.data.dataset import Dataset
 from stagewise.data.sources import Arguments
 from stagewise.data.targets import Target
 from stagewise.estimators import inputs
+from stagewise.estimators.foreign.guards import explains_keywords
 from stagewise.estimators.lazy import in_memory
 from stagewise.estimators.numeric import NumericBoosting
 from stagewise.estimators.parameters.describing import with_parameters
@@ -35,6 +36,7 @@ class GradientBoostingRanker(RankerParameters, NumericBoosting):
     1
     """
 
+    @explains_keywords
     def fit(
         self,
         X: Any,
@@ -96,6 +98,7 @@ class GradientBoostingRanker(RankerParameters, NumericBoosting):
             callbacks,
         )
 
+    @explains_keywords
     def score(
         self,
         X: Any,
@@ -140,6 +143,7 @@ class GradientBoostingRanker(RankerParameters, NumericBoosting):
         predicted = self.predict(X, offset=offset, n_rounds=n_rounds)
         return self._score(*in_memory(predicted, y, sample_weight, groups))
 
+    @explains_keywords
     def staged_score(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, offset: Any = None
     ) -> Iterator[float]:

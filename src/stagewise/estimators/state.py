@@ -1,7 +1,7 @@
 """What an estimator holds once it is fitted, and how that is saved and pickled."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -11,6 +11,8 @@ from stagewise.boosting.results import Fitted
 from stagewise.estimators import persistence
 from stagewise.estimators.fitted_model import FittedModel
 from stagewise.estimators.fitting import chosen_parameters
+from stagewise.estimators.foreign.advice import for_attribute
+from stagewise.estimators.foreign.guards import unknown_keywords
 from stagewise.estimators.parameters.common import CommonParameters
 from stagewise.estimators.parameters.declaring import default_values
 from stagewise.storage.codec import why_not_savable
@@ -63,6 +65,44 @@ class FittedState(CommonParameters, BaseEstimator):
         100
         """
         persistence.save(self, path)
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters. If a name is unknown, none is changed.
+
+        Parameters
+        ----------
+        params : keywords
+            As the constructor takes them. `estimator__name` reaches into AdaBoost's `estimator`.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from stagewise import GradientBoostingRegressor
+        >>> GradientBoostingRegressor().set_params(max_depth=3).max_depth
+        3
+        """
+        own = self.get_params(deep=False)
+        known = {*own, *(name for name in params if name.partition("__")[0] in own)}
+        if not known.issuperset(params):
+            raise ValueError(unknown_keywords(self, "set_params", params, known))
+        return super().set_params(**params)
+
+    if not TYPE_CHECKING:  # or every misspelt attribute would pass
+
+        def __getattr__(self, name):
+            """Reached only for what is absent, or for a property that raised AttributeError."""
+            if (
+                name.startswith("_")
+                or hasattr(type(self), name)
+                or not (text := for_attribute(name))
+            ):
+                return object.__getattribute__(self, name)  # which raises the usual error
+            raise AttributeError(
+                f"{type(self).__name__!r} object has no attribute {name!r}. {text}"
+            )
 
     @property
     def _model(self) -> FittedModel:

@@ -13,6 +13,7 @@ from stagewise.data.dataset import Dataset
 from stagewise.data.targets import Lifetimes, Target
 from stagewise.defaults.request import Request
 from stagewise.estimators import inputs
+from stagewise.estimators.foreign.guards import explains_keywords
 from stagewise.estimators.lazy import by_partition, in_memory
 from stagewise.estimators.numeric import NumericBoosting
 from stagewise.estimators.parameters.describing import with_parameters
@@ -81,6 +82,7 @@ class GradientBoostingSurvival(SurvivalParameters, NumericBoosting):
             raise ValueError("A checkpoint has no survival curves. Call fit to finish it.")
         return curves.survival(self.predict(X, offset=offset), times)
 
+    @explains_keywords
     def score(
         self,
         X: Any,

@@ -39,7 +39,7 @@ def _check_loss_parameter(earlier: Fitted, given: dict[str, Any]) -> None:
     warnings.warn(
         f"{name} has changed from {objective.value:g} to {given[name]:g}. The earlier trees stay "
         "as they are, and their losses in history_ cannot be compared with the new ones.",
-        stacklevel=7,
+        stacklevel=8,
     )
 
 

@@ -5,6 +5,7 @@ import inspect
 import textwrap
 from typing import Any
 
+from stagewise.estimators.foreign.guards import explains_keywords
 from stagewise.estimators.parameters.declaring import Class, Parameter, parameters_of
 from stagewise.estimators.parameters.domains import Choices, Domain, either, spelt_out
 
@@ -23,7 +24,7 @@ def with_parameters(estimator: Class) -> Class:
         for name, each in parameters.items()
     ]
     template = dataclasses.make_dataclass(estimator.__name__, fields)
-    estimator.__init__ = vars(template)["__init__"]  # type: ignore[misc]
+    estimator.__init__ = explains_keywords(vars(template)["__init__"])  # type: ignore[misc]
     if estimator.__doc__:  # python -OO drops docstrings
         estimator.__doc__ = _docstring(estimator, parameters)
     return estimator

@@ -103,12 +103,16 @@ USER_LOSS = Domain("Loss", "an instance of stagewise.Loss", _is_loss, python_onl
 
 def check_values(values: Mapping[str, Any], allowed: Mapping[str, Choices]) -> None:
     for name, value in values.items():
-        if not any(_matches(value, choice) for choice in allowed[name]):
+        if not is_allowed(value, allowed[name]):
             words = [
                 choice.description if isinstance(choice, Domain) else repr(choice)
                 for choice in spelt_out(allowed[name])
             ]
             raise ValueError(f"{name} must be {either(words)}; got {value!r}.")
+
+
+def is_allowed(value: Any, choices: Choices) -> bool:
+    return any(_matches(value, choice) for choice in choices)
 
 
 def either(words: Sequence[str]) -> str:

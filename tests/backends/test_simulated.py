@@ -1,5 +1,7 @@
 """Tiny fits with a thread for each of the GPU's, against the processor's."""
 
+import copy
+
 import golden
 import numpy as np
 import pytest
@@ -29,3 +31,13 @@ def test_a_tiny_fit_gives_the_processors_model(estimator, n_classes):
     with stand_ins.simulated():
         assert golden.fingerprint(estimator.set_params(device="cuda").fit(**rows)) == expected[0]
         assert_array_equal(predict(stand_ins.OnGpu(rows["X"])), expected[1])
+
+
+def test_a_refit_and_its_metrics_are_the_processors():
+    X, y = golden.table(30, 2).values()
+    model = GradientBoostingClassifier(**TINY, metrics="log_loss").fit(X[:, :3].copy(), y)
+    expected = copy.copy(model).refit(X[:, 3:6].copy(), y)
+    with stand_ins.simulated():
+        model.set_params(device="cuda").refit(X[:, 3:6].copy(), y)
+    assert golden.fingerprint(model) == golden.fingerprint(expected)
+    assert_array_equal(model.history_["train_log_loss"], expected.history_["train_log_loss"])

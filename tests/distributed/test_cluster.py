@@ -1,5 +1,6 @@
 """Fits on a real cluster of processes, against the same fits on one machine."""
 
+import copy
 import os
 import signal
 import subprocess
@@ -86,6 +87,18 @@ def test_the_default_model_is_the_same(client):
     )
     assert model.stop_reason_ == "early_stopping"
     assert_nothing_is_left(client)
+
+
+def test_metrics_and_a_refit_are_the_same(client):
+    X, y = customers(400)
+    estimator = GradientBoostingRegressor(learning_rate=1.0, n_iter_no_change=2, n_runs=2)
+    model = assert_same_fit(estimator.set_params(metrics=["mae"]), X, pd.Series(y), (0, 150))
+    assert np.isfinite(model.history_["validation_mae"]).all()
+    alone, y = copy.copy(model), pd.Series(-y)
+    model.refit(cut(X, 99), cut(y, 99), decay_rate=0.5)
+    assert to_bytes(model) == to_bytes(alone.refit(X, y, decay_rate=0.5))
+    lazy = model.predict(cut(X, 99), n_rounds=1)
+    assert np.array_equal(lazy.compute(), next(model.staged_predict(X)))
 
 
 def test_texts_and_combinations_are_the_same(client):

@@ -173,7 +173,7 @@ def test_each_of_our_names_in_the_table_exists(model):
     others |= {"train_", "validation_", "validation_roc_auc"}
     for row in all_rows():
         for code in [row.use.replace("VALUE", "1"), *re.findall("`(.*?)`", row.note)]:
-            nodes = list(ast.walk(ast.parse(code)))
+            nodes = list(ast.walk(ast.parse(code.removesuffix("="))))
             names = {
                 getattr(node, field, None) for node in nodes for field in ("id", "attr", "arg")
             }
@@ -213,6 +213,10 @@ def words_of(package):
     for path in [*folder.glob("*.py"), *folder.glob("_hist*/*.py")]:
         words.update(re.findall(r"[\w.:-]+|\w+", text := path.read_text(encoding="utf-8")))
         words.update(re.findall(r"\w+", text))
+    if package.__name__ == "xgboost":  # its compiler hides some names, which a configuration shows
+        for objective in ("survival:aft", "reg:pseudohubererror", "rank:ndcg"):
+            booster = package.Booster({"objective": objective, "num_feature": 1})
+            words.update(re.findall(r'"(.*?)"', booster.save_config()))
     binaries = [
         path.read_bytes() for path in folder.rglob("*.so") if package is not sklearn.ensemble
     ]

@@ -31,7 +31,7 @@ def explains_keywords(method: Method) -> Method:
     known = keywords_of(method)
 
     @functools.wraps(method)
-    def checked(estimator: Any, *arguments: Any, **given: Any) -> Any:
+    def checked(estimator: Any, /, *arguments: Any, **given: Any) -> Any:
         if not known.issuperset(given):
             raise TypeError(unknown_keywords(estimator, method.__name__, given, known))
         return method(estimator, *arguments, **given)

@@ -72,7 +72,7 @@ X, y = make_gaussian_quantiles(n_samples=8000, n_features=10, n_classes=3, rando
 X, X_test, y, y_test = X[:3000], X[3000:], y[:3000], y[3000:]
 left, right = side_by_side(2, 10)
 for (name, model), colour in zip(methods.items(), ("C1", "C4", "C9"), strict=True):
-    errors = [np.mean(labels != y_test) for labels in model.fit(X, y).staged_predict(X_test)]
+    errors = [1 - accuracy for accuracy in model.fit(X, y).staged_score(X_test, y_test)]
     right.plot(range(1, len(errors) + 1), errors, color=colour, label=name)
     print(f"{name}: test error {errors[-1]:.1%}")
 right.set(title="Three methods", xlabel="round", ylabel="test error", ylim=(0, None))

@@ -9,8 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from stagewise import diagnostics
 from stagewise.estimators.curve_svg import loss_in_words
-from stagewise.estimators.inputs import read_weights
-from stagewise.estimators.internal import fitted_model, known_target
+from stagewise.estimators.internal import fitted_model
 from stagewise.plot.canvas import axes
 from stagewise.runtime.arrays import Array
 
@@ -177,13 +176,7 @@ def _test_errors(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) ->
         return None
     if X is None or y is None:
         raise ValueError("The test error needs both X_test and y_test.")
-    errors, labels = [], None
-    for predicted in model.staged_predict(X, offset=offset):
-        if labels is None:
-            labels = model.classes_[known_target(model, y, None, len(predicted))]
-            sample_weight = read_weights(sample_weight, len(predicted))
-        errors.append(np.average(predicted != labels, weights=sample_weight))
-    return np.array(errors)
+    return 1 - np.fromiter(model.staged_score(X, y, sample_weight, offset=offset), float)
 
 
 def _above_one(bound: Array, vacuous: Array) -> str:

@@ -95,6 +95,14 @@ def test_weights_give_each_trees_error_on_a_frame_after_saving(tmp_path):
     assert_array_equal(row_weights(model, X, y, [8, 0, 8]), weights[[8, 0, 8]])
 
 
+def test_weights_follow_a_refit():
+    X, y = classification(seed=1)
+    model = AdaBoostClassifier(n_estimators=4).fit(*classification()).refit(X, y)
+    votes = np.diff(list(model.staged_decision_function(X)), axis=0, prepend=0)
+    errors = (row_weights(model, X, y)[:-1] * ((votes > 0) != y)).sum(axis=1)
+    assert_allclose(errors, error_bounds(model).errors)
+
+
 def test_weights_start_from_a_baseline_and_an_offset():
     X, y = classification(100)
     model = GradientBoostingClassifier(loss="exponential", n_estimators=3)

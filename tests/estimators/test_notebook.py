@@ -127,6 +127,13 @@ def test_odd_models(model, X, y, said):
     assert said in words(summary(model.fit(X, y)))
 
 
+def test_a_refitted_model_with_metrics():
+    model = AdaBoostClassifier(n_estimators=4, metrics=["roc_auc"]).fit(*classification())
+    own = summary(model.refit(*classification(seed=1)))
+    assert words(own).startswith("4 rounds, with leaves refitted")
+    assert len(curves(own)[0]) == 4
+
+
 def test_it_needs_no_extra(monkeypatch):
     for name in list(sys.modules):
         if name.startswith(("matplotlib", "jinja2", "stagewise.plot", "stagewise.report")):

@@ -19,12 +19,12 @@ from stagewise.runtime.arrays import Array
 
 _MOST_COLUMNS, _MOST_NAMES, _MOST_CHARACTERS = 10, 5, 40
 _ENDINGS = {
-    Stop.N_ESTIMATORS: "",
     Stop.EARLY_STOPPING: ", chosen by early stopping",
     Stop.CALLBACK: ", stopped by a callback",
     Stop.MAX_TIME: ", stopped by max_time",
     Stop.PERFECT_FIT: ", stopped at a perfect fit",
     Stop.NO_EDGE: ", stopped when no weak classifier beat chance",
+    Stop.REFIT: ", with leaves refitted",
     Stop.CHECKPOINT: " so far: this is a checkpoint",
 }
 _CELL = 'style="text-align:left;padding:2px 12px 2px 0;white-space:nowrap;unicode-bidi:plaintext"'
@@ -63,7 +63,7 @@ def summary(fitted: Fitted) -> str:
 
 def _headline(fitted: Fitted) -> str:
     result, settings = fitted.result, fitted.result.settings
-    facts = [f"<b>{_counted(result.model.n_rounds, 'round')}</b>{_ENDINGS[result.stop]}"]
+    facts = [f"<b>{_counted(result.model.n_rounds, 'round')}</b>{_ENDINGS.get(result.stop, '')}"]
     if result.n_runs > 1:
         facts.append(f"the mean of {result.n_runs} runs")
     facts.append(

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from samples import customers, graded, lifetimes
 from sklearn.datasets import dump_svmlight_file
 
-from stagewise import GradientBoostingRegressor, load
+from stagewise import GradientBoostingClassifier, GradientBoostingRegressor, load
 from stagewise.cli import reasons
 from stagewise.cli.files import delimited
 
@@ -85,6 +85,15 @@ def test_two_classes_explain_the_second_whatever_is_predicted(train, predict, al
         found = predict(f"--reasons 6 {option}")
         assert set(found["explained_class"]) == {label}
         check(found, sign * values, 6, direction)
+
+
+def test_a_class_is_named_as_the_output_writes_it(predict):
+    rows = X[["age"]].assign(at=X.joined.dt.tz_localize("Europe/Berlin"))
+    rows.to_parquet("t.parquet")
+    GradientBoostingClassifier(n_estimators=3).fit(rows, X.joined.dt.year > 2024).save("m")
+    found = predict("--reasons 1 --reasons-for false", "t.parquet")
+    assert not found["explained_class"].any()
+    assert list(found["value_1"]) == [str(at) if at.year == 2024 else None for at in rows["at"]]
 
 
 def test_more_classes_explain_the_predicted_one(train, predict, monkeypatch):

@@ -38,7 +38,8 @@ class Reasons:
         # None is each row's likeliest. Of two, that would nearly always be the commoner.
         self._class = 1 if len(self._classes) == 2 else None
         if len(self._classes) and towards is not None:
-            self._class = class_position(model, towards)
+            are_booleans = self._classes.dtype == bool  # which the output writes in lower case
+            self._class = class_position(model, towards.title() if are_booleans else towards)
         self._direction = 0 if towards is None else 1 if len(self._classes) else _sign(towards)
         has_one = isinstance(objective, Normal) or not objective.score_names
         self._suffixes = [""] if has_one else [f"_{name}" for name in objective.score_names]
@@ -129,5 +130,5 @@ def _as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         return text.str.strip_suffix(".0")
     if cells.dtype == pl.Datetime:
-        return text.str.replace(r"( 00:00:00)?\.0+$", "")
+        return text.str.replace(r"\.0+\b", "").str.strip_suffix(" 00:00:00")
     return text

@@ -24,7 +24,9 @@ def by_partition(method: Method) -> Method:
 
     @functools.wraps(method)
     def dispatch(estimator: Any, X: Any, *arguments: Any, **options: Any) -> Any:
-        if options and not known.issuperset(options):  # `explains_keywords` would cost a call
+        if type(X) is np.ndarray and not (arguments or options):  # one row's time counts
+            return method(estimator, X)
+        if not known.issuperset(options):  # as `explains_keywords` does, without its call
             raise TypeError(unknown_keywords(estimator, method.__name__, options, known))
         if type(X) is np.ndarray:
             return method(estimator, X, *arguments, **options)

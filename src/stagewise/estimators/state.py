@@ -106,15 +106,17 @@ class FittedState(CommonParameters, BaseEstimator):
 
     @property
     def _model(self) -> FittedModel:
+        return self._model_of(None)
+
+    def _model_of(self, n_rounds: int | None) -> FittedModel:
+        """All of it, or its first rounds."""
         try:
-            return self._adopted
+            model = self._adopted
         except AttributeError:
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet: call fit first."
             ) from None
-
-    def _model_of(self, n_rounds: int | None) -> FittedModel:
-        return self._model if n_rounds is None else self._model.first_rounds(n_rounds)
+        return model if n_rounds is None else model.first_rounds(n_rounds)
 
     @property
     def _fitted(self) -> Fitted:

@@ -57,6 +57,13 @@ def test_metrics_of_the_other_tasks():
     assert_allclose(survival.history_["train_harrell_c"], list(survival.staged_score(X, LIVES)))
 
 
+def test_a_figure_that_the_validation_rows_leave_undefined_is_nan():
+    model = Classifier(n_estimators=2, early_stopping=False, metrics=["lift_0.1", "roc_auc"])
+    history = model.fit(X, Y > 1, X_val=X_VAL, y_val=np.zeros(300, bool)).history_
+    assert np.isnan([history["validation_lift_0.1"], history["validation_roc_auc"]]).all()
+    assert (history["train_lift_0.1"] > 1).all()
+
+
 @pytest.mark.parametrize("given", [{}, {"X_val": X_VAL, "y_val": Y_VAL}])
 def test_metrics_change_no_default_model(given):
     model = Regressor(n_runs=2, metrics=["neg_mean_squared_error"]).fit(X, Y, **given)

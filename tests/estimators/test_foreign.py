@@ -12,6 +12,7 @@ import pytest
 import sklearn.ensemble
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import get_scorer_names
 from sklearn.tree import DecisionTreeClassifier
 
 import stagewise
@@ -23,6 +24,7 @@ from stagewise import GradientBoostingSurvival as Survival
 from stagewise.cli import main
 from stagewise.estimators.foreign.guards import check_parameters
 from stagewise.estimators.foreign.table import all_rows, find
+from stagewise.objectives.metrics import is_metric
 
 KINDS = [Classifier, Regressor, Ranker, Survival, Ada]
 X = np.random.default_rng(0).normal(size=(60, 3))
@@ -191,12 +193,23 @@ def test_each_of_our_values_in_the_table_is_taken():
         kind = Ada if row.of == "algorithm" else Classifier
         check_parameters(kind, eval(f"dict({row.use})"))
     for row in rows("metric"):
-        is_numeric = row.scoring.startswith(("neg_", "r2")) or not row.metric
+        is_numeric = row.scoring.startswith(("neg_", "r2", "loss")) and row.metric != "log_loss"
         kind = Ranker if "ndcg" in row.metric else Regressor if is_numeric else Classifier
         model = kind(n_estimators=1, metrics=row.metric or None, scoring=row.scoring)
         groups = {"groups": QUERIES, "groups_val": QUERIES} if kind is Ranker else {}
-        model.fit(X, Y, X_val=X, y_val=Y, **groups)
+        if row.metric.endswith("_deviance"):
+            model.set_params(loss=row.metric.partition("_")[0])
+        model.fit(X, Y + 1, X_val=X, y_val=Y + 1, **groups)
         assert np.isfinite(model.history_[f"validation_{row.metric or 'score'}"]).all()
+
+
+def test_no_metric_of_ours_is_taken_for_anothers():
+    for row in rows("metric"):
+        theirs = {name for names in row.names.values() for name in names} - {
+            "ndcg"
+        }  # lacks a cutoff
+        assert set(filter(is_metric, theirs)) <= {row.metric}
+        assert theirs & set(get_scorer_names()) <= {row.metric} & {row.scoring}
 
 
 def test_each_of_our_options_in_the_table_exists():

@@ -114,6 +114,7 @@ def test_a_default_regressor_is_calibrated_again():
     assert 0.76 < np.mean((low <= truth + 5) & (truth + 5 <= high)) < 0.85
     assert abs(np.mean(model.predict(test) - truth - 5)) < 0.15
     assert model.stop_reason_ == "refit"
+    assert "refit" in model._repr_html_()
     assert len(model.history_["round"]) == model.n_estimators_
     assert 1 < model.history_["train_mae"][-1] < model.history_["validation_mae"][-1] * 1.1 < 1.6
     with pytest.raises(ValueError, match="refit needs 16 distinct rows"):

@@ -122,10 +122,8 @@ class Run:
             self.history = [*(replace(at, validation_score=None) for at in self.history[:-1]), now]
 
     def _observe(self) -> RoundState:
-        state = self._validate()
-        if self.problem.metrics:
-            state = replace(state, metrics=self._training_metrics() | state.metrics)
-        return state
+        metrics, state = self._training_metrics(), self._validate()
+        return replace(state, metrics=metrics | state.metrics) if metrics else state
 
     def _validate(self) -> RoundState:
         n_rounds = len(self.rounds.stages)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from stagewise.data.sources import Arguments, is_dask
 from stagewise.data.table import Piece
+from stagewise.estimators.foreign.guards import explains_keywords
 from stagewise.estimators.importances import importances
 from stagewise.estimators.lazy import by_partition
 from stagewise.estimators.state import FittedState
@@ -48,6 +49,7 @@ class Inspectable(FittedState):
         """The mean score of the training rows, to which `shap_values` add."""
         return expected_value(self._fitted)
 
+    @explains_keywords
     def importances(
         self,
         kind: str,
@@ -146,6 +148,7 @@ class Inspectable(FittedState):
         explainer = self._explainer("shap_values")
         return explainer.of_all_columns(self._model.features_of(X, self.n_jobs), self.n_jobs)
 
+    @explains_keywords
     def shap_interaction_values(self, X: Any) -> Array:
         """Each row's `shap_values`, divided into main effects and interactions of two columns.
 
@@ -182,6 +185,7 @@ class Inspectable(FittedState):
         explainer = self._explainer("shap_interaction_values")
         return interaction_values(explainer, model.extended(columns, self.n_jobs), self.n_jobs)
 
+    @explains_keywords
     def explain(self, X: Any) -> "shap.Explanation":
         """`shap_values` with all that the `shap` package's plots need. This needs the `shap` extra.
 

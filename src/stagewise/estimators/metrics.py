@@ -13,8 +13,6 @@ from stagewise.objectives.metrics import is_metric
 from stagewise.objectives.ndcg import Queries
 from stagewise.runtime.arrays import Array
 
-_UNDEFINED_ON_SOME_ROWS = ("mean_roc_auc",)  # those in which no label varies
-
 
 def make_metrics(asked: Any, classes: Array, settings: Settings) -> Metrics | None:
     """The parameter as a function of targets, weights and scores; None if it asks for nothing."""
@@ -28,12 +26,19 @@ def make_metrics(asked: Any, classes: Array, settings: Settings) -> Metrics | No
         if name not in own and (scorer := make_scorer(each, classes, settings, "metrics"))
     }
 
+    seen = set[str]()  # on the training rows, which come first. Others may leave one undefined
+
     def measure(target: Array, weights: Array | None, scores: Array) -> dict[str, float]:
         figures = _own_figures(list(own.values()), objective, target, weights, scores)
-        return {
-            name: figures[each] if name in own else scorers[name](target, weights, scores)
-            for name, each in named.items()
-        }
+        seen.update(figures)
+        if lacking := [each for each in own.values() if each not in seen]:
+            raise ValueError(
+                f"metrics={lacking[0]!r} is not a figure of this model, which has "
+                f"{', '.join(figures)}. See also sklearn.metrics.get_scorer_names()."
+            )
+        found = {name: figures.get(each, math.nan) for name, each in own.items()}
+        found |= {name: scorer(target, weights, scores) for name, scorer in scorers.items()}
+        return {name: found[name] for name in named}
 
     return measure
 
@@ -85,13 +90,6 @@ def _own_figures(
     for name in names:
         if objective.task == "ranking" and (cutoff := re.fullmatch(r"ndcg_([1-9]\d*)", name)):
             found[name] = Queries(y, weights).ndcg(scores[:, 0], int(cutoff[1]))
-    if rest := [name for name in names if name not in found]:
-        figures = {each.name: each.model for each in objective.metrics(y, scores.copy(), weights)}
-        for name in rest:
-            if name not in figures and name not in _UNDEFINED_ON_SOME_ROWS:
-                raise ValueError(
-                    f"metrics={name!r} is not a figure of this model, which has "
-                    f"{', '.join(figures)}."
-                )
-            found[name] = figures.get(name, math.nan)
+    if any(name not in found for name in names):
+        found |= {each.name: each.model for each in objective.metrics(y, scores.copy(), weights)}
     return found

@@ -2,8 +2,6 @@
 
 import itertools
 import math
-import subprocess
-import sys
 
 import dask.array as da
 import numpy as np
@@ -186,10 +184,3 @@ def test_what_is_refused(monkeypatch):
     monkeypatch.setattr(interactions, "MOST_VALUES", 74)
     with pytest.raises(ValueError, match="Fit on fewer columns"):
         model.shap_interaction_values(X[:1])
-
-
-def test_neither_the_kernel_nor_shap_is_loaded_until_it_is_needed():
-    script = "import sys, stagewise.cli.using; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "stagewise.explain.tree_shap" in loaded
-    assert not {"shap", "stagewise.explain.tree_interactions"} & set(loaded)

@@ -41,9 +41,8 @@ def encoded(estimator: "BaseBoosting", table: Piece, given: Arguments) -> Datase
         groups=estimator._read_groups(given.groups, "groups", n_rows),
         offset=given.offset,
     )
-    return estimator._encode(weigh_rows(data, given.sample_weight, "sample_weight"), None, fitted)[
-        0
-    ]
+    data = weigh_rows(data, given.sample_weight, "sample_weight")
+    return estimator._encode(data, None, fitted)[0]
 
 
 def hold_out_for_metrics(estimator: "BaseBoosting") -> None:

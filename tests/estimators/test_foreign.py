@@ -241,6 +241,7 @@ def test_their_names_are_theirs(peer):
     package = sklearn.ensemble if peer == "sklearn" else pytest.importorskip(peer)
     has = words_of(package)
     retired = {"base_estimator", "SAMME.R", "SAMME", "deviance", "friedman_mse"}  # scikit-learn's
+    retired |= {"use_label_encoder", "ntree_limit", "best_ntree_limit", "gpu_id"}  # XGBoost's
     names = {name for row in all_rows() for name in row.names[peer]} - retired
     assert not {name for name in names if not has(name)}
 

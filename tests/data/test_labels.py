@@ -104,6 +104,9 @@ def test_a_named_tuple_that_lost_a_label_must_be_in_order(expected):
         fit(frame).predict(named_tuples(frame.iloc[:, ::-1]))
 
 
-def test_a_bare_dict_is_told_to_be_in_a_list():
+def test_a_bare_dict_needs_a_model_with_labels_and_is_no_table_to_fit():
+    record = {"a": 1.0, "b": 2.0, "c": 3.0}
+    with pytest.raises(ValueError, match="fitted without column names"):
+        fit(X).predict(record)
     with pytest.raises(ValueError, match="wrap it in a list"):
-        fit(X).predict({"a": 1.0, "b": 2.0, "c": 3.0})
+        fit(record)

@@ -113,7 +113,7 @@ class Schema:
         if not self.string_labels:
             records = [{label_name(key): cell for key, cell in each.items()} for each in records]
         elif self.names is None:
-            raise ValueError("X is a list of dicts, but the model was fitted without column names.")
+            raise ValueError("X has dicts for rows, but the model was fitted without column names.")
         values = []
         for record in records:
             try:

@@ -12,6 +12,7 @@ import time
 import warnings
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import distributed
@@ -79,6 +80,24 @@ def race(options):
     measure.report("5,000,000 × 28 on two workers", results)
 
 
+def default_fits(_):
+    """On the cluster over in memory: as it comes, and with the rows kept on the workers."""
+    import stagewise
+
+    table, model = tables.generated(200_000, 28), stagewise.GradientBoostingClassifier()
+    model.fit(table.X[:20_000], table.y[:20_000])  # loads code
+    alone = measure.seconds(lambda: model.fit(table.X, table.y))
+    with local_client() as client:
+        X, y = persisted(client, table.X), persisted(client, table.y)
+        gathered = measure.seconds(lambda: model.fit(X, y))
+        with dask.config.set({"stagewise.gather-below": 0}):
+            spread = measure.seconds(lambda: model.fit(X, y))
+    print(
+        f"\ndefaults on 200,000 × 28: {alone:.1f} s in memory, {gathered / alone:.2f} times that "
+        f"from Dask, and {spread / alone:.1f} times on the workers"
+    )
+
+
 def traffic(_):
     """What passes between one worker and its parent for each tree, as pickled."""
     from stagewise.distributed.leader import Leader
@@ -124,7 +143,7 @@ def beyond_memory(_):
 
 def main():
     options = measure.arguments(__doc__)
-    for part in (race, traffic, beyond_memory):
+    for part in (race, default_fits, traffic, beyond_memory):
         if re.search(options.only, part.__name__):
             part(options)
 

@@ -54,7 +54,7 @@ def assert_same_model(estimator, X, y, **arguments):
 @pytest.mark.usefixtures("n_rows")
 @pytest.mark.parametrize("name", [n for n in golden.NAMES if not n.startswith(ON_THE_HOST)])
 def test_the_pinned_models(name, monkeypatch):
-    monkeypatch.delattr(CpuBackend, "load")
+    monkeypatch.setattr("stagewise.estimators.devices.CpuBackend", None)
     assert golden.fingerprint(golden.fit(name, device="cuda")) == golden.read_pinned()[name]
 
 

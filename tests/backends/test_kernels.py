@@ -15,7 +15,7 @@ from samples import regression
 
 from stagewise import GradientBoostingRegressor
 from stagewise.backends.cuda import device, porting
-from stagewise.objectives import names_for
+from stagewise.objectives import REGISTRY, names_for
 
 FITS = ("stumps", "binary", "shared", "fine_bins", "huber", "default_pairs")
 
@@ -27,7 +27,7 @@ def launched():
     with stand_ins.emulated() as launches:
         for name in FITS:
             golden.fit(f"{name}/{golden.SMALL}", device="cuda")
-        for loss in names_for("regression"):
+        for loss in (name for name in names_for("regression") if REGISTRY[name].runs_on_gpu):
             model = GradientBoostingRegressor(loss=loss, n_estimators=1, device="cuda")
             model.fit(X, np.abs(y))
         model.predict(stand_ins.OnGpu(X.astype(np.float32)))

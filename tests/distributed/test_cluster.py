@@ -42,6 +42,12 @@ def client():
         yield client
 
 
+@pytest.fixture(autouse=True)
+def however_few_the_rows():
+    with dask.config.set({"stagewise.gather-below": 0}):
+        yield
+
+
 def cut(value, *stops):
     """A Dask collection whose partitions end at these rows."""
     bounds = list(zip((0, *stops), (*stops, len(value)), strict=True))
@@ -99,6 +105,21 @@ def test_metrics_and_a_refit_are_the_same(client):
     assert to_bytes(model) == to_bytes(alone.refit(X, y, decay_rate=0.5))
     lazy = model.predict(cut(X, 99), n_rounds=1)
     assert np.array_equal(lazy.compute(), next(model.staged_predict(X)))
+
+
+def test_a_small_default_fit_runs_on_the_client(client, monkeypatch):
+    monkeypatch.setattr("stagewise.distributed.fitting.Leader", None)
+    frame, y = customers(400)
+    extras = {"sample_weight": np.arange(400.0) % 3, "X_val": frame[:99], "y_val": y[:99]}
+    model = GradientBoostingRegressor(learning_rate=0.5)
+    with dask.config.set({"stagewise.gather-below": "1 MB"}):
+        assert_same_fit(model, frame, pd.Series(y), (0, 7, 7, 300), **extras)
+        shuffled = cut(pd.DataFrame({"key": np.arange(400) % 50, "x": y}), 200).shuffle("key")
+        rows = shuffled.compute()
+        assert model.fit(shuffled, shuffled["x"] * 2).score(rows, rows["x"] * 2) > 0.9
+    with dask.config.set({"stagewise.gather-below": "1 kB"}), pytest.raises(TypeError):
+        model.fit(cut(frame, 200), y)
+    assert_nothing_is_left(client)
 
 
 def test_texts_and_combinations_are_the_same(client):

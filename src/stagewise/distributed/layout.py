@@ -1,6 +1,6 @@
 """Line up a table's partitions with its labels and weights, and share them among workers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,7 @@ from stagewise.data.named_columns import as_records
 from stagewise.data.partitions import Partitions
 from stagewise.data.sources import Arguments, is_dask
 from stagewise.distributed.cluster import Cluster
-from stagewise.distributed.parts import Part, Reader, is_shuffled, split, survey
+from stagewise.distributed.parts import Part, is_shuffled, split, survey
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.network import Network
 
@@ -64,6 +64,11 @@ class Shard:
         _, *others = given._replace(**columns)
         return cls(sizes, table[min(held)].first_row, held, tuple(others))
 
+    @property
+    def every_part(self) -> list[Part]:
+        columns = [each for each in self.columns if isinstance(each, Column)]
+        return [*self.parts.values(), *(part for each in columns for part, _ in each.stretches)]
+
     def narrowed(self, partitions: list[int]) -> Self:
         """From the whole, the shard of these ascending partitions."""
         stops = np.cumsum(self.sizes)
@@ -77,11 +82,8 @@ class Shard:
         parts = {at: self.parts[at] for at in partitions}
         return type(self)(self.sizes, self.first_row, parts, columns)
 
-    def open(self, network: Network, reader: Reader | None) -> Arguments:
-        """Read the columns now, and the table whenever it is needed. No rows need no reader."""
-
-        def read(parts: list[Part]) -> Iterator[Any]:
-            return reader.read(parts) if reader else iter(())
+    def open(self, network: Network, read: Callable[[list[Part]], Iterator[Any]]) -> Arguments:
+        """Read the columns now, and the table whenever it is needed."""
 
         def values(column: Column) -> Array:
             pairs = zip(column.stretches, read([part for part, _ in column.stretches]), strict=True)

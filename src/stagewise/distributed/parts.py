@@ -12,6 +12,7 @@ import distributed
 import numpy as np
 from dask.core import get_dependencies
 from dask.delayed import Delayed
+from dask.sizeof import sizeof
 from dask.utils import key_split
 from distributed.core import Status
 from scipy import sparse
@@ -30,6 +31,7 @@ class Part(NamedTuple):
     n_rows: int
     fingerprint: int = 0
     first_row: Any = None
+    n_bytes: int = 0
 
 
 def to_partitions(collection: Any) -> list[Any]:
@@ -82,13 +84,30 @@ def survey(arguments: list[list[Any]], cluster: Cluster) -> list[list[Part]]:
     ]
 
 
-def _measure(rows: Any) -> tuple[int, int, Any]:
+def _measure(rows: Any) -> tuple[int, int, Any, int]:
     if sparse.issparse(rows):
         raise ValueError("A cluster takes dense tables, but X or X_val is sparse.")
     some = np.asarray(rows[:: len(rows) // _FINGERPRINT_ROWS + 1]) if len(rows) else np.empty(0)
     # A slice of an array or of a pandas column would keep the whole partition in memory.
     first_row = rows.take([0], axis=0) if len(rows) and hasattr(rows, "ndim") else rows[:1]
-    return len(rows), zlib.crc32(repr(some.tolist()).encode()), first_row
+    return len(rows), zlib.crc32(repr(some.tolist()).encode()), first_row, sizeof(rows)
+
+
+def _unchanged(part: Part, rows: Any) -> Any:
+    if _measure(rows)[:2] != (part.n_rows, part.fingerprint):
+        raise ValueError(
+            "A partition's rows changed between two readings, so they may no longer match "
+            "their labels. Persist the collection, or write it to Parquet, before the fit."
+        )
+    return rows
+
+
+def fetch(parts: list[Part], cluster: Cluster) -> Callable[[list[Part]], Iterator[Any]]:
+    """Bring these parts to the client, in one pass. The function returned reads any of them."""
+    lazy = {part.source.key: part for part in parts if is_dask(part.source)}
+    computed = cluster.compute([part.source for part in lazy.values()])
+    held = dict(zip(lazy, map(_unchanged, lazy.values(), computed), strict=True))
+    return lambda own: (held[at.source.key] if is_dask(at.source) else at.source for at in own)
 
 
 class Reader:
@@ -141,12 +160,7 @@ class Reader:
 
         wait(lambda timeout: distributed.wait(future, timeout), check)
         rows = self._worker.data[future.key] if future.status == "finished" else future.result()
-        if _measure(rows)[:2] != (part.n_rows, part.fingerprint):
-            raise ValueError(
-                "A partition's rows changed between two readings, so they may no longer match "
-                "their labels. Persist the collection, or write it to Parquet, before the fit."
-            )
-        return rows
+        return _unchanged(part, rows)
 
 
 def _bring(rows: Any) -> Any:

@@ -68,7 +68,9 @@ class BaseBoosting(NotebookDisplay, CommonMethods, ABC):
             require_extra("dask", "distributed")
             from stagewise.distributed.fitting import on_cluster
 
-            opened = on_cluster(functools.partial(self._follow, decay_rate), training, validation)
+            program = functools.partial(self._follow, decay_rate)
+            is_default_fit = self.n_estimators == "auto" and decay_rate is None
+            opened = on_cluster(program, training, validation, is_default_fit)
         elif can_stream(parameters):
             opened = streamed(training, validation, bool(self.verbose))
         else:

@@ -58,6 +58,15 @@ def test_the_pinned_models(name, monkeypatch):
     assert golden.fingerprint(golden.fit(name, device="cuda")) == golden.read_pinned()[name]
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_sampling_by_gradient(n_classes, monkeypatch):
+    monkeypatch.setattr("stagewise.defaults.sizes._LONG", 100)
+    monkeypatch.setattr("stagewise.defaults.sizes._SAMPLE_PER_ROOT", 5)
+    estimator = Classifier(learning_rate=1.0, max_depth=2, n_runs=1)
+    found, _ = assert_same_model(estimator, *classification(400, n_classes=n_classes))
+    assert found.params_["subsample"] == 0.25
+
+
 LARGE = {
     "deep": (Classifier(n_estimators=2, max_depth=11), 30, 2),
     "leaves": (Classifier(n_estimators=2, max_leaf_nodes=255, subsample=0.5), 30, 2),

@@ -63,3 +63,17 @@ def test_a_plain_warm_start_keeps_the_scores_centred():
     model.set_params(warm_start=True, n_runs="auto", n_estimators=model.n_estimators_ + 2)
     scores = model.fit(X, LABELS).decision_function(X)
     assert_allclose(scores.sum(axis=1), 0, atol=1e-12)
+
+
+def test_a_long_table_is_sampled_by_gradient(monkeypatch, tmp_path):
+    X, y = regression(6000)
+    bagged = GradientBoostingRegressor(n_runs=1).fit(X[:5000], y[:5000])
+    monkeypatch.setattr(sizes, "_LONG", 4000)
+    monkeypatch.setattr(sizes, "_SAMPLE_PER_ROOT", 20)
+    model, alone = (GradientBoostingRegressor(n_runs=1, n_jobs=n).fit(X[:5000], y[:5000]) for n in (3, 1))
+    assert model.params_["subsample"] == pytest.approx(20 / 5000**0.5)
+    assert model.score(X[5000:], y[5000:]) > bagged.score(X[5000:], y[5000:]) - 0.01
+    model.save(tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict(X), alone.predict(X))
+    bounded = GradientBoostingRegressor(n_runs=1, min_samples_leaf=5).fit(X[:5000], y[:5000])
+    assert bounded.params_["subsample"] == 0.7

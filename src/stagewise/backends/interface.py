@@ -11,7 +11,7 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.jobs import Step
 from stagewise.runtime.team import Team
 from stagewise.runtime.vectors import Vector
-from stagewise.tree.grower import Grower
+from stagewise.tree.grower import Grower, Moments
 from stagewise.tree.grown import GrownTree
 from stagewise.tree.spec import TreeSpec
 
@@ -66,7 +66,7 @@ class Growers(Protocol):
 
     by_score: dict[int, Grower]
 
-    def grow_round(self, number: int, narrow: bool, dispersion: float) -> Iterator[int]:
+    def grow_round(self, number: int, narrow: bool, moments: Moments) -> Iterator[int]:
         """Yield each first score in order, while its grower holds its tree.
 
         A tree's number is `number` plus its first score.

@@ -15,7 +15,7 @@ from stagewise.objectives.leaf_values import apply_l1, make_monotonic, shrink
 from stagewise.objectives.rounding import round_to_bytes, round_to_few_bits
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.jobs import Step, in_turn
-from stagewise.tree.grower import Grower
+from stagewise.tree.grower import Grower, Moments
 from stagewise.tree.precision import ROUNDS_TO_STAY_WIDE, allows_narrow_lanes
 
 _MOST_STEPS_TO_A_CONSTANT = 60
@@ -53,13 +53,16 @@ class GradientBoosting:
         """Gradients are computed once, before any of the round's trees."""
         trees, n_rounds, wide_until = [], len(rounds.stages), rounds.wide_until
         narrow = self._allows_narrow and n_rounds >= wide_until
-        dispersion = self.dispersion() if self._any_levels else 0.0
+        moments = Moments(
+            self.dispersion() if self._any_levels else 0.0,
+            self._usual_gradient() if self._settings.samples_by_gradient else 0.0,
+        )
         number = n_rounds * len(self._add_tree)
-        for first in self._growers.grow_round(number, narrow, dispersion):
+        for first in self._growers.grow_round(number, narrow, moments):
             grower = self._growers.by_score[first]
             if narrow and self._needs_precision and grower.lost_precision:
                 wide_until = n_rounds + ROUNDS_TO_STAY_WIDE
-                grower.grow(number + first, first, narrow=False, dispersion=dispersion)
+                grower.grow(number + first, first, narrow=False, moments=moments)
             self._add_tree[first]()
             trees.append(grower.tree.to_tree())
         rounds.stages.append(trees)
@@ -70,14 +73,12 @@ class GradientBoosting:
 
     def refresh(self) -> None:
         self._train_loss = self._evaluate() / self._training.data.total_weight
-        self._dispersion: float | None = None  # until it is asked for
+        self._sums: tuple[float, float] | None = None  # until they are asked for
 
     def dispersion(self) -> float:
         """The mean gradient² over the mean Hessian."""
-        if self._dispersion is None:
-            square, hessian = self._moments()
-            self._dispersion = self._copies * square / hessian if hessian > 0 else 0.0
-        return self._dispersion
+        square, hessian = self._square_and_hessian()
+        return self._copies * square / hessian if hessian > 0 else 0.0
 
     def losses(self) -> tuple[float, float | None]:
         if self._validation is None or self._evaluate_validation is None:
@@ -108,6 +109,14 @@ class GradientBoosting:
 
     def without_rounds(self, baseline: Array) -> Array:
         return baseline
+
+    def _usual_gradient(self) -> float:
+        return math.sqrt(self._square_and_hessian()[0] / self._training.data.total_rows)
+
+    def _square_and_hessian(self) -> tuple[float, float]:
+        """The sums over rows of gradient² and of the Hessian."""
+        self._sums = self._sums or self._moments()
+        return self._sums
 
     @cached_property
     def _moments(self) -> Callable[[], tuple[float, float]]:

@@ -64,6 +64,7 @@ class Settings:
     pointwise_weight: float = 0.0  # in ranking: see `objectives/lambdas.py`
     relative_spread: bool = False  # under normal loss: see `objectives/normal.py`
     rounds_leaves: bool = False  # to a few bits: see `objectives/rounding.py`
+    samples_by_gradient: bool = False  # see `tree/sampling.py`
     known_shares: tuple[float, ...] = ()  # of several targets: see `objectives/several.py`
     target_sign: int = 0  # 1 or -1 keeps quantiles on that side of zero
     least_reach: float = 0.0  # rounds times rate, before which early stopping takes no note
@@ -98,6 +99,7 @@ class Settings:
     ) -> TreeSpec:
         """For trees on the training `rows`, whose bins are of the `offered` features."""
         objective, data = self.objective, rows.data
+        share = self.subsample if self.samples_by_gradient else 1  # of the sums, that splits see
         rules = TreeRules(
             criterion=_CRITERIA.get(self.criterion, Criterion.SQUARES),
             splits_by_weight=self.criterion == "squared_error",
@@ -105,9 +107,9 @@ class Settings:
             max_leaves=self.max_leaf_nodes,
             min_samples_leaf=self.min_samples_leaf,
             min_hessian=self.min_child_weight,
-            l1=self.l1_regularization if self.criterion == "newton" else 0.0,
-            l2=self.l2_regularization if self.criterion == "newton" else 0.0,
-            min_gain=self.min_split_gain,
+            l1=share * self.l1_regularization if self.criterion == "newton" else 0.0,
+            l2=share * self.l2_regularization if self.criterion == "newton" else 0.0,
+            min_gain=share * self.min_split_gain,
             subsample=self.subsample,
             tree_features=self.max_features_per_tree,
             max_features=self.max_features,

@@ -10,14 +10,15 @@ from rich.console import Console
 from rich.progress import track
 from scipy import sparse
 
-from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor
+from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor, GradientBoostingRanker, GradientBoostingSurvival
 from stagewise.objectives import names_for
 from stagewise.tree.precision import BLOCK_ROWS
 
 
 def warm_up() -> None:
     for estimator, X, y in track(list(_jobs()), "Compiling", console=Console(stderr=True)):
-        estimator.set_params(n_jobs=2).fit(X, y)
+        ranks = isinstance(estimator, GradientBoostingRanker)
+        estimator.set_params(n_jobs=2).fit(X, y, groups=np.arange(len(y)) // 20 if ranks else None)
         for rows in (X, X[:1]):
             getattr(estimator, "predict_proba", estimator.predict)(rows)
         estimator.shap_values(X[:40])
@@ -36,11 +37,12 @@ def _jobs() -> Iterator[tuple[Any, Any, Any]]:
     for count in (2, 3):
         yield AdaBoostClassifier(n_estimators=2), X, classes(count)
     for loss in names_for("regression"):
-        yield (
-            GradientBoostingRegressor(loss=loss, monotonic_cst=[1, 0, 0], n_estimators=2),
-            X,
-            np.abs(y),
-        )
+        yield GradientBoostingRegressor(loss=loss, n_estimators=2), X, np.abs(y)
+    yield GradientBoostingRegressor(monotonic_cst=[1, 0, 0], n_estimators=2), X, y
+    for loss in names_for("survival"):
+        lifetimes = pl.DataFrame({"time": np.exp(y), "event": X[:, 2] > 0})
+        yield GradientBoostingSurvival(loss=loss, n_estimators=2), X, lifetimes
+    yield GradientBoostingRanker(n_estimators=2), X, classes(3)
     frame = pl.DataFrame(
         {
             "a": X[:, 0],

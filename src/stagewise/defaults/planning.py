@@ -24,6 +24,7 @@ from stagewise.defaults.sizes import (
     count_runs,
     crowding,
     first_choices,
+    sampling_of_long_table,
 )
 from stagewise.defaults.trials import TRIAL_ROWS, Trial, likelihood_factor
 from stagewise.defaults.widening import with_recipes
@@ -61,6 +62,7 @@ class Plan:
         self._findings: Findings = investigate(Contest(request, tried, choices, done))
         self._choices = choices | _pace(request, self._findings.best, settings)
         self._choices["rounds_leaves"] = not request.objective.reweighs
+        self._choices |= sampling_of_long_table(request)
         self._unpaired = whole.offered
         self._whole = with_recipes(request, whole, self._findings.pairs, settings)
         n_features = len(self._whole.features.sources)
@@ -133,7 +135,7 @@ class Plan:
         # A level that a node's sample misses may be sent to the wrong side.
         n_levels = map(self.features.n_codes, np.flatnonzero(self.features.by_levels).tolist())
         exact = unexplained < _QUIET and max(n_levels, default=0) > _MANY_LEVELS
-        return choices | ({"subsample": 1.0} if exact else {})
+        return choices | ({"subsample": 1.0, "samples_by_gradient": False} if exact else {})
 
 
 def _prepared(

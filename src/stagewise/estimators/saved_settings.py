@@ -37,6 +37,7 @@ _OTHERS: dict[str, Choices] = {
     "least_reach": (NON_NEGATIVE,),
     "relative_spread": (BOOLEAN,),
     "rounds_leaves": (BOOLEAN,),
+    "samples_by_gradient": (BOOLEAN,),
     "target_sign": (integers(-1, 1),),
     "needs_offset": (BOOLEAN,),
     "unitless_weights": (BOOLEAN,),

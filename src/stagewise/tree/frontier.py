@@ -31,7 +31,7 @@ def start_tree(_: int, worker: int, tree: GrowingTree, largest: Array, bits: int
     """Empty the tree, and set its key and its scales, for lanes of that many bits."""
     state = tree.state
     state.key = mix(tree.rules.seed, state.number)
-    set_scales(largest, state.dispersion, bits, tree.rules, tree.scales)
+    set_scales(largest, state, bits, tree.rules, tree.scales)
     state.n_nodes = state.n_open = state.n_queued = state.n_splitting = state.imprecise_rows = 0
     state.n_leaves, state.n_free = 1, len(tree.free_slots)
     for position in range(state.n_free):

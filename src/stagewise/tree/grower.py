@@ -17,6 +17,16 @@ from stagewise.tree.requests import request_searches
 from stagewise.tree.spec import TreeSpec
 
 
+class Moments(NamedTuple):
+    """Of the gradients that a tree is fitted to. `nodes.STATE` describes them."""
+
+    dispersion: float = 0.0
+    usual_gradient: float = 0.0
+
+
+NO_MOMENTS = Moments()
+
+
 class NodeSteps(NamedTuple):
     """The steps of `grow` that touch only nodes. Each is the task of the same name."""
 
@@ -74,25 +84,25 @@ class Grower:
         self.growing = allocate_tree(spec, backend.tuning)
         self.requests = allocate_requests(spec, backend.tuning)
         self._state, self._most_imprecise = self.growing.state, most_imprecise_rows(spec)
-        self._inputs = self._state.base[["number", "dispersion"]]
+        self._inputs = self._state.base[["number", *Moments._fields]]
         self._draws = allocate_feature_draws(spec, backend.features)
         self._thresholds = thresholds_of(spec)
         self._steps: dict[tuple[int, bool], tuple[NodeSteps, RowSteps]] = {}
         self._jobs: dict[tuple[int, bool], Job] = {}
 
     def grow(
-        self, number: int, first_score: int = 0, narrow: bool = False, dispersion: float = 0.0
+        self, number: int, first_score: int = 0, narrow: bool = False, moments: Moments = NO_MOMENTS
     ) -> None:
         """`number`, the tree's place in its run, seeds its random choices."""
         if self.backend.is_brief:
-            self.as_job(number, first_score, narrow, dispersion)()
+            self.as_job(number, first_score, narrow, moments)()
         else:
-            self._inputs[0] = number, dispersion
+            self._inputs[0] = number, *moments
             grow(*self.steps(first_score, narrow), self._state)
 
-    def as_job(self, number: int, first_score: int, narrow: bool, dispersion: float) -> Job:
+    def as_job(self, number: int, first_score: int, narrow: bool, moments: Moments) -> Job:
         """The job that grows this tree next, on a back end that `is_brief`."""
-        self._inputs[0] = number, dispersion
+        self._inputs[0] = number, *moments
         if (first_score, narrow) not in self._jobs:
             on_nodes, on_rows = map(_addresses, self.steps(first_score, narrow))
             job = self.backend.team.bind(_grow_without_python, 1, on_nodes, on_rows, self._state)

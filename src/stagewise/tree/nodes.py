@@ -41,6 +41,7 @@ NODE = record_type(
 STATE = record_type(
     number=np.int64,  # of the tree in its run
     dispersion=np.float64,  # the mean gain of a split made at random, or 0 to ignore it
+    usual_gradient=np.float64,  # their root mean square, to sample rows by; or 0 for bagging
     key=np.int64,  # seeds this tree's random choices
     n_nodes=np.int64,
     n_leaves=np.int64,

@@ -46,6 +46,7 @@ SCALES = record_type(
     l2=np.float64,
     min_gain=np.float64,
     dispersion=np.float64,
+    per_usual_gradient=np.float64,  # 1 over the state's, in quanta; or 0
 )
 
 
@@ -68,7 +69,7 @@ def most_imprecise_rows(spec: TreeSpec) -> float:
 
 
 @helper
-def set_scales(largest: Array, dispersion: float, bits: int, rules: Record, scales: Record) -> None:
+def set_scales(largest: Array, state: Record, bits: int, rules: Record, scales: Record) -> None:
     """`largest` is (score, 2, any): bounds on the magnitudes of gradients, and of Hessians."""
     gradient = hessian = 0.0
     for score in range(len(largest)):
@@ -85,7 +86,9 @@ def set_scales(largest: Array, dispersion: float, bits: int, rules: Record, scal
     scales.l1 = np.rint(min(rules.l1 * scales.gradient, 1e100))
     scales.l2 = min(rules.l2 * scales.hessian, 1e100)
     scales.min_gain = rules.min_gain * scales.gradient / scales.hessian * scales.gradient
-    scales.dispersion = dispersion * scales.gradient / scales.hessian * scales.gradient
+    scales.dispersion = state.dispersion * scales.gradient / scales.hessian * scales.gradient
+    usual = state.usual_gradient * scales.gradient
+    scales.per_usual_gradient = 1 / usual if usual > 0 else 0.0
 
 
 @helper

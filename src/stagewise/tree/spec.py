@@ -11,13 +11,10 @@ import numpy as np
 from stagewise.data.binning import Binning
 from stagewise.data.dataset import Dataset
 from stagewise.runtime.arrays import Array, record_type
-from stagewise.runtime.jit import helper
 from stagewise.runtime.jobs import new_record
-from stagewise.runtime.scalars import mix
 from stagewise.tree.rules import MAX_LEAVES, Constraints, TreeRules
 
 HESSIAN, COUNT = 0, 1  # lanes
-EVERY_ROW = -1
 
 # `TreeRules` as compiled code reads them, and the lanes.
 RULES = record_type(
@@ -29,7 +26,7 @@ RULES = record_type(
     max_features=np.int64,
     favoured_share=np.float64,
     seed=np.int64,
-    sampling_limit=np.int64,  # for `is_sampled`
+    subsample=np.float64,
     min_hessian=np.float64,
     min_count=np.float64,
     l1=np.float64,
@@ -53,12 +50,6 @@ FEATURE = record_type(
     scratch_cell=np.int64,  # and in a back end's scratch histogram, if it has one
     common_bin=np.int64,  # the bin that such a back end recovers by subtraction, or -1
 )
-
-
-@helper
-def is_sampled(key: int, row: int, limit: int) -> bool:
-    """Bagging: whether the tree of this key chooses its splits on the row of this number."""
-    return limit == EVERY_ROW or mix(key, row) < limit
 
 
 class TreeSpec:
@@ -98,7 +89,7 @@ class TreeSpec:
             max_features=rules.n_drawn(int(self.varies.sum())),
             favoured_share=rules.favoured_share,
             seed=rules.seed,
-            sampling_limit=EVERY_ROW if rules.subsample == 1 else int(rules.subsample * 2.0**63),
+            subsample=rules.subsample,
             min_hessian=rules.min_hessian,
             min_count=rules.min_samples_leaf,
             l1=rules.l1,

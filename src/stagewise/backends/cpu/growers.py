@@ -14,7 +14,7 @@ from stagewise.data.bins import Bins
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.jobs import Job
 from stagewise.runtime.team import Team
-from stagewise.tree.grower import Grower
+from stagewise.tree.grower import Grower, Moments
 from stagewise.tree.spec import TreeSpec
 
 _VALUES_PER_THREAD = 2**18  # of one tree, from which a further thread on it is well used
@@ -44,13 +44,13 @@ class CpuGrowers:
         } | dict.fromkeys(self._rest, growers[-1])
         self._team, self._jobs = team, dict[tuple[range, bool], Job]()
 
-    def grow_round(self, number: int, narrow: bool, dispersion: float) -> Iterator[int]:
+    def grow_round(self, number: int, narrow: bool, moments: Moments) -> Iterator[int]:
         for batch in self._batches:
-            jobs = [self.by_score[at].as_job(number + at, at, narrow, dispersion) for at in batch]
+            jobs = [self.by_score[at].as_job(number + at, at, narrow, moments) for at in batch]
             if (batch, narrow) not in self._jobs:
                 self._jobs[batch, narrow] = self._team.side_by_side(jobs)
             self._jobs[batch, narrow]()
             yield from batch
         for first in self._rest:
-            self.by_score[first].grow(number + first, first, narrow, dispersion)
+            self.by_score[first].grow(number + first, first, narrow, moments)
             yield first

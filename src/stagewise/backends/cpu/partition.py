@@ -18,7 +18,8 @@ from stagewise.runtime.tasks import Task
 from stagewise.runtime.vectors import gather, lane_bits, load, store_selected
 from stagewise.tree.backend import Sums
 from stagewise.tree.nodes import MISSING_RIGHT, GrowingTree
-from stagewise.tree.spec import EVERY_ROW, TreeSpec, is_sampled
+from stagewise.tree.sampling import emphasis_of, is_sampled, muted
+from stagewise.tree.spec import HESSIAN, TreeSpec
 
 _FEWEST_SHARD_ROWS, _USUAL_SHARD_ROWS, _MOST_SHARDS_PER_THREAD = 1024, 65_536, 4
 
@@ -52,19 +53,47 @@ def sample_rows(
     """Put a shard's sampled rows in the root, and fill its share of the root's sums and size."""
     start, stop = partition.shard_starts[shard], partition.shard_starts[shard + 1]
     rows, count, numbers = partition.order[start:stop], stop - start, partition.numbers
-    if tree.rules.sampling_limit == EVERY_ROW:
+    key, share, by_gradient = tree.state.key, tree.rules.subsample, tree.scales.per_usual_gradient
+    gradient_lanes = tree.rules.first_gradient, tree.rules.n_lanes
+    if share == 1:
         for position in range(count):
             rows[position] = start + position
     else:
-        key, limit, count = tree.state.key, tree.rules.sampling_limit, 0
+        count = 0
         for row in range(start, stop):  # without a branch, which could not be foreseen
+            chance = share
+            if by_gradient:
+                chance *= emphasis_of(_largest(lanes, row, gradient_lanes), by_gradient, share)
             rows[np.uint64(count)] = row
-            count += int(is_sampled(key, numbers[row] if len(numbers) else row, limit))
+            count += int(is_sampled(key, numbers[row] if len(numbers) else row, chance))
+        for row in rows[: count if by_gradient else 0]:
+            emphasis = emphasis_of(_largest(lanes, np.int64(row), gradient_lanes), by_gradient, share)
+            _mute(lanes, row, gradient_lanes, emphasis)
     partition.bounds[shard, 0, 0], partition.bounds[shard, 0, 1] = start, start + count
     sums.root_rows[shard] = count
     for lane in range(sums.root.shape[1]):
         sums.root[shard, lane] = 0.0
     add_totals(lanes, rows[:count], sums.root[shard])
+
+
+@helper
+def _largest(lanes: Quantised, row: int, gradient_lanes: tuple[int, int]) -> float:
+    """The size of a row's largest gradient."""
+    (first, stop), width, at = gradient_lanes, np.uint64(len(lanes.width)), np.uint64(row)
+    size = abs(lanes.values[0, at, np.uint64(first)])
+    for lane in range(np.uint64(first + 1), np.uint64(stop)):
+        size = max(size, abs(lanes.values[lane // width, at, lane % width]))
+    return float(size)
+
+
+@helper
+def _mute(lanes: Quantised, row: int, gradient_lanes: tuple[int, int], emphasis: float) -> None:
+    """Divide a row's Hessian and gradients by its emphasis."""
+    (first, stop), width, values = gradient_lanes, np.uint64(len(lanes.width)), lanes.values
+    values[0, row, HESSIAN] = muted(values[0, row, HESSIAN], emphasis, True)
+    for lane in range(np.uint64(first), np.uint64(stop)):
+        vector, at = divmod(lane, width)
+        values[vector, row, at] = muted(values[vector, row, at], emphasis, False)
 
 
 @helper

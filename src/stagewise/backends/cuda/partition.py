@@ -16,7 +16,6 @@ from stagewise.backends.cuda.porting import int64
 from stagewise.backends.cuda.routing import CHILDREN, goes_left
 from stagewise.runtime.arrays import Array
 from stagewise.tree.nodes import MISSING_RIGHT
-from stagewise.tree.spec import is_sampled
 
 # A slice of a node's rows, and what to do with them, as a row of integers. It ends in a route.
 _START, _STOP, _NODE, _TO_START, _TO_STOP, _ROUTE = range(6)
@@ -26,16 +25,15 @@ _SLICE_WORDS = _ROUTE + CHILDREN
 class Partition:
     def __init__(self, bins: DeviceBins, most_nodes: int) -> None:
         self.order = device.empty(2 * bins.n_rows, np.int32)
+        self.emphases = device.empty(bins.n_rows, np.float64)  # `quantise` fills it
         self.bounds = np.zeros((most_nodes, 2), np.int64)  # (node): its start and stop in `order`
         self._bins, self._slices, self._moved = bins, Mailbox(np.int64), Mailbox(np.int64)
         self._sets = Mailbox(np.uint8)
 
-    def sample(self, key: int, limit: int) -> int:
+    def sample(self) -> int:
         """Put the sampled rows in the root, and return how many there are."""
         whole = np.array([[0, self._bins.n_rows]])
-        (count,) = self._divide(
-            whole, whole, np.zeros((1, CHILDREN), int), np.empty(0), (key, limit)
-        )
+        (count,) = self._divide(whole, whole, np.zeros((1, CHILDREN), int), np.empty(0), True)
         self.bounds[0] = 0, count
         return count
 
@@ -46,7 +44,7 @@ class Partition:
         sets = np.where(parents["by_levels"], np.arange(len(parents)), -1)
         routes = (parents["feature"], parents["bin"], parents["missing"] != MISSING_RIGHT, sets)
         levels = parents["left_levels"] if parents["by_levels"].any() else np.empty(0)
-        middle = target[:, 0] + self._divide(source, target, np.column_stack(routes), levels, None)
+        middle = target[:, 0] + self._divide(source, target, np.column_stack(routes), levels, False)
         left, right = parents["left"], parents["left"] + 1
         self.bounds[left, 0], self.bounds[left, 1] = target[:, 0], middle
         self.bounds[right, 0], self.bounds[right, 1] = middle, target[:, 1]
@@ -59,14 +57,14 @@ class Partition:
         target: Array,
         routes: Array,
         sets: Array,
-        sample: tuple[int, int] | None,
+        is_sampling: bool,
     ) -> Array:
         """How many rows of each node went left."""
         slices, bins = cut_slices(source, MOST_BLOCKS, TILE_ROWS), self._bins
         nodes = slices[:, _NODE]
         listed = self._slices.send(np.column_stack([slices, target[nodes], routes[nodes]]))
         moved = self._moved.zeros(2 * len(source))
-        work = (listed, len(slices), self._sets.send(sets), sample is not None, sample or (0, 0))
+        work = (listed, len(slices), self._sets.send(sets), is_sampling, self.emphases)
         _partition(len(slices), bins.bins, bins.n_columns, *work, self.order, moved)
         return device.download(moved, len(source), 2)[:, 0]
 
@@ -91,7 +89,7 @@ def _partition(
     n_slices: int,
     sets: DeviceArray,
     is_sampling: bool,
-    sample: tuple[int, int],
+    emphases: DeviceArray,
     order: DeviceArray,
     moved: DeviceArray,
 ) -> None:
@@ -112,7 +110,7 @@ def _partition(
             cuda.syncthreads()
             for position in thread_items(start, start + size):
                 if is_sampling:
-                    row, left = position, is_sampled(sample[0], position, sample[1])
+                    row, left = position, emphases[position] > 0
                 else:
                     row = int64(order[position])
                     left = goes_left(bins, row * n_columns, slices, own + _ROUTE, sets)

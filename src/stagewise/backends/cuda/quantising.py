@@ -15,7 +15,8 @@ from stagewise.backends.cuda.gradients import weight_of
 from stagewise.backends.cuda.porting import THREADS, device_function, int64
 from stagewise.runtime.scalars import nearest_integer
 from stagewise.tree.precision import NARROW_BITS, bits_of_lanes, to_quanta
-from stagewise.tree.spec import HESSIAN, TreeSpec, is_sampled
+from stagewise.tree.sampling import emphasis_of, is_sampled, muted
+from stagewise.tree.spec import HESSIAN, TreeSpec
 
 LIMB_BITS = NARROW_BITS
 BY_HESSIAN, BY_WEIGHT, BY_CLASS = range(3)  # what the Hessian's lane holds; the last is AdaBoost
@@ -49,19 +50,33 @@ def quantise(
     target: DeviceArray,
     lanes: tuple[int, int, int, int, int],
     scales: tuple[float, float],
-    sample: tuple[int, int],
+    sample: tuple[int, float, float],
+    emphases: DeviceArray,
     words: DeviceArray,
     totals: DeviceArray,
 ) -> None:
-    """Fill `words`, which is (row, lane, limb), and add the sampled rows' lanes to `totals`."""
+    """Fill `words`, which is (row, lane, limb), and add the sampled rows' lanes to `totals`.
+
+    `emphases` gets each row's, as in `tree.sampling`, or 0 if the row is not sampled.
+    """
     (_, _, first_gradient, width, n_limbs), n_rows = lanes, len(target)
     n_lanes, room = first_gradient + width, cuda.shared.array(THREADS, np.int64)
+    key, share, by_gradient = sample
     for start in tile_starts(n_rows):
+        for row in thread_items(start, min(start + TILE_ROWS, n_rows)):
+            size = 0
+            for lane in range(first_gradient, n_lanes if by_gradient else 0):
+                value = _quanta(gradients, hessians, weights, target, lanes, scales, row, lane)
+                size = max(size, abs(value))
+            emphasis = emphasis_of(float(size), by_gradient, share)
+            emphases[row] = emphasis if is_sampled(key, row, share * emphasis) else 0.0
         for lane in range(n_lanes):
             total = 0
             for row in thread_items(start, min(start + TILE_ROWS, n_rows)):
                 value = _quanta(gradients, hessians, weights, target, lanes, scales, row, lane)
-                if is_sampled(sample[0], row, sample[1]):
+                if emphases[row] > 1 and (lane == HESSIAN or lane >= first_gradient):
+                    value = muted(float(value), emphases[row], lane == HESSIAN)
+                if emphases[row] > 0:
                     total += value
                 at = (row * n_lanes + lane) * n_limbs
                 for limb in range(n_limbs - 1):

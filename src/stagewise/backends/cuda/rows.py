@@ -26,7 +26,7 @@ from stagewise.runtime.arrays import Array
 from stagewise.runtime.elementary import array_log
 from stagewise.runtime.jobs import Step
 from stagewise.runtime.team import Team
-from stagewise.tree.grower import Grower
+from stagewise.tree.grower import Grower, Moments
 from stagewise.tree.grown import GrownTree
 from stagewise.tree.spec import TreeSpec
 
@@ -169,9 +169,9 @@ class _OneGrower:
     def __init__(self, spec: TreeSpec, grower: Grower) -> None:
         self.by_score = dict.fromkeys(range(0, spec.n_scores, spec.width), grower)
 
-    def grow_round(self, number: int, narrow: bool, dispersion: float) -> Iterator[int]:
+    def grow_round(self, number: int, narrow: bool, moments: Moments) -> Iterator[int]:
         for first, grower in self.by_score.items():
-            grower.grow(number + first, first, narrow, dispersion)
+            grower.grow(number + first, first, narrow, moments)
             yield first
 
 

@@ -74,15 +74,12 @@ class CudaTreeBackend:
 
         return RowSteps(
             quantise=partial(self._quantise, tree, scores.start, n_limbs),
-            sample_rows=partial(self._sample_rows, tree),
+            sample_rows=self._sample_rows,
             build_histograms=partial(self._build_histograms, tree, requests, n_limbs),
             find_splits=bind_find_splits(search_panel, tree, requests, self.team, *searching),
             partition_rows=partition_rows,
             sum_leaves=partial(self._sum_leaves, tree, grown, scores.start),
         )
-
-    def _sample_of(self, tree: GrowingTree) -> tuple[int, int]:
-        return int(tree.state["key"]), int(tree.rules["sampling_limit"])
 
     def _quantise(self, tree: GrowingTree, first_score: int, n_limbs: int) -> None:
         spec, own = self._spec, self._statistics
@@ -92,11 +89,13 @@ class CudaTreeBackend:
         scales = float(tree.scales["gradient"]), float(tree.scales["hessian"])
         rows = (own.gradients, own.hessians, own.weights, own.target)
         device.clear(self._root, spec.n_lanes)
-        rounding = (lanes, scales, self._sample_of(tree))
+        by_gradient = float(tree.scales["per_usual_gradient"])
+        sample = int(tree.state["key"]), float(tree.rules["subsample"]), by_gradient
+        rounding = (lanes, scales, sample, self._partition.emphases)
         quantise(count_tiles(spec.n_rows), *rows, *rounding, self._words, self._root)
 
-    def _sample_rows(self, tree: GrowingTree) -> None:
-        self.sums.root_rows[0] = self._partition.sample(*self._sample_of(tree))
+    def _sample_rows(self) -> None:
+        self.sums.root_rows[0] = self._partition.sample()
         self.sums.root[0] = device.download(self._root, self._spec.n_lanes)
 
     def _build_histograms(self, tree: GrowingTree, requests: Requests, n_limbs: int) -> None:

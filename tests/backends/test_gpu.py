@@ -22,7 +22,6 @@ from stagewise import AdaBoostClassifier as Ada
 from stagewise import GradientBoostingClassifier as Classifier
 from stagewise import GradientBoostingRegressor as Regressor
 from stagewise import load
-from stagewise.backends.cpu.backend import CpuBackend
 from stagewise.backends.cuda import bins, device, predicting
 from stagewise.cli.main import app
 

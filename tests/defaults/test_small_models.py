@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import classification, regression
 
 from stagewise import Checkpoint, GradientBoostingClassifier, GradientBoostingRegressor, load
+from stagewise.defaults import sizes
 from stagewise.estimators.internal import fitted_model
 from stagewise.estimators.persistence import from_bytes, to_bytes
 
@@ -70,7 +71,9 @@ def test_a_long_table_is_sampled_by_gradient(monkeypatch, tmp_path):
     bagged = GradientBoostingRegressor(n_runs=1).fit(X[:5000], y[:5000])
     monkeypatch.setattr(sizes, "_LONG", 4000)
     monkeypatch.setattr(sizes, "_SAMPLE_PER_ROOT", 20)
-    model, alone = (GradientBoostingRegressor(n_runs=1, n_jobs=n).fit(X[:5000], y[:5000]) for n in (3, 1))
+    model, alone = (
+        GradientBoostingRegressor(n_runs=1, n_jobs=n).fit(X[:5000], y[:5000]) for n in (3, 1)
+    )
     assert model.params_["subsample"] == pytest.approx(20 / 5000**0.5)
     assert model.score(X[5000:], y[5000:]) > bagged.score(X[5000:], y[5000:]) - 0.01
     model.save(tmp_path / "model")

@@ -15,6 +15,7 @@ from stagewise.objectives.classification import Exponential
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.elementary import scalar_exp, scalar_log
 from stagewise.runtime.jobs import in_turn
+from stagewise.tree.grower import NO_MOMENTS
 
 _ROUNDING = 1e-12  # weights closer than this share count as equal
 _PERFECT_ERROR = 1e-10  # stands in for zero in the weight of a perfect tree
@@ -50,7 +51,7 @@ class TreeLearner:
             self._smoothing = 0.5 / training.data.total_count if isinstance(given, str) else given
 
     def propose(self, n_rounds: int) -> Proposal:
-        next(self._growers.grow_round(n_rounds, narrow=False, dispersion=0.0))
+        next(self._growers.grow_round(n_rounds, narrow=False, moments=NO_MOMENTS))
         tree = self._grower.tree
         class_weights = tree.gradients[: tree.n_leaves.item()]
         class_weights = class_weights / class_weights.sum()

@@ -9,7 +9,7 @@ from stagewise.data.edges import FeatureEdges
 from stagewise.model.forest import Forest
 from stagewise.model.predictor import Predictor
 from stagewise.runtime.arrays import Array
-from stagewise.tree.grower import Grower
+from stagewise.tree.grower import Grower, Moments
 from stagewise.tree.grown import GrownTree
 from stagewise.tree.spec import TreeSpec
 
@@ -73,7 +73,7 @@ class _Placing:
     def __init__(self, trees: OldTrees, by_score: dict[int, Grower]) -> None:
         self._trees, self.by_score = trees, by_score
 
-    def grow_round(self, number: int, narrow: bool, dispersion: float) -> Iterator[int]:
+    def grow_round(self, number: int, narrow: bool, moments: Moments) -> Iterator[int]:
         for first, grower in self.by_score.items():
             self._trees.place(number + first, grower, first)
             yield first

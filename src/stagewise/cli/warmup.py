@@ -10,7 +10,13 @@ from rich.console import Console
 from rich.progress import track
 from scipy import sparse
 
-from stagewise import AdaBoostClassifier, GradientBoostingClassifier, GradientBoostingRegressor, GradientBoostingRanker, GradientBoostingSurvival
+from stagewise import (
+    AdaBoostClassifier,
+    GradientBoostingClassifier,
+    GradientBoostingRanker,
+    GradientBoostingRegressor,
+    GradientBoostingSurvival,
+)
 from stagewise.objectives import names_for
 from stagewise.tree.precision import BLOCK_ROWS
 

@@ -41,6 +41,8 @@ def start_plain(request: Request, **changes: Any) -> Run:
         choices |= {
             name: kept[name] for name in ("target_sign", "rounds_leaves")
         }  # prediction reads them
+        if request.is_free("subsample"):
+            choices["samples_by_gradient"] = kept["samples_by_gradient"]
         if request.is_free("max_features") and request.is_free("max_bins"):
             choices |= {name: kept[name] for name in kept if name.startswith("favoured")}
     settings = request.settings(**choices)

@@ -15,7 +15,6 @@ from stagewise.distributed.leader import Leader
 from stagewise.distributed.parts import fetch
 from stagewise.runtime.network import LOCAL
 
-
 # With less, the round trips of a default fit's thousands of trees cost more than their sums.
 _GATHERED_BELOW = "256 MiB"
 

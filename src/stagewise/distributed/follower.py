@@ -68,7 +68,9 @@ class _Following(Network):
     def run(self, task: bytes, reader: Reader) -> None:
         try:
             program, *shards = pickle.loads(task)
-            rows = (each.open(self, reader.read) if each else Arguments(None, None) for each in shards)
+            rows = (
+                each.open(self, reader.read) if each else Arguments(None, None) for each in shards
+            )
             program(*rows, reader.n_threads)
             raise RuntimeError("A worker finished the fit before the client. Do versions differ?")
         except (Exception, _Dismissed) as error:

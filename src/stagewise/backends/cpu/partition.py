@@ -67,7 +67,7 @@ def sample_rows(
             rows[np.uint64(count)] = row
             count += int(is_sampled(key, numbers[row] if len(numbers) else row, chance))
         for row in rows[: count if by_gradient else 0]:
-            emphasis = emphasis_of(_largest(lanes, np.int64(row), gradient_lanes), by_gradient, share)
+            emphasis = emphasis_of(_largest(lanes, int(row), gradient_lanes), by_gradient, share)
             _mute(lanes, row, gradient_lanes, emphasis)
     partition.bounds[shard, 0, 0], partition.bounds[shard, 0, 1] = start, start + count
     sums.root_rows[shard] = count

@@ -11,14 +11,15 @@ from stagewise.data.bins import ROW_BLOCK
 from stagewise.model.sieve import MOST_SIFTED_SPLITS, Sieve, answer, sift
 from stagewise.model.softmax import write_softmax
 from stagewise.model.walk import walk
-from stagewise.runtime.arrays import Array
+from stagewise.runtime.arrays import CACHE_LINE, Array
 from stagewise.runtime.bit_sets import contains
 from stagewise.runtime.jit import helper, kernel
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.vectors import add_to, gather, load, splat
+from stagewise.runtime.vectors import add_to, gather, load, prefetch, splat
 from stagewise.runtime.views import stack_words
 
 _TREES_AT_ONCE = 16
+_PREFETCHED_VALUES = 4096  # of a tree's leaves, which are then near by the time its rows are routed
 SCORE_LANES = 4  # leaves of several values are padded with zeros to a multiple of this
 
 
@@ -175,11 +176,13 @@ def score_block(
         _start_from(baseline, totals)
     for tree in range(len(starts) - 1):
         first, stop = starts[tree], starts[tree + 1]
+        own = values[first + tree : stop + tree + 1]
+        for at in range(0, min(own.size, _PREFETCHED_VALUES), CACHE_LINE // own.itemsize):
+            prefetch(own, at)
         if stop - first > MOST_SIFTED_SPLITS:
             walk(columns, start, layout.steps[2 * first + tree :], layout.level_sets, leaves)
         else:
             sift(layout.gates[first:stop], sieve, worker, leaves)
-        own = values[first + tree : stop + tree + 1]
         if one_value:
             out = sums[tree % len(sums)]
             for row in range(0, ROW_BLOCK, 8):

@@ -16,12 +16,19 @@ GENERATED = {
     "weights and gaps 500,000 × 28": (tables.generated, (500_000, 28, 2, True), None),
     "small 5,000 × 20": (tables.generated, (5000, 20), None),
     "small 500 × 10": (tables.generated, (500, 10), None),
+    "categories 200,000 × 20": (tables.generated_categories, (200_000, 2), None),
+    "categories, 7 classes": (tables.generated_categories, (200_000, 7), None),
     "sparse 200,000 × 20,000": (tables.generated_sparse, (200_000, 20_000, 0.002), None),
 }
 REAL = (
     "magic", "credit_default", "electricity", "protein_casp", "kin8nm", "spambase", "letter",
     "dry_bean", "covertype", "adult", "mnist10k",
 )  # fmt: skip
+
+ABLE = {
+    tables.generated_sparse: TAKE_SPARSE,
+    tables.generated_categories: ("stagewise", "lightgbm", "xgboost"),
+}
 
 _HALF_AND_30 = {"subsample": 0.5, "colsample_bytree": 0.3}
 # Other settings on the table of 500,000 × 28, for the libraries that have them.
@@ -75,7 +82,7 @@ def main():
     ratios, rounds = {}, int(options.rounds or 100)
     for case, recipe in cases.items():
         if re.search(options.only, case):
-            able = TAKE_SPARSE if recipe[0] is tables.generated_sparse else LIBRARIES
+            able = ABLE.get(recipe[0], LIBRARIES)
             libraries = measure.chosen(able, options.libraries)
             results = measure.best_of(
                 options.repeats, libraries, fit, *recipe, rounds, limit=options.limit

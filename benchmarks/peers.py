@@ -77,7 +77,7 @@ def xgboost(shape, **changes):
     import xgboost
 
     kind = xgboost.XGBClassifier if shape.n_classes else xgboost.XGBRegressor
-    return kind(**xgboost_settings(shape) | changes)
+    return kind(**xgboost_settings(shape) | changes, enable_categorical=True)
 
 
 def hessboost(shape):

@@ -51,6 +51,17 @@ def generated(n_rows, n_features, n_classes=2, gaps=False):
     return table._replace(weights=random.uniform(0.5, 2, n_rows)) if gaps else table
 
 
+def generated_categories(n_rows, n_classes):
+    """20 columns of 3 to 20,000 levels, of uneven frequency, each with an effect."""
+    random, size = np.random.default_rng(0), n_rows + 50_000
+    signal, columns = random.logistic(0, 0.5, size), {}
+    for n_levels in np.geomspace(3, 20_000, 20).astype(int):
+        codes = (n_levels * random.random(size) ** 2).astype(int)
+        signal += random.normal(0, 0.4, n_levels)[codes]
+        columns[f"of {n_levels}"] = pd.Categorical(codes)
+    return _finish(pd.DataFrame(columns), signal, n_rows, n_classes)
+
+
 def generated_sparse(n_rows, n_features, density):
     random = np.random.default_rng(0)
     shape = (n_rows + 20_000, n_features)

@@ -57,6 +57,7 @@ def test_the_pinned_models(name, monkeypatch):
     assert golden.fingerprint(golden.fit(name, device="cuda")) == golden.read_pinned()[name]
 
 
+@pytest.mark.usefixtures("n_rows")
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_sampling_by_gradient(n_classes, monkeypatch):
     monkeypatch.setattr("stagewise.defaults.sizes._LONG", 100)

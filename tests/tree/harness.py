@@ -59,6 +59,7 @@ def grower_for(case, team=None, *, as_sparse=False, by_levels=(), directions=Non
         directions=np.array(directions or [0] * n_features),
         by_levels=np.isin(np.arange(n_features), by_levels),
         favoured=np.zeros(n_features, bool),
+        scores=np.full(n_features, -1),
         owners=np.arange(n_features),
         groups=np.zeros((0, n_features), bool),
         most_owners=0,

@@ -157,3 +157,16 @@ def test_lone_or_light_levels_do_not_hide_the_others(n_estimators):
     for levels, weights in ((lone, None), (light, np.where(light < 2, 100, 1))):
         X = named(levels)[:, None]
         assert model.fit(X, levels, weights).score(X, levels) > 0.9
+
+
+def test_a_tree_for_one_class_splits_on_only_that_class_s_share_of_rare_levels():
+    random = np.random.default_rng(0)
+    levels = random.integers(0, 600, 4000)
+    labels = np.minimum(levels % 7, 3)  # the last class is the commonest
+    X = pd.DataFrame({"level": pd.Categorical(levels), "noise": random.normal(size=4000)})
+    model = GradientBoostingClassifier(n_estimators=10, multiclass="per_class")
+    assert model.fit(X[:3000], labels[:3000]).score(X[3000:], labels[3000:]) > 0.9
+    fitted = model._fitted
+    for number in range(8):
+        used = fitted.features.classes[fitted.result.model.tree(number).splits["feature"]]
+        assert set(used) - {-1} == {number % 4}

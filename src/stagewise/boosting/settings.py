@@ -141,6 +141,6 @@ class Settings:
         groups[-1:] = ~groups.any(axis=0)  # the columns that no group lists form one more
         most_owners = {"no_interactions": 1, "pairwise": 2}.get(str(self.interaction_cst), 0)
         favoured = np.isin(offered, self.favoured if self.favoured_share else ())
-        return Constraints(
-            directions, features.by_levels[offered], favoured, owners, groups, most_owners
-        )
+        scores = features.classes[offered] if self.width == 1 else np.full(len(offered), -1)
+        by_levels = features.by_levels[offered]
+        return Constraints(directions, by_levels, favoured, scores, owners, groups, most_owners)

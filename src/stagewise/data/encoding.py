@@ -49,9 +49,9 @@ def encode(
         found = [ranks_of(field)] if field.order else []
         if not (encoder.monotonic and encoder.monotonic[column]):
             found += learner.lookups(slots, len(field.levels) + 1)
-        for role, values, own_fold in found:
+        for role, values, own_fold, of_class in found:
             n_codes = np.nanmax(values) + 1 if role == Role.LEVELS else 0
-            new = recipe(Operation.LOOKUP, column, role=role, b=n_codes)
+            new = recipe(Operation.LOOKUP, column, role=role, a=of_class + 1, b=n_codes)
             number = draft.add(new, values.astype(np.float32))
             if own_fold is not None:
                 by_fold[number] = slots, own_fold

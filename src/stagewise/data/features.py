@@ -54,6 +54,12 @@ class Features:
         """Marks the features that are split into sets of levels."""
         return np.r_[np.zeros(self.n_columns, bool), self.recipes["role"] == Role.LEVELS]
 
+    @cached_property
+    def classes(self) -> Array:
+        """By feature, the class whose share of a level it holds; or -1."""
+        noted = np.where(self.recipes["role"] == Role.MEAN, self.recipes["a"], 0)
+        return np.r_[np.zeros(self.n_columns), noted].astype(np.int64) - 1
+
     def n_codes(self, feature: int) -> int:
         """Of a feature that is split into sets of levels. Its recipe notes that in `b`."""
         return int(self.recipes["b"][feature - self.n_columns])

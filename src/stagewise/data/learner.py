@@ -22,6 +22,7 @@ from stagewise.data.level_means import N_FOLDS, Outcome, outcomes
 from stagewise.data.levels import count_levels
 from stagewise.data.matching import MANY_LEVELS
 from stagewise.data.net_outcomes import net_of, read_steps
+from stagewise.data.outcomes import classes_of_columns
 from stagewise.data.recipes import Role
 from stagewise.data.schema import Field, Schema
 from stagewise.data.text_learning import TextLesson, Texts, learn_text
@@ -71,6 +72,7 @@ class Lookup(NamedTuple):
     role: Role
     values: Array  # by slot
     by_fold: Array | None = None  # (slot, fold): for training rows, in place of the values
+    of_class: int = -1  # whose share it holds, if each class has such a lookup
 
 
 def ranks_of(field: Field) -> Lookup:
@@ -154,11 +156,12 @@ class Learner:
             yield Lookup(Role.FREQUENCY, counts)
         common = encoder.common.among(counts)
         yield from _sets(common, n_slots)
+        classes = iter(classes_of_columns(data) if len(common) < n_levels else ())
         for outcome in self._outcomes if len(common) < n_levels else ():
             means = outcome.means(slots, n_slots, data)
             by_fold = outcome.means_out_of_fold(slots, n_slots, self.folds, data)
             means[common] = by_fold[common] = np.nan
-            yield Lookup(Role.MEAN, means, by_fold)
+            yield Lookup(Role.MEAN, means, by_fold, next(classes, -1))
 
     def _direct_lookups(self, slots: Array, counts: Array, commonest: Array) -> Iterator[Lookup]:
         """A rare level among many is left out, since it would stand for its rows' labels."""

@@ -38,6 +38,13 @@ def outcome_columns(data: Dataset, log_link: bool) -> tuple[Iterator[Array], Arr
     return iter([target.values - data.offset[:, 0]]), None
 
 
+def classes_of_columns(data: Dataset) -> list[int]:
+    """The class that each of `outcome_columns` marks; empty unless every class has its own."""
+    if not (data.has_classes and 2 < data.target.n_classes <= MOST_CLASS_MEANS):
+        return []
+    return np.argsort(-data.class_sums(data.counts), kind="stable").tolist()
+
+
 def _standardised(data: Dataset) -> Iterator[Array]:
     """Each of several targets, with 0 where it is missing. Of very many, sums of a few."""
     values = data.target.values if data.offset is None else data.target.values - data.offset

@@ -35,7 +35,7 @@ class Role(IntEnum):
 
     UNSTATED = 0
     INDICATOR = 1
-    MEAN = 2
+    MEAN = 2  # with a > 0, the share of class a - 1
     FREQUENCY = 3
     RANK = 4  # in the order that the column declares
     LEVELS = 5  # a code below b ≤ 255, or NaN. Trees split these into sets

@@ -29,6 +29,7 @@ class Constraints(NamedTuple):
     directions: Array  # (feature): +1 or -1 where the score may only rise or fall with it
     by_levels: Array  # (feature): whether its bins have no order, and are split into sets
     favoured: Array  # (feature): whether each node draws it apart, at `favoured_share`
+    scores: Array  # (feature): the only score whose trees may split on it, or -1 for all
     owners: Array  # (feature)
     groups: Array  # (group, owner): a branch stays within one group. No groups is no limit
     most_owners: int  # on a branch; 0 for no limit

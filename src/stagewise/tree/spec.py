@@ -24,6 +24,7 @@ RULES = record_type(
     max_leaves=np.int64,  # 0 for no limit
     tree_features=np.int64,
     max_features=np.int64,
+    score_cycle=np.int64,  # the trees in a round, if some features serve only one's score; or 0
     favoured_share=np.float64,
     seed=np.int64,
     subsample=np.float64,
@@ -87,6 +88,7 @@ class TreeSpec:
             max_leaves=min(rules.max_leaves or 0, self.n_rows),
             tree_features=rules.n_for_tree(int(self.varies.sum())),
             max_features=rules.n_drawn(int(self.varies.sum())),
+            score_cycle=n_scores if (constraints.scores >= 0).any() else 0,
             favoured_share=rules.favoured_share,
             seed=rules.seed,
             subsample=rules.subsample,

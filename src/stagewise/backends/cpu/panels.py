@@ -59,6 +59,7 @@ def lay_out(bins: Bins, spec: TreeSpec, team: Team) -> Panels:
     common_bins, densities = commonest_bins(bins, spec.global_rows)
     is_sparse = _choose_sparse(bins, spec, densities)
     dense, sparse = np.flatnonzero(spec.varies & ~is_sparse), np.flatnonzero(is_sparse)
+    dense = dense[np.argsort(spec.constraints.scores[dense], kind="stable")]  # trees skip panels
     n_dense = -(-len(dense) * dtype.itemsize // DENSE_FEATURES)
     n_sparse = min(
         -(-spec.n_bins[sparse].sum() // _SPARSE_CELLS),

@@ -107,8 +107,9 @@ class CpuTreeBackend:
         n_builds = Counted(slices.plan, "n_listed", times=len(panels.listed))
         n_merges = Counted(slices.plan, "n_merging")
         build = team.bind(cut_slices, 1, tree.state, tree.nodes, requests.listed, slices)
-        build += team.bind(build_histogram, n_builds, slices, tree.sums, space)
-        build += team.bind(merge_slices, n_merges, slices, tree.nodes, sums.histograms)
+        if self.tuning.n_slots:  # or else no node is large, and these need not be compiled
+            build += team.bind(build_histogram, n_builds, slices, tree.sums, space)
+            build += team.bind(merge_slices, n_merges, slices, tree.nodes, sums.histograms)
         sample = team.bind(sample_rows, len(partition.bounds), partition, tree, lanes, sums)
         find_splits = bind_find_splits(search_panel, tree, requests, team, space, filled, room)
         return _Histograms(lanes, sample, build, find_splits)

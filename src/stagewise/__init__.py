@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from stagewise.estimators.survival import GradientBoostingSurvival
     from stagewise.objectives.user_loss import Loss
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AdaBoostClassifier",
     "Checkpoint",

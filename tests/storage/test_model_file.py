@@ -50,6 +50,24 @@ def test_files_of_every_format_version_open(path):
         assert_allclose(getattr(model, method)(expected["rows"], argument), values, rtol=1e-12)
 
 
+def test_a_file_keeps_byte_leaves_and_the_history_of_its_metrics():
+    path = FIXTURES / "format_2_options" / "byte_leaves.stagewise"
+    header, arrays = container.unpack(path.read_bytes())
+    (compression,) = [entry[3:] for entry in header["arrays"] if entry[0] == "values"]
+    assert compression
+    assert (arrays["values"].dtype, arrays["values"].shape[1]) == (np.int8, 3)
+    history = json.loads((path.parent / "expected.json").read_text())["byte_leaves history"]
+    assert {"train_accuracy", "validation_accuracy"} < history.keys()
+    np.testing.assert_equal(load(path).history_, history)
+
+
+def test_a_file_keeps_its_penalties_and_that_it_was_refitted():
+    penalised = load(FIXTURES / "format_2_options" / "l1.stagewise")
+    for parameters in (penalised.get_params(), penalised.params_):
+        assert (parameters["l1_regularization"], parameters["min_split_gain"]) == (2, 0.5)
+    assert load(FIXTURES / "format_2_options" / "refitted.stagewise").stop_reason_ == "refit"
+
+
 @pytest.mark.parametrize(("old", "new"), MOVED_NAMES.items())
 def test_a_moved_class_is_found_under_its_old_name(old, new):
     module, name = old.split(":")

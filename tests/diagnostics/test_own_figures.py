@@ -107,7 +107,11 @@ def test_the_deviance_beside_that_of_the_exposure_alone(loss, power):
         return metrics.mean_tweedie_deviance(y, means, sample_weight=WEIGHTS, power=power)
 
     expected = deviance(predicted), least(lambda c: deviance(exposure * np.exp(c)))
-    assert list(found) == [f"{loss}_deviance", "d2", "gini", "actual_over_expected", "rmse"]
+    assert list(found)[:4] == [f"{loss}_deviance", "d2", "gini", "actual_over_expected"]
+    for name, oracle in (("rmse", metrics.root_mean_squared_error), ("r2", metrics.r2_score)):
+        assert found[name][0] == pytest.approx(oracle(y, predicted, sample_weight=WEIGHTS))
+    least_mae = min(mean(np.abs(y - rate * exposure)) for rate in y / exposure)
+    assert found["mae"] == pytest.approx((mean(np.abs(y - predicted)), least_mae))
     assert_allclose(found[f"{loss}_deviance"], expected)
     assert found["d2"][0] == pytest.approx(1 - expected[0] / expected[1])
     assert found["actual_over_expected"][0] == pytest.approx(mean(y) / mean(predicted))
@@ -127,7 +131,7 @@ def test_an_offset_column_is_known_to_the_baseline_too():
     column = GradientBoostingRegressor(loss="poisson", offset_column="log_years", **PLAIN)
     found = figures(column.fit(frame, COUNTS), frame, COUNTS)
     assert_allclose([*found.values()], [*figures(given, X, COUNTS, offset=OFFSET).values()])
-    assert list(figures(column, frame, 0 * COUNTS)) == ["poisson_deviance", "rmse"]
+    assert list(figures(column, frame, 0 * COUNTS)) == ["poisson_deviance", "rmse", "mae"]
 
 
 def test_deciles_have_equal_exposure_and_keep_equal_rates_together():

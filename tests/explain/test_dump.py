@@ -63,6 +63,9 @@ def test_nodes_fit_together_and_hold_the_trees_own_figures(multiclass):
     fitted = model.fit(*classification(600, n_classes=3))._fitted
     forest, dump = fitted.result.model, model.dump_trees()
     assert dump.columns == list(Node._fields)
+    assert dump.columns[10:] == (
+        ["condition", "threshold", "categories", "missing_left", "gain", "right_condition"]
+    )
     for index, rows in enumerate(dump.partition_by("tree")):
         nodes, tree = [Node(*row) for row in rows.iter_rows()], forest.tree(index)
         assert nodes == tree_nodes(fitted, forest, index)

@@ -26,11 +26,11 @@ class Node(NamedTuple):
     right: int | None
     feature: str | None
     condition: str | None  # rows that meet it go left
-    right_condition: str | None
     threshold: float | None
     categories: list[str] | None
     missing_left: bool | None
     gain: float | None
+    right_condition: str | None
 
 
 _CONDITION_COLUMNS = {  # in the order of a `Condition`'s fields
@@ -85,7 +85,7 @@ def dump_trees(fitted: Fitted, forest: Forest) -> pl.DataFrame:
         every_node
         | _spread(pl.DataFrame(of_leaves), ~is_split)
         | _spread(pl.DataFrame(of_splits), is_split)
-    )
+    ).select(Node._fields)
 
 
 def tree_nodes(fitted: Fitted, forest: Forest, index: int) -> list[Node]:

@@ -10,6 +10,7 @@ from stagewise.objectives.tallies import Tally
 from stagewise.runtime.arrays import Array
 
 _ROUNDING = 1e-12  # of a deviance, as a share of the size of its terms
+_LEAST_EXPOSURE = 1e-150  # as a share of the largest, so that no rate overflows
 _MEANINGS = {
     "accuracy": "The share of rows whose class is predicted correctly. Higher is better.",
     "log_loss": "How surprised the model is by the true class. Lower is better.",
@@ -106,13 +107,18 @@ def regression_metrics(
 ) -> list[Metric]:
     """RMSE, MAE, and R² if the targets vary. `known` is the offset."""
     rest = actual - known
-    squares = [
-        _mean(each**2, weights) for each in (actual - predicted, rest - _mean(rest, weights))
-    ]
-    errors = (actual - predicted, rest - weighted_quantile(rest, 0.5, weights))
+    mean, median = _mean(rest, weights), weighted_quantile(rest, 0.5, weights)
+    return _error_metrics(actual, predicted, weights, known + mean, known + median)
+
+
+def _error_metrics(
+    actual: Array, predicted: Array, weights: Array | None, means: Any, medians: Any
+) -> list[Metric]:
+    """The baseline predicts `means` for RMSE and R², and `medians` for MAE."""
+    squares = [_mean((actual - each) ** 2, weights) for each in (predicted, means)]
     found = [
         metric("rmse", *np.sqrt(squares)),
-        metric("mae", *(_mean(np.abs(each), weights) for each in errors)),
+        metric("mae", *(_mean(np.abs(actual - each), weights) for each in (predicted, medians))),
     ]
     variance = _mean((actual - _mean(actual, weights)) ** 2, weights)
     return [*found, metric("r2", *(1 - each / variance for each in squares))] if variance else found
@@ -161,7 +167,9 @@ def deviance_metrics(
         found.append(
             metric("actual_over_expected", *(total / _mean(each, weights) for each in both))
         )
-    return [*found, metric("rmse", *(_mean((actual - each) ** 2, weights) ** 0.5 for each in both))]
+    rates = actual / np.maximum(exposures, _LEAST_EXPOSURE)
+    median = weighted_quantile(rates, 0.5, exposures if weights is None else weights * exposures)
+    return [*found, *_error_metrics(actual, both[0], weights, both[1], median * exposures)]
 
 
 def log_rates(scores: Array, known: Array) -> Array:

@@ -9,9 +9,11 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from pages import read_page
 from samples import regression
+from scipy.stats import rankdata
 from sklearn.metrics import confusion_matrix, ndcg_score, r2_score, roc_auc_score
 
 from stagewise import (
+    AdaBoostClassifier,
     GradientBoostingClassifier,
     GradientBoostingRanker,
     GradientBoostingRegressor,
@@ -19,7 +21,7 @@ from stagewise import (
     plot,
 )
 from stagewise.diagnostics import hardest_rows, margins
-from stagewise.diagnostics.lifetimes import kaplan_meier, risk_groups
+from stagewise.diagnostics.lifetimes import kaplan_meier
 from stagewise.report import write_report
 
 MARKUP = "_<b>$\\frac{$"
@@ -107,26 +109,32 @@ def test_the_report_of_a_ranker(models, report):
 
 def test_kaplan_meier_on_a_worked_example():
     """At risk: 7 at time 1; 6 at time 2, with the row censored then; and 2 at time 5."""
-    found = kaplan_meier(np.array([[2, 1], [1, 1], [2, 0], [7, 0], [2, 1], [3, 0], [5, 1.0]]))
+    lifetimes = np.array([[2, 1], [1, 1], [2, 0], [7, 0], [2, 1], [3, 0], [5, 1.0]])
+    found = kaplan_meier(lifetimes, np.full(7, 0.125))
     assert_array_equal(found.times, [0, 1, 2, 5, 7])
     assert_allclose(found.survival, [1, 6 / 7, 4 / 7, 2 / 7, 2 / 7])
     greenwood = np.cumsum([0, 1 / (7 * 6), 2 / (6 * 4), 1 / (2 * 1), 0])
     assert_allclose(found.standard_errors, found.survival * np.sqrt(greenwood))
-    assert_array_equal(kaplan_meier(np.array([[3, 0.0]])).survival, [1, 1])
-    assert_array_equal(kaplan_meier(np.array([[3, 1.0]])).survival, [1, 0, 0])
+    assert_array_equal(kaplan_meier(np.array([[3, 0.0]]), np.ones(1)).survival, [1, 1])
+    assert_array_equal(kaplan_meier(np.array([[3, 1.0]]), np.ones(1)).survival, [1, 0, 0])
 
 
-def test_equal_risks_stay_in_one_group():
-    groups = risk_groups(np.array([5, 1, 1, 1, 1, 3.0]), 3)
-    assert [list(rows) for rows in groups] == [[1, 2, 3, 4], [0, 5]]
+def test_equal_risks_stay_in_one_group(models):
+    extremes = X[np.argsort(models["cox"].predict(X))[[0, 0, 0, 0, -1, -1]]]
+    ax = drawn(plot.survival_curves, models["cox"], extremes, LIFETIMES[:6])
+    assert [each.get_label() for each in ax.lines[::2]] == (
+        ["lowest risk (4 rows)", "highest risk (2 rows)"]
+    )
 
 
 @pytest.mark.parametrize("loss", ["cox", "aft"])
 def test_survival_curves_by_risk(loss, models):
     model = models[loss]
-    low = model.predict(X) <= np.sort(model.predict(X))[149]
+    low = rankdata(model.predict(X)) <= 150
     seen, predicted, _, _ = drawn(plot.survival_curves, model, X, LIFETIMES, 2).lines
-    assert_allclose(seen.get_ydata(), kaplan_meier(LIFETIMES[low].to_numpy(float)).survival)
+    assert_allclose(
+        seen.get_ydata(), kaplan_meier(LIFETIMES[low].to_numpy(float), np.ones(low.sum())).survival
+    )
     expected = model.predict_survival(X[low], predicted.get_xdata()).mean(axis=0)
     assert_allclose(predicted.get_ydata(), expected)
 
@@ -223,6 +231,56 @@ def test_the_report_of_a_default_regressor_judges_its_intervals(y, report):
     if y is SIGNAL:
         assert float(own["Mean width"]) == pytest.approx((high - low).mean(), rel=1e-3)
     assert "nominal coverage" in parts["Can the intervals be trusted?"]
+
+
+@pytest.mark.parametrize(
+    ("function", "name", "y"),
+    [
+        (plot.survival_curves, "cox", LIFETIMES),
+        (plot.coverage, "normal", SIGNAL + X[::-1, 0]),
+        (plot.margins, "classes", GRADES),
+    ],
+)
+def test_a_weight_draws_like_copies_of_its_row(function, name, y, models):
+    counts = np.arange(300) % 4
+    rows = np.repeat(np.arange(300), counts)
+    model = models.get(name) or GradientBoostingClassifier(**PLAIN).fit(X, y)
+    weighted = drawn(function, model, X, y, sample_weight=counts)
+    copied = drawn(function, model, X[rows], y.take(rows))
+    for own, expected in zip(weighted.lines, copied.lines, strict=True):
+        assert_allclose(own.get_xydata(), expected.get_xydata(), atol=1e-12)
+
+
+def test_a_dot_is_as_large_as_its_weight(models):
+    weights = np.arange(300) % 4
+    ax = drawn(plot.predicted_against_actual, models["normal"], X, SIGNAL, sample_weight=weights)
+    actual, areas = ax.collections[0].get_offsets()[:, 1], ax.collections[0].get_sizes()
+    expected = weights[np.argsort(SIGNAL)]
+    assert_allclose(areas[np.argsort(actual)] / areas.min(), expected[expected > 0])
+
+
+def test_a_row_without_weight_is_not_among_the_hardest(models, report):
+    first, second = hardest_rows(models["cox"], X, LIFETIMES, 2)
+    page = report(models["cox"], X, LIFETIMES, sample_weight=1.0 * (np.arange(300) != first))
+    assert page["The hardest rows"]["Row"][0] == str(second + 1)
+
+
+def test_a_ranker_s_pictures_weigh_its_queries(models, report):
+    model, weights = models["ranker"], pd.Series(np.arange(40) % 4, np.unique(QUERIES))
+    own, options = (
+        ndcgs(model.predict(X), 3),
+        {"groups": QUERIES, "sample_weight": weights[QUERIES]},
+    )
+    mean = np.average(own, weights=weights[own.index])
+    curve = drawn(plot.ndcg_by_cutoff, model, X, GRADES, **options).lines[0]
+    assert curve.get_ydata()[2] == pytest.approx(mean)
+    assert f"mean, {mean:.3f}" in report(model, X, GRADES, **options)["How the queries differ"]
+
+
+def test_the_report_promises_no_bound_for_samme_r(report):
+    page = report(AdaBoostClassifier(n_estimators=3, algorithm="real").fit(X, GRADES), X, GRADES)
+    assert "No bound holds" in page["The training error"]
+    assert "The training error and its guarantees" not in page
 
 
 def test_leaves_name_their_score(models):

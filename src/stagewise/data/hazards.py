@@ -41,7 +41,7 @@ def breslow(lifetimes: Array, scores: Array, weights: Array | None) -> Hazard:
     """
     times, events, n_seen = event_steps(lifetimes, weights)
     risks = array_exp(scores) if weights is None else weights * array_exp(scores)
-    return Hazard(times, np.cumsum(events / _at_risk(n_seen, risks, len(times))))
+    return Hazard(times, np.cumsum(events / sum_at_risk(n_seen, risks, len(times))))
 
 
 def efron(lifetimes: Array, scores: Array, weights: Array | None) -> Hazard:
@@ -52,10 +52,10 @@ def efron(lifetimes: Array, scores: Array, weights: Array | None) -> Hazard:
     steps = np.sort(n_seen[failed]) - 1
     counts, failing = np.bincount(steps), np.bincount(n_seen[failed] - 1, risks[failed])
     gone = (np.arange(len(steps)) - np.searchsorted(steps, steps)) / counts[steps]
-    left = _at_risk(n_seen, risks, len(times))[steps] - gone * failing[steps]
+    left = sum_at_risk(n_seen, risks, len(times))[steps] - gone * failing[steps]
     return Hazard(times, np.cumsum(events / counts * np.bincount(steps, 1 / left)))
 
 
-def _at_risk(n_seen: Array, risks: Array, n_steps: int) -> Array:
+def sum_at_risk(n_seen: Array, risks: Array, n_steps: int) -> Array:
     """(steps): the sum of the risks of the rows that last until each."""
     return np.cumsum(np.bincount(n_seen, risks, n_steps + 1)[:0:-1])[::-1]

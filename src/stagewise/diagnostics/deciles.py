@@ -60,9 +60,13 @@ def decile_table(
         raise ValueError(
             "Actual against expected needs a regressor of one target, and not of quantiles."
         )
-    if not isinstance(n_groups, Integral) or n_groups < 1:
-        raise ValueError(f"n_groups must be a whole number of at least 1; got {n_groups!r}.")
+    check_n_groups(n_groups)
     return by_decile(model, scored(model, X, y, sample_weight, offset), n_groups)
+
+
+def check_n_groups(value: Any, name: str = "n_groups") -> None:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a whole number of at least 1; got {value!r}.")
 
 
 def by_decile(model: Any, rows: Scored, n_groups: int = 10) -> pl.DataFrame:

@@ -35,9 +35,7 @@ def scored(
     trained = fitted_model(model)
     table = trained.features_of(X, model.n_jobs)
     scores = trained.scores_of(table, offset, model.n_jobs, model.device)
-    weights = inputs.read_weights(sample_weight, len(scores))
-    if weights is not None and (weights.min() < 0 or not weights.any()):
-        raise ValueError("sample_weight must hold a positive value, and no negative one.")
+    weights = checked_weights(sample_weight, len(scores))
     values = known_target(model, y, groups, len(scores))
     if np.isnan(values).all():
         raise ValueError("Every target is missing in every row of y.")
@@ -47,6 +45,13 @@ def scored(
         return Scored(values, scores, weights, None)
     known = np.broadcast_to(by_score(known, trained.objective, "offset"), scores.shape)
     return Scored(values, scores, weights, known)
+
+
+def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    weights = inputs.read_weights(sample_weight, n_rows)
+    if weights is not None and (weights.min() < 0 or not weights.any()):
+        raise ValueError("sample_weight must hold a positive value, and no negative one.")
+    return weights
 
 
 def evaluate(

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from stagewise.boosting.results import predictor_for
+from stagewise.diagnostics.metrics import checked_weights
+from stagewise.diagnostics.weights import checked_rounds
 from stagewise.estimators.internal import fitted_model, known_target
 from stagewise.runtime.arrays import Array
 
@@ -24,6 +26,8 @@ class MarginDistribution:
         Those rounds, ascending.
     margins : ndarray of shape (rounds, rows)
         Sorted within each round: plot them against the share of rows.
+    weights : ndarray of shape (rounds, rows)
+        The weight of each of those margins' rows, which is 1 unless weights were given.
 
     Examples
     --------
@@ -36,6 +40,7 @@ class MarginDistribution:
 
     rounds: Array
     margins: Array
+    weights: Array
 
 
 def margins(model: Any, X: Any, y: Any, *, offset: Any = None) -> Array:
@@ -69,7 +74,13 @@ def margins(model: Any, X: Any, y: Any, *, offset: Any = None) -> Array:
 
 
 def margin_distribution(
-    model: Any, X: Any, y: Any, rounds: Sequence[int] | None = None, *, offset: Any = None
+    model: Any,
+    X: Any,
+    y: Any,
+    rounds: Sequence[int] | None = None,
+    *,
+    sample_weight: Any = None,
+    offset: Any = None,
 ) -> MarginDistribution:
     """The sorted margins after each of a few rounds.
 
@@ -82,6 +93,8 @@ def margin_distribution(
         The true labels.
     rounds : sequence of int, optional
         Counted from 1. By default a few, up to the last.
+    sample_weight : array-like of shape (rows,), optional
+        Each row's weight.
     offset : float or array-like, optional
         As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
 
@@ -98,11 +111,15 @@ def margin_distribution(
     array([[-1.,  1.,  1.,  1.,  1.]])
     """
     n_rounds = fitted_model(model).fitted.result.model.n_rounds
-    chosen = _spread(n_rounds, 5) if rounds is None else sorted(set(rounds))
-    if rounds is not None and not (chosen and 1 <= chosen[0] <= chosen[-1] <= n_rounds):
-        raise ValueError(f"rounds must lie between 1 and {n_rounds}.")
+    chosen = _spread(n_rounds, 5)
+    if rounds is not None:
+        chosen = np.unique(checked_rounds(rounds, 1, n_rounds)).tolist()
+    found = np.array(list(_margins(model, X, y, offset, chosen)))
+    order, weights = np.argsort(found, axis=1), checked_weights(sample_weight, found.shape[1])
     return MarginDistribution(
-        np.array(chosen), np.sort(list(_margins(model, X, y, offset, chosen)), axis=1)
+        np.array(chosen),
+        np.take_along_axis(found, order, axis=1),
+        np.ones(found.shape) if weights is None else weights[order],
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
-from stagewise.diagnostics.deciles import equal_groups
+from stagewise.diagnostics.deciles import check_n_groups, equal_groups
 from stagewise.diagnostics.metrics import class_position, scored
 from stagewise.diagnostics.targets import known_values, target_position
 from stagewise.estimators.internal import fitted_model
@@ -22,6 +22,7 @@ from stagewise.plot.canvas import (
 from stagewise.runtime.arrays import Array
 
 _MOST_CLASSES, _MOST_ANNOTATED, _MOST_POINTS = 40, 12, 3000
+_MEAN_AREA = 8  # of a dot, in square points
 
 
 class _Decisions(NamedTuple):
@@ -80,6 +81,7 @@ def calibration(
     >>> plot.calibration(model, X, y).get_xlabel()
     'predicted probability of yes'
     """
+    check_n_groups(n_bins, "n_bins")
     probabilities, labels, weights, classes, title = _decisions(
         model, X, y, target, sample_weight, offset
     )
@@ -183,7 +185,14 @@ def confusion(
 
 
 def predicted_against_actual(
-    model: Any, X: Any, y: Any, *, target: Any = None, offset: Any = None, ax: Axes | None = None
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    target: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """A regressor's predictions, for a sample of the rows. Of several quantiles, the middle one.
 
@@ -196,6 +205,8 @@ def predicted_against_actual(
         The true targets.
     target : str or int, optional
         The name or position of one of several. By default, all of them, each standardised.
+    sample_weight : array-like of shape (rows,), optional
+        Each row's weight, which is its dot's area.
     offset : float or array-like, optional
         As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
     ax : matplotlib.axes.Axes, optional
@@ -215,20 +226,22 @@ def predicted_against_actual(
     """
     require_task(model, "regression")
     trained, position = fitted_model(model), target_position(model, target)
-    actual, scores, *_ = scored(model, X, y, offset=offset)
-    predicted, unit, title = trained.objective.predict(scores), "", title_of_target(model, position)
+    rows = scored(model, X, y, sample_weight, offset)
+    actual, predicted, weights = rows.y, trained.objective.predict(rows.scores), rows.counts
+    unit, title = "", title_of_target(model, position)
     if trained.settings.target_names:
         known = known_values(model, actual, position)
         if position is None:
             centres, units = predicted.mean(axis=0), trained.objective.units
             actual, predicted = (actual - centres) / units, (predicted - centres) / units
             unit, title = ", standardised", f"all {actual.shape[1]:,} targets"
-        actual, predicted = actual[known], predicted[known]
+        actual, predicted, weights = actual[known], predicted[known], weights[np.nonzero(known)[0]]
     elif predicted.ndim == 2:
         predicted = predicted[:, predicted.shape[1] // 2]
-    rows = np.random.default_rng(0).permutation(len(actual))[:_MOST_POINTS]
+    shown = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_MOST_POINTS]
+    areas = _MEAN_AREA * len(shown) * weights[shown] / weights[shown].sum()
     ax = axes(ax)
-    ax.scatter(predicted[rows], actual[rows], s=8, alpha=0.35, linewidths=0)
+    ax.scatter(predicted[shown], actual[shown], s=areas, alpha=0.35, linewidths=0)
     ax.axline((actual[0], actual[0]), slope=1, color="gray", linestyle=":")
     space_for_numbers(ax)
     ax.set(xlabel=f"predicted{unit}", ylabel=f"actual{unit}", title=title)

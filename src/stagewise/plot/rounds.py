@@ -130,6 +130,7 @@ def margins(
     y: Any,
     rounds: Sequence[int] | None = None,
     *,
+    sample_weight: Any = None,
     offset: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -144,6 +145,8 @@ def margins(
         The true labels.
     rounds : sequence of int, optional
         Counted from 1. By default a few, up to the last.
+    sample_weight : array-like of shape (rows,), optional
+        Each row's weight.
     offset : float or array-like, optional
         As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
     ax : matplotlib.axes.Axes, optional
@@ -161,10 +164,13 @@ def margins(
     >>> plot.margins(model, X, y, rounds=[1, 3]).get_xlabel()
     'margin'
     """
-    distribution = diagnostics.margin_distribution(model, X, y, rounds, offset=offset)
+    found = diagnostics.margin_distribution(
+        model, X, y, rounds, sample_weight=sample_weight, offset=offset
+    )
     ax, shares = axes(ax), np.linspace(0, 1, 501)
-    for number, values in zip(distribution.rounds, distribution.margins, strict=True):
-        ax.plot(np.quantile(values, shares, method="inverted_cdf"), shares, label=f"round {number}")
+    for number, values, weights in zip(found.rounds, found.margins, found.weights, strict=True):
+        quantiles = np.quantile(values, shares, weights=weights, method="inverted_cdf")
+        ax.plot(quantiles, shares, label=f"round {number}")
     ax.axvline(0, color="gray", linewidth=0.8)
     ax.set(xlabel="margin", ylabel="share of rows at or below", xlim=(-1.02, 1.02))
     ax.legend(frameon=False)

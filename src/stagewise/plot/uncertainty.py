@@ -23,7 +23,14 @@ _MOST_INTERVALS = 150
 
 
 def coverage(
-    model: Any, X: Any, y: Any, *, target: Any = None, offset: Any = None, ax: Axes | None = None
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    target: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """The share of rows inside their intervals, against the share that was asked for.
 
@@ -39,6 +46,8 @@ def coverage(
         The true targets.
     target : str or int, optional
         The name or position of one of several. By default, their mean and their range.
+    sample_weight : array-like of shape (rows,), optional
+        Each row's weight.
     offset : float or array-like, optional
         As in `fit`. A model that was fitted with one needs one; 0 leaves it out.
     ax : matplotlib.axes.Axes, optional
@@ -57,13 +66,15 @@ def coverage(
     'nominal coverage'
     """
     methods, position = _methods(model), target_position(model, target)
-    actual = scored(model, X, y, offset=offset).y
+    actual, _, weights, _ = scored(model, X, y, sample_weight, offset)
     shown = known_values(model, actual.reshape(len(actual), -1), position).any(axis=0)
     ax = axes(ax)
     for method in methods:
         nominal = attainable(model, method, _COVERAGES)
         bounds = (interval_bounds(model, X, method, each, offset) for each in nominal)
-        inside = np.array([measure_coverage(actual, each, None).inside[shown] for each in bounds])
+        inside = np.array(
+            [measure_coverage(actual, each, weights).inside[shown] for each in bounds]
+        )
         label = method if shown.sum() == 1 else f"mean of {shown.sum():,} targets"
         ax.plot(nominal, inside.mean(axis=1), "o-", markersize=4, label=label)
         if shown.sum() > 1:

@@ -56,8 +56,9 @@ def _hardest_rows(subject: Subject) -> Table:
     trained, columns = subject.trained, subject.strongest_columns(_COLUMNS)
     columns = columns[subject.importances[columns] > 0] if subject.importances.any() else columns
     rows = hardest_rows(
-        subject.model, subject.X, subject.y, _ROWS, groups=subject.groups, offset=subject.offset
+        subject.model, subject.X, subject.y, groups=subject.groups, offset=subject.offset
     )
+    rows = rows[subject.rows.counts[rows] > 0][:_ROWS]
     schema, outcomes = trained.fitted.schema, _outcomes(subject, rows)
     values = trained.columns_of(subject.X).take(rows).block(columns, slice(None))
     keys = keys_of_rows(subject, rows)

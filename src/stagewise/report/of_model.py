@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from stagewise import plot
+from stagewise.diagnostics import error_bounds
 from stagewise.model.forest import Forest
 from stagewise.plot.trees import tree_size
 from stagewise.report.drawing import SIZE, Picture, picture
@@ -27,11 +29,18 @@ def pictures_of_training(subject: Subject) -> Iterator[Picture]:
         partial(plot.learning_curves, model),
     )
     if "training_error" in fitted.result.records:
-        yield picture(
-            "The training error and its guarantees",
-            "Theory promises that the training error stays below each of the other curves.",
-            partial(plot.error_bounds, model),
-        )
+        yield _of_bounds(model)
+
+
+def _of_bounds(model: Any) -> Picture:
+    bounds, draw = error_bounds(model), partial(plot.error_bounds, model)
+    if bounds.product_bound is None:
+        explanation = "The share of the training weight that is wrong. Theory gives no bound on it."
+        return picture("The training error", explanation, draw)
+    explanation = "Theory promises that the training error stays below each bound."
+    if bounds.vacuous.any():
+        explanation += " Where one is above 1, that says nothing."
+    return picture("The training error and its guarantees", explanation, draw)
 
 
 def _of_columns(subject: Subject) -> Iterator[Picture]:

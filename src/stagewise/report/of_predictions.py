@@ -58,7 +58,7 @@ def _of_the_task(subject: Subject) -> Iterator[Picture]:
             "Who lasts how long",
             "The rows are grouped by predicted risk. Solid curves are what happened, with 95% "
             "bands, and should lie far apart. The model's dashed curves should follow them.",
-            _on_rows(subject, plot.survival_curves),
+            _weighted(subject, plot.survival_curves),
         )
     else:
         yield from _of_numbers(subject)
@@ -83,8 +83,10 @@ def _of_numbers(subject: Subject) -> Iterator[Picture]:
             f"Each dot is a row, at its predicted quantile {share}. So {100 * share:g}% of the "
             "dots should lie below the dotted line, all along it."
         )
+    if rows.weights is not None:
+        explanation += " A dot's area is its weight."
     yield picture(
-        "Predicted against actual", explanation, _on_rows(subject, plot.predicted_against_actual)
+        "Predicted against actual", explanation, _weighted(subject, plot.predicted_against_actual)
     )
     if isinstance(objective, SquaredError | Normal):  # which predict a mean
         yield _of_deciles(subject, "Are the means right?")
@@ -130,7 +132,7 @@ def _of_classes(subject: Subject) -> Iterator[Picture]:
         "How clear the decisions are",
         "A margin is the true class's lead over the runner-up. Rows left of zero are wrong; more "
         "rounds should push the curve to the right.",
-        _on_rows(subject, plot.margins),
+        _weighted(subject, plot.margins),
     )
 
 
@@ -139,12 +141,12 @@ def _of_queries(subject: Subject) -> Iterator[Picture]:
         "How good the top of the list is",
         "NDCG@k is the gain of a query's first k rows, as a share of the best order's. The further "
         "above a random order, the better.",
-        _on_rows(subject, plot.ndcg_by_cutoff, groups=subject.groups),
+        _weighted(subject, plot.ndcg_by_cutoff, groups=subject.groups),
     )
     yield picture(
         "How the queries differ",
         "A query at 1 is in its best order. A bar near 0 holds queries that the model fails.",
-        _on_rows(subject, plot.ndcg_by_query, groups=subject.groups),
+        _weighted(subject, plot.ndcg_by_query, groups=subject.groups),
     )
 
 
@@ -155,7 +157,7 @@ def _of_several_targets(subject: Subject) -> Iterator[Picture]:
         yield from _of_thresholds(subject)
     else:
         title, explanation = "Predicted against actual", _SCATTER
-        draw = _on_rows(subject, plot.predicted_against_actual)
+        draw = _weighted(subject, plot.predicted_against_actual)
     n_varying = np.count_nonzero(~np.isnan(subject.merits))
     shown = evenly(subject.ranked_targets[: max(n_varying, _PANELS)], _PANELS)
     is_sample = len(shown) < len(subject.ranked_targets)
@@ -174,7 +176,7 @@ def _of_intervals(subject: Subject) -> Iterator[Picture]:
         "Can the intervals be trusted?",
         "On the dotted line, an 80% interval holds 80% of the rows. Below it the intervals are too "
         "narrow.",
-        _on_rows(subject, plot.coverage),
+        _weighted(subject, plot.coverage),
     )
     worst = subject.ranked_targets[0] if subject.trained.settings.target_names else None
     yield picture(

@@ -22,6 +22,7 @@ from stagewise.report.summaries import summary_tables
 from stagewise.storage.replacing import replacing
 
 _BASELINE = "The baseline ignores every column and always gives the best single answer."
+_BY_EXPOSURE = "The baseline knows each row's exposure, and gives all rows the best single rate."
 _BASELINES = {
     "ranking": "The baseline is a random order. Queries without a relevant row do not count.",
     "survival": "The baseline ignores every column and gives all rows the same risk.",
@@ -55,7 +56,7 @@ def write_report(
     title : str, default="Model report"
         The page's heading.
     sample_weight : array-like of shape (rows,), optional
-        Each row's weight in the figures, and in the pictures of classes and of rates.
+        Each row's weight in the figures, and in the pictures that judge the predictions.
     groups : array-like of shape (rows,), optional
         Each row's query, which a ranker needs.
     offset : float or array-like, optional
@@ -105,10 +106,11 @@ def write_report(
 
 def _baseline(subject: Subject) -> str:
     objective = subject.trained.objective
+    if objective.log_link:
+        plain = _BASELINE if subject.rows.offset is None else _BY_EXPOSURE
+        return f"{plain} For mae that is the median, which a model of the mean need not beat."
     if subject.rows.offset is None:
         return _BASELINES.get(objective.task, _BASELINE)
-    if objective.log_link:
-        return "The baseline knows each row's exposure, and gives all rows the best single rate."
     return "The baseline knows each row's offset and no other column, and adds the best constant."
 
 

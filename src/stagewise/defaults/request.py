@@ -32,7 +32,7 @@ class Request:
     validation: Dataset | None
     offset_column: int | None
     feature_pairs: bool
-    n_runs: int | None  # of a default fit, if the user says
+    n_runs: int | None  # of a default fit, if the user or the loss says
     texts_declared: bool
     validation_split: Any
     reports: bool  # on validation rows, which are then held out even without early stopping

@@ -54,8 +54,9 @@ def with_settled(request: Request) -> Request:
         settled.pop("least_reach", None)
     if request.given["max_leaf_nodes"]:
         settled.pop("max_depth", None)
+    n_runs = settled.pop("n_runs", None)
     free = {name: value for name, value in settled.items() if request.is_free(name)}
-    return replace(request, given=request.given | free)
+    return replace(request, given=request.given | free, n_runs=request.n_runs or n_runs)
 
 
 def count_runs(request: Request) -> int:

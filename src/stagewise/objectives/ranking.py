@@ -15,6 +15,7 @@ from stagewise.runtime.arrays import Array
 
 _HIGHEST_GRADE = 31
 _POINTWISE, _FEW_QUERIES, _LEAST_REACH = 8.0, 500, 10.0
+_FEW_ROWS, _WHEN_SMALL = 50_000, {"max_depth": 4, "n_runs": 8}
 _RANKS_PER_CUTOFF, _FEWEST_RANKS = 3, 30  # rows just below the cutoff teach much about those above
 
 
@@ -54,11 +55,13 @@ class LambdaRank(Objective):
     def default_settings(self, data: Dataset) -> dict[str, Any]:
         """Few queries have too few pairs near the top, so their grades are fitted as well.
 
-        NDCG is also too rough on them to tell an early round from a lucky one.
+        NDCG is also too rough on them to tell an early round from a lucky one, or one depth from
+        another. So they get shallow trees, and as many runs as few rows do.
         """
         n_queries = self.count_outcomes(data)
         pointwise = _POINTWISE * min(_FEW_QUERIES / n_queries, 1)
-        return {
+        is_small = n_queries <= _FEW_QUERIES and data.n_distinct <= _FEW_ROWS
+        return (_WHEN_SMALL if is_small else {}) | {
             "pointwise_weight": pointwise,
             "l2_regularization": (1 + pointwise) * n_queries / data.n_distinct * data.usual_weight,
             "least_reach": _LEAST_REACH,

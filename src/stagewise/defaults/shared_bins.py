@@ -4,18 +4,22 @@ from dataclasses import replace
 
 from stagewise.boosting.problem import MIDDLE_PHASE, Problem
 from stagewise.boosting.settings import Settings
+from stagewise.data.table import SparseTable
 from stagewise.defaults.request import Request
 
 FEWEST_BINS = 32  # that a trial or a run has, unless the user asks for fewer
 _BYTE_BINS, _FINEST_BINS, _ROWS_PER_FINEST_BIN = 255, 1000, 32
+_MOST_TWO_BYTE_VALUES = 4 * 10**8  # a fit holds them two or three times over
 
 
 def finest_bins(request: Request) -> int:
     """The most that any trial or run may give a feature."""
     if not request.is_free("max_bins"):
         return max(request.given["max_bins"], _BYTE_BINS)
-    long = request.data.n_distinct >= _ROWS_PER_FINEST_BIN * _FINEST_BINS
-    return _FINEST_BINS if long else _BYTE_BINS
+    data = request.data
+    is_long = data.n_distinct >= _ROWS_PER_FINEST_BIN * _FINEST_BINS
+    n_values = 0 if isinstance(data.table, SparseTable) else data.total_rows * data.table.n_features
+    return _FINEST_BINS if is_long and n_values <= _MOST_TWO_BYTE_VALUES else _BYTE_BINS
 
 
 def finely_binned(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from stagewise.objectives.tallies import Tally
 from stagewise.runtime.arrays import Array
 
 Metric = Callable[..., float]
@@ -13,11 +14,14 @@ Metric = Callable[..., float]
 
 def roc_area(positive: Array, scores: Array, sample_weight: Array | None = None) -> float:
     """The chance that a positive row outscores a negative one, counting a tie as half."""
-    weights = 1.0 if sample_weight is None else sample_weight
-    ranks = np.unique(scores, return_inverse=True)[1]
-    positives, negatives = (np.bincount(ranks, rows * weights) for rows in (positive, ~positive))
-    beaten = np.cumsum(negatives) - negatives / 2
-    return np.sum(positives * beaten) / (positives.sum() * negatives.sum())
+    return Tally.of(positive, scores, sample_weight).roc_auc()
+
+
+def binary_roc_area(
+    positive: Any, y: Array, scores: Array, *, sample_weight: Array | None = None, **_: Any
+) -> float:
+    """Several times as fast as scikit-learn's, which counts when it is asked for in every round."""
+    return roc_area(y == positive, scores, sample_weight)
 
 
 def one_against_the_rest(

@@ -151,6 +151,8 @@ def _substitute(metric: Metric, options: dict[str, Any], labels: Array) -> Metri
     if metric is metrics.balanced_accuracy_score and not options:
         return class_metrics.mean_recall
     averaged = options.get("average") in ("macro", "weighted") and "max_fpr" not in options
+    if len(labels) == 2 and averaged and metric is metrics.roc_auc_score:
+        return partial(class_metrics.binary_roc_area, labels[1])
     if len(labels) > 2 and averaged:
         if metric is metrics.average_precision_score:
             return partial(class_metrics.one_against_the_rest, metric, labels)

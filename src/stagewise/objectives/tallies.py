@@ -22,11 +22,16 @@ class Tally(NamedTuple):
         cls, y: Array, scores: Array, weights: Array | None, exposures: Array | float = 1
     ) -> Self:
         """`y` marks the positives, or holds amounts. Rows without weight are left out."""
-        weights = np.ones(len(y)) if weights is None else weights
-        values, ranks = np.unique(scores, return_inverse=True)
-        found, taken = (np.bincount(ranks, weights * each) for each in (y, exposures))
-        kept = np.flatnonzero(taken)[::-1]
-        return cls(values[kept], np.cumsum(found[kept]), np.cumsum(taken[kept]))
+        are_counts = weights is None and y.dtype == bool  # whose sums are the same in any order
+        rows = np.argsort(scores, kind=None if are_counts else "stable")[::-1]
+        rows = rows if weights is None else rows[weights[rows] > 0]
+        ordered, weights = scores[rows], 1.0 if weights is None else weights[rows]
+        last_of_ties = np.flatnonzero(ordered != np.append(ordered[1:], np.nan))
+        found, taken = (
+            np.cumsum(weights * np.broadcast_to(each, y.shape)[rows])[last_of_ties]
+            for each in (y, exposures)
+        )
+        return cls(ordered[last_of_ties], found, taken)
 
     @property
     def has_both(self) -> bool:
@@ -59,7 +64,7 @@ class Tally(NamedTuple):
         return _area(self.false_positive_rate, self.recall)
 
     def average_precision(self) -> float:
-        return float(np.diff(self.recall, prepend=0) @ self.precision)
+        return float(np.sum(np.diff(self.recall, prepend=0) * self.precision))
 
     def lifts(self, shares: Any) -> Any:
         """Of these top shares of the weight. Tied rows at the edge are taken in proportion."""
@@ -72,4 +77,4 @@ class Tally(NamedTuple):
 
 def _area(x: Array, y: Array) -> float:
     """Under straight lines from the origin through the points."""
-    return float(np.diff(x, prepend=0) @ (y - np.diff(y, prepend=0) / 2))
+    return float(np.sum(np.diff(x, prepend=0) * (y - np.diff(y, prepend=0) / 2)))

@@ -74,6 +74,23 @@ def test_hardest_rows_of_a_regressor():
     assert hardest_rows(GradientBoostingRegressor().fit(X, y), X, y)[0] == 17
 
 
+def test_learning_curves_draw_any_recorded_figure_against_whole_rounds():
+    X, y = regression()
+    model = GradientBoostingRegressor(n_estimators=3, metrics=["mae"], scoring="r2")
+    model.fit(X[50:], y[50:], X_val=X[:50], y_val=y[:50])
+    ax = plot.learning_curves(model, "mae", ax=Figure().subplots())
+    assert ax.get_ylabel() == "mae"
+    assert (ax.get_xticks() % 1 == 0).all()
+    for line, rows in zip(ax.lines, (slice(50, None), slice(50)), strict=False):
+        errors = [np.abs(each - y[rows]).mean() for each in model.staged_predict(X[rows])]
+        assert line.get_ydata() == pytest.approx(errors)
+    line = plot.learning_curves(model, "score", ax=Figure().subplots()).lines[0]
+    assert line.get_label() == "validation"
+    assert line.get_ydata() == pytest.approx(list(model.staged_score(X[:50], y[:50])))
+    with pytest.raises(ValueError, match="which has loss, score, mae; got 'rmse'"):
+        plot.learning_curves(model, "rmse")
+
+
 def test_plots_draw_on_the_given_axes():
     frame, signal = customers()
     y = signal > 0

@@ -24,12 +24,14 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
-    """The training and validation loss, and the round that was kept.
+def learning_curves(model: Any, metric: str = "loss", *, ax: Axes | None = None) -> Axes:
+    """The training and validation loss, or another figure, and the round that was kept.
 
     Parameters
     ----------
     model : fitted estimator
+    metric : str, default="loss"
+        Or the name of one of the model's `metrics`; or "score", the validation rows' `scoring`.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on new axes.
 
@@ -46,12 +48,21 @@ def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
     'loss'
     """
     history, settings = fitted_model(model).fitted.result.history, fitted_model(model).settings
-    ax = axes(ax)
-    ax.plot(history["round"], history["train_loss"], label="training")
-    if not np.isnan(history["validation_loss"]).all():
-        ax.plot(history["round"], history["validation_loss"], label="validation")
+    curves = {key: values for key, values in history.items() if not np.isnan(values).all()}
+    names = list(dict.fromkeys(["loss", *(key.partition("_")[2] for key in curves if "_" in key)]))
+    if metric not in names:
+        raise ValueError(
+            f"metric must be a figure in history_, which has {', '.join(names)}; got {metric!r}. "
+            "A fit records others with metrics=."
+        )
+    ax, marker = axes(ax), "o" if len(history["round"]) == 1 else ""
+    for rows, label, color in (("train", "training", "C0"), ("validation", "validation", "C1")):
+        if (values := curves.get(f"{rows}_{metric}")) is not None:
+            ax.plot(history["round"], values, label=label, color=color, marker=marker)
+    if "validation_loss" in curves:
         ax.axvline(model.n_estimators_, color="gray", linestyle=":", label="round kept")
-    ax.set(xlabel="round", ylabel=loss_in_words(settings))
+    ax.set(xlabel="round", ylabel=loss_in_words(settings) if metric == "loss" else metric)
+    _tick_whole_rounds(ax)
     ax.legend(frameon=False)
     return ax
 
@@ -111,7 +122,7 @@ def error_bounds(
             shown = np.minimum(values, _OFF_THE_CHART)
             ax.plot(rounds, shown, marker=marker, label=label, **_STYLES[label])
     ax.set(xlabel="round", ylabel="error", ylim=(0, 1.02))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    _tick_whole_rounds(ax)
     if bounds.product_bound is None:
         ax.set_title("No bound holds for SAMME.R", loc="left", fontsize="medium")
     elif bounds.vacuous.any():
@@ -175,6 +186,10 @@ def margins(
     ax.set(xlabel="margin", ylabel="share of rows at or below", xlim=(-1.02, 1.02))
     ax.legend(frameon=False)
     return ax
+
+
+def _tick_whole_rounds(ax: Axes) -> None:
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
 def _test_errors(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Array | None:

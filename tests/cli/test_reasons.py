@@ -172,9 +172,21 @@ def test_a_wide_sparse_file_stays_sparse(run, predict):
     assert_allclose(found["value_1"].cast(float), expected)
 
 
+@pytest.mark.parametrize("target", ["y", "bad"])
+def test_the_first_rounds_are_a_model_of_that_many(train, predict, target):
+    train(f"--target {target} --n-estimators 2")
+    expected = predict("--reasons 2")
+    train(f"--target {target}")
+    assert predict("--reasons 2 --n-rounds 2").equals(expected)
+    assert not predict("--reasons 2").equals(expected)
+
+
 @pytest.mark.parametrize(
     ("target", "options", "message"),
     [
+        ("y", "--n-rounds 6", "--n-rounds is 6, but the model has 5"),
+        ("y", "--n-rounds 2 --interval 0.9", "--interval holds only for the whole model"),
+        ("time --event event", "--n-rounds 2 --times 1", "--times holds only for the whole"),
         ("y", "--reasons 7", "the model has 6 column"),
         ("y", "--reasons-for high", "needs --reasons"),
         ("y", "--reasons 1 --reasons-for up", "'high' or 'low'"),

@@ -126,6 +126,9 @@ def predict(
         str | None,
         typer.Option(help="Only columns that push towards this class; or towards high, or low."),
     ] = None,
+    n_rounds: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Use only the first N rounds.")
+    ] = None,
     offset: KnownOffset = None,
     json: Annotated[
         bool, typer.Option("--json", help="Print JSON lines, or a summary with --output.")
@@ -135,7 +138,7 @@ def predict(
     from stagewise.cli import using
     from stagewise.cli.predictions import Asked
 
-    asked = Asked(times or [], interval, reasons, reasons_for)
+    asked = Asked(times or [], interval, reasons, reasons_for, n_rounds)
     using.predict(model, data, output, keep or [], asked, offset, reading, json)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from stagewise.cli.reasons import Reasons
-from stagewise.estimators.internal import fitted_model
+from stagewise.estimators.internal import adopt, fitted_model
 from stagewise.objectives.normal import Normal
 from stagewise.runtime.arrays import Array
 
@@ -23,16 +23,19 @@ class Columns(NamedTuple):
 
 
 class Asked(NamedTuple):
-    """The options that add columns."""
+    """The options that decide the columns."""
 
     times: Sequence[str] = ()
     coverage: float | None = None
     reasons: int | None = None
     reasons_for: str | None = None
+    n_rounds: int | None = None
 
 
 def columns_for(model: Any, asked: Asked) -> list[Columns]:
     """Refuses what the model cannot give."""
+    if asked.n_rounds is not None:
+        model = _first_rounds(model, asked.n_rounds, asked)
     is_classifier = fitted_model(model).objective.task == "classification"
     found = [_classes(model) if is_classifier else _numbers(model)]
     if asked.times:
@@ -53,6 +56,18 @@ def predicted(outputs: Sequence[Columns], X: Any, offset: Array | None) -> list[
         for names, compute in outputs
         for name, values in zip(names, compute(X, offset), strict=True)
     ]
+
+
+def _first_rounds(model: Any, n_rounds: int, asked: Asked) -> Any:
+    """A copy of the estimator, with just those rounds."""
+    if n_rounds > model.n_estimators_:
+        raise ValueError(f"--n-rounds is {n_rounds}, but the model has {model.n_estimators_}.")
+    if asked.times or asked.coverage is not None:
+        option = "--times" if asked.times else "--interval"
+        raise ValueError(f"{option} holds only for the whole model, so leave out --n-rounds.")
+    shortened = type(model)(**model.get_params(deep=False))
+    adopt(shortened, fitted_model(model).first_rounds(n_rounds))
+    return shortened
 
 
 def _by_target(model: Any, *kinds: str) -> list[str]:

@@ -154,7 +154,7 @@ X, Y = classification(40)
         ("permutation", {"X": X}, "needs X and y"),
         ("permutation", {"X": X, "y": Y, "n_repeats": 0}, "at least 1"),
         ("permutation", {"X": X, "y": Y[1:]}, "39 values for 40 rows"),
-        ("permutation", {"X": X, "y": Y + 1}, "2, which is not a class of y"),
+        ("permutation", {"X": X, "y": Y + 1}, "2, which is not a class of the fitted model"),
         ("permutation", {"X": X, "y": Y, "groups": Y}, "groups is ignored"),
         ("permutation", {"X": X, "y": Y, "sample_weight": -Y}, "negative weight"),
         ("permutation", {"X": X, "y": Y}, "needs offset="),

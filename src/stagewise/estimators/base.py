@@ -35,7 +35,7 @@ from stagewise.estimators.live import LiveFit
 from stagewise.estimators.metrics import make_metrics
 from stagewise.estimators.notebook import NotebookDisplay
 from stagewise.estimators.offsets import find_offset_column, with_offsets
-from stagewise.estimators.parameters.declaring import default_values
+from stagewise.estimators.parameters.declaring import default_values, values_of
 from stagewise.estimators.progress import showing_rounds
 from stagewise.estimators.scoring import make_scorer
 from stagewise.estimators.streaming import can_stream, streamed
@@ -58,7 +58,7 @@ class BaseBoosting(NotebookDisplay, CommonMethods, ABC):
     ) -> Self:
         """Here, on a GPU or on a cluster."""
         started = time.monotonic()
-        parameters = self.get_params(deep=False)
+        parameters = values_of(self)
         check_parameters(type(self), parameters)
         check_callbacks(callbacks)
         deadline = started + self.max_time if self.max_time and decay_rate is None else math.inf
@@ -82,7 +82,8 @@ class BaseBoosting(NotebookDisplay, CommonMethods, ABC):
         self, decay_rate: float | None, training: Arguments, validation: Arguments, n_threads: int
     ) -> None:
         """A worker's part in a fit. The leader shows the progress, and ends it when it is time."""
-        follower = copy.copy(self).set_params(verbose=False, n_jobs=self.n_jobs or n_threads)
+        follower = copy.copy(self)
+        follower.verbose, follower.n_jobs = False, self.n_jobs or n_threads
         follower._fit(training, validation, CpuBackend(), (), math.inf, decay_rate)  # noqa: SLF001
 
     def _fit(
@@ -94,7 +95,7 @@ class BaseBoosting(NotebookDisplay, CommonMethods, ABC):
         deadline: float,
         decay_rate: float | None,
     ) -> Self:
-        parameters, refits = self.get_params(deep=False), decay_rate is not None
+        parameters, refits = values_of(self), decay_rate is not None
         goes_on = refits or (self.warm_start and hasattr(self, "_fitted"))
         earlier = self._fitted if goes_on else None
         datasets = self._read(rows, held_out, earlier, refits)

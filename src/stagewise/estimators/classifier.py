@@ -238,7 +238,7 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         >>> model.score(X, ["no", "yes", "yes", "yes"])
         0.75
         """
-        predicted = self.predict(X, offset=offset, n_rounds=n_rounds)
+        predicted = self._predict_to_score(X, offset=offset, n_rounds=n_rounds)
         return self._score(*in_memory(predicted, y, sample_weight))
 
     def _score(self, predicted: Array, y: Any, sample_weight: Any, groups: Any = None) -> float:
@@ -254,7 +254,8 @@ class Classifier(ClassParameters, ClassifierMixin, BaseBoosting):
         target, classes = super()._known_target(y, groups, n_rows), self._fitted.classes
         if target.names:
             return target
-        return Classes(inputs.number_classes(target.values, classes, "y"), classes)
+        numbers = inputs.number_classes(target.values, classes, "y", "the fitted model")
+        return Classes(numbers, classes)
 
     def _read_target(self, y: Any, argument: str, n_rows: int) -> Target:
         return Target(inputs.read_labels(y, argument, n_rows))

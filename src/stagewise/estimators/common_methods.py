@@ -9,6 +9,7 @@ from stagewise.data.sources import Arguments
 from stagewise.estimators.foreign.guards import explains_keywords
 from stagewise.estimators.inspection import Inspectable
 from stagewise.estimators.lazy import in_memory
+from stagewise.estimators.parameters.declaring import values_of
 from stagewise.estimators.refit_checks import check_refit
 from stagewise.runtime.arrays import Array
 
@@ -123,7 +124,7 @@ class CommonMethods(Inspectable, ABC):
         >>> model.refit(X, [2, 2, 9, 9]).predict([[0], [3]]).round(1)
         array([2., 9.])
         """
-        check_refit(self._model, self.get_params(deep=False), decay_rate, offset)
+        check_refit(self._model, values_of(self), decay_rate, offset)
         rows = Arguments(X, y, sample_weight, offset, groups)
         return self._fit_anywhere(rows, Arguments(None, None, None, None), (), float(decay_rate))
 
@@ -157,6 +158,14 @@ class CommonMethods(Inspectable, ABC):
         """
         known = in_memory(y, sample_weight)
         return (self._score(each, *known) for each in self.staged_predict(X, offset=offset))
+
+    def _predict_to_score(self, X: Any, **keywords: Any) -> Array:
+        """With only the keywords that are set, since a subclass's `predict` may lack the rest."""
+        given = {name: value for name, value in keywords.items() if value is not None}
+        return self.predict(X, **given)
+
+    @abstractmethod
+    def predict(self, X: Any, *, offset: Any = None, n_rounds: int | None = None) -> Array: ...
 
     @abstractmethod
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]: ...

@@ -166,7 +166,7 @@ class GradientBoostingRegressor(GradientRegressorParameters, RegressorMixin, Num
         >>> round(model.score(X, y), 3)
         1.0
         """
-        predicted = self.predict(X, offset=offset, n_rounds=n_rounds)
+        predicted = self._predict_to_score(X, offset=offset, n_rounds=n_rounds)
         return self._score(*in_memory(predicted, y, sample_weight))
 
     def _score(self, predicted: Array, y: Any, sample_weight: Any, groups: Any = None) -> float:

@@ -102,7 +102,7 @@ def _distinct(labels: Array) -> Array:
     return classes
 
 
-def number_classes(labels: Array, classes: Array, argument: str, known: str = "y") -> Array:
+def number_classes(labels: Array, classes: Array, argument: str, known: str) -> Array:
     if labels.dtype.kind in "biuf" and classes.dtype.kind in "biuf":
         numbers_ = np.searchsorted(classes[:-1], labels).astype(np.uint16)
         unknown = classes[numbers_] != labels

@@ -140,7 +140,7 @@ class GradientBoostingRanker(RankerParameters, NumericBoosting):
         >>> round(model.score(X, y, groups=query), 3)
         1.0
         """
-        predicted = self.predict(X, offset=offset, n_rounds=n_rounds)
+        predicted = self._predict_to_score(X, offset=offset, n_rounds=n_rounds)
         return self._score(*in_memory(predicted, y, sample_weight, groups))
 
     @explains_keywords

@@ -120,7 +120,7 @@ class GradientBoostingSurvival(SurvivalParameters, NumericBoosting):
         >>> round(model.score(X, y), 2)
         0.83
         """
-        predicted = self.predict(X, offset=offset, n_rounds=n_rounds)
+        predicted = self._predict_to_score(X, offset=offset, n_rounds=n_rounds)
         return self._score(*in_memory(predicted, y, sample_weight))
 
     def _score(self, predicted: Array, y: Any, sample_weight: Any, groups: Any = None) -> float:

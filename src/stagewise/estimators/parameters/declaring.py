@@ -95,11 +95,19 @@ def parameters_of(kind: type) -> dict[str, Parameter]:
     return found
 
 
+def values_of(estimator: object) -> dict[str, Any]:
+    """Its values of our parameters. In a user's subclass, `get_params` may list others."""
+    return {name: getattr(estimator, name) for name in sorted(parameters_of(type(estimator)))}
+
+
 def allowed_values(kind: type) -> dict[str, Choices]:
     return {name: declared.allowed for name, declared in parameters_of(kind).items()}
 
 
 def default_values(kind: type) -> dict[str, Any]:
-    """By the signature, in which a user's subclass may have changed them."""
+    """The signature of a user's subclass may change some, and leave others out."""
     arguments = inspect.signature(kind).parameters.values()
-    return {each.name: each.default for each in arguments if each.default is not each.empty}
+    declared = {name: each.default for name, each in parameters_of(kind).items()}
+    return declared | {
+        each.name: each.default for each in arguments if each.default is not each.empty
+    }

@@ -12,7 +12,7 @@ import pytest
 import sklearn.ensemble
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import get_scorer_names
+from sklearn.metrics import get_scorer_names, mean_absolute_error
 from sklearn.tree import DecisionTreeClassifier
 
 import stagewise
@@ -70,6 +70,8 @@ def test_one_message_has_every_name_and_value_of_a_call():
         (Regressor, {"scale_pos_weight": 2}, ["GradientBoostingRegressor has no `class_weight`"]),
         (Regressor, {"objective": "survival:cox"}, ['GradientBoostingSurvival(loss="cox")']),
         (Regressor, {"loss_function": "Quantile:alpha=0.9"}, ['loss="quantile"']),
+        (Regressor, {"colsample_bytree": 1}, ["`max_features_per_tree=1.0`"]),
+        (Regressor, {"colsample_bynode": 1}, ["`max_features=1.0`"]),
         (Regressor, {"callbacks": []}, ["an argument of `fit`"]),
         (Regressor, {"max_dept": 3, "zzz": 1}, ["mean `max_depth`?", "zzz: There is nothing"]),
         (Ranker, {"eval_metric": "ndcg@5"}, ['metrics=["ndcg_5"]']),
@@ -163,9 +165,19 @@ def test_options_of_the_command_line(options, expected, tmp_path, monkeypatch, c
     assert not lacking(capsys.readouterr().err, *expected)
 
 
+def test_predict_takes_a_name_in_the_sense_of_prediction(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["stagewise", "predict", "m", "a.csv", "--num-iteration", "5"])
+    monkeypatch.setattr("gc.set_threshold", lambda _: None)
+    monkeypatch.setattr("warnings.showwarning", None)
+    with pytest.raises(SystemExit):
+        main.main()
+    assert "Use --n-rounds 5." in capsys.readouterr().err
+
+
 def test_each_of_our_names_in_the_table_exists(model):
     """In the code of `use`, and in that of the notes."""
     methods = [each for kind in KINDS for _, each in inspect.getmembers(kind, inspect.isfunction)]
+    methods += [stagewise.plot.importances, stagewise.plot.learning_curves]
     ours = {name for each in methods for name in inspect.signature(each).parameters}
     ours |= {name for kind in KINDS for name in dir(kind)} | {*vars(model), *model.history_}
     ours |= {"feature_names_in_", "plot", *stagewise.__all__, *stagewise.plot.__all__}
@@ -215,7 +227,8 @@ def test_no_metric_of_ours_is_taken_for_anothers():
 def test_each_of_our_options_in_the_table_exists():
     options = {
         f"--{name}".replace("_", "-")
-        for name in inspect.signature(main.for_typer(main.train)).parameters
+        for command in (main.train, main.predict)
+        for name in inspect.signature(main.for_typer(command)).parameters
     }
     assert {row.option.split()[0] for row in all_rows() if row.option.startswith("--")} <= options
 
@@ -265,3 +278,22 @@ def test_every_argument_of_their_estimators_has_an_answer(path):
     for method in (kind.__init__, kind.fit, kind.predict):
         theirs = inspect.signature(method).parameters.keys() - ours
         assert not {name for name in theirs if not find(name, "parameter", "fit", "prediction")}
+
+
+def test_an_explanation_says_why_it_takes_no_offset(model):
+    assert "before any offset" in message(TypeError, model.explain, X, offset=0)
+
+
+@pytest.mark.parametrize("parameter", ["metrics", "scoring"])
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (mean_absolute_error, "make_scorer"),
+        (lambda y, prediction: ("mine", 1.0, True), "must take three arguments"),
+        (lambda y, prediction, weights: ("mine", 1.0, True), "must return one number"),
+    ],
+)
+def test_a_metric_in_the_form_of_another_library(parameter, function, expected):
+    value = {"mine": function} if parameter == "metrics" else function
+    model = Regressor(n_estimators=2, **{parameter: value})
+    assert not lacking(message(ValueError, model.fit, X, Y, X_val=X, y_val=Y), parameter, expected)

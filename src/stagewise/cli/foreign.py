@@ -18,11 +18,11 @@ def about_options(error: Any, words: Sequence[str]) -> str:
     known = {
         name for each in error.ctx.command.params for name in (*each.opts, *each.secondary_opts)
     }
-    lines = {}
+    lines, first = {}, ["prediction"] if error.ctx.command.name == "predict" else []
     for word, following in zip(words, [*words[1:], ""], strict=True):
         option, has_value, text = word.partition("=")
         name = option.removeprefix("--").replace("-", "_")
-        rows = find(name, "parameter", "fit", "prediction")
+        rows = find(name, *first, "parameter", "fit", "prediction")
         if not option.startswith("--") or option in known:
             continue
         if option_for(name) in known:

@@ -1,5 +1,7 @@
 """Score the running predictions on validation rows."""
 
+import contextlib
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -76,7 +78,7 @@ def make_scorer(
         return _by_records(scoring, settings.objective, parameter)
     if isinstance(scoring, str) or hasattr(scoring, "_score_func"):
         return _by_scorer(scoring, classes, settings, parameter)
-    return _by_function(scoring, classes, settings)
+    return _by_function(_checked(scoring, parameter), classes, settings)
 
 
 def _by_scorer(scoring: Any, classes: Array, settings: Settings, parameter: str) -> Scorer:
@@ -87,12 +89,35 @@ def _by_scorer(scoring: Any, classes: Array, settings: Settings, parameter: str)
     return lambda target, weights, scores: scorer(model, scores, target, weights)
 
 
+def _checked(function: Callable[..., Any], parameter: str) -> Callable[..., float]:
+    """Refuses a function that is written for scikit-learn, LightGBM or XGBoost."""
+    named = f"{getattr(function, '__name__', 'The function')}, in {parameter},"
+    # Scikit-learn's decorator passes arguments on as they are, which a user's may not.
+    is_sklearns = str(getattr(function, "__module__", "")).startswith("sklearn.")
+    try:
+        with contextlib.suppress(ValueError):  # a compiled function may have no signature
+            inspect.signature(function, follow_wrapped=is_sklearns).bind("y", "p", "weights")
+    except TypeError:
+        raise ValueError(
+            f"{named} must take three arguments: f(y, prediction, sample_weight). For a metric "
+            "of scikit-learn, pass its scorer's name, or wrap it in make_scorer."
+        ) from None
+
+    def figure(y: Array, prediction: Array, weights: Array) -> float:
+        value = function(y, prediction, weights)
+        if value is None or isinstance(value, tuple):
+            raise ValueError(f"{named} must return one number alone; got {value!r}.")
+        return float(value)
+
+    return figure
+
+
 def _by_function(function: Callable[..., float], classes: Array, settings: Settings) -> Scorer:
     def score(target: Array, weights: Array | None, scores: Array) -> float:
         y = classes[target] if len(classes) else target
         prediction = settings.objective.predict(scores.copy())
         prediction = prediction[:, 1] if len(classes) == 2 else prediction
-        return float(function(y, prediction, np.ones(len(y)) if weights is None else weights))
+        return function(y, prediction, np.ones(len(y)) if weights is None else weights)
 
     return score
 
@@ -111,11 +136,12 @@ def _by_records(scoring: Any, objective: Objective, parameter: str) -> Scorer:
             f"{parameter}={scoring!r} is not for {objective.task}: use "
             f"{either([*names, 'a function'])}."
         )
+    function = _checked(scoring, parameter)
 
     def score(target: Array, weights: Array | None, scores: Array) -> float:
         y = np.rec.fromarrays(target.T, dtype=_FIELDS[objective.task])
         weights = np.ones(len(y)) if weights is None else weights
-        return float(scoring(y, scores[:, 0].copy(), weights))
+        return function(y, scores[:, 0].copy(), weights)
 
     return score
 

@@ -10,6 +10,7 @@ from stagewise.estimators.parameters import GROUPS
 from stagewise.estimators.parameters.domains import Choices, is_allowed
 
 _LONGEST_VALUE = 60  # characters that a message repeats
+_SHARES_OR_COUNTS = ("max_features", "max_features_per_tree")  # elsewhere, always shares
 ANY_VALUE: Any = ...
 
 
@@ -34,6 +35,8 @@ def for_row(row: Row, value: Any = ANY_VALUE) -> str:
             return _for_metrics(value, row.note)
         if translated := for_value(use, value):
             return translated
+        if use in _SHARES_OR_COUNTS and type(value) is int and value == 1:
+            return _sentences(f"{use}=1.0", "The integer 1 would mean one feature.")
         use = f"{use}={_shown(value) if is_allowed(value, _allowed(use)) else '...'}"
     return _sentences(use, row.note)
 

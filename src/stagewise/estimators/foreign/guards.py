@@ -23,6 +23,7 @@ _SECTIONS = {  # where a name is sought, by the method that was given it
 }
 _LIBRARIES = PEERS.keys() - {"sklearn"}  # whose objects are of no use here
 _OTHERWISE = ("prediction", "fit", "parameter")
+_EXPLAINING = ("shap_values", "shap_interaction_values", "explain")
 _WITHOUT_ROUNDS = "It is for `predict`, `predict_proba`, `decision_function` and `score`."
 
 
@@ -100,6 +101,8 @@ def _for_keyword(kind: type, method: str, name: str, value: Any, known: Collecti
     own, sets_parameters = parameters_of(kind), method in ("__init__", "set_params")
     if name in own:
         return f"It is a parameter of the constructor. {advice.for_value(name, value)}".strip()
+    if method in _EXPLAINING and name in ("offset", "base_margin"):
+        return "Leave it out: SHAP values sum to the scores before any offset."
     if name in keywords_of(cast(Any, kind).fit):
         return "It is an argument of `fit`."
     if name == "n_rounds":

@@ -91,6 +91,13 @@ def test_learning_curves_draw_any_recorded_figure_against_whole_rounds():
         plot.learning_curves(model, "rmse")
 
 
+def test_a_model_without_rounds_has_an_empty_learning_curve():
+    with pytest.warns(UserWarning, match="better than chance"):
+        model = AdaBoostClassifier().fit([[0]] * 4, [0, 1, 0, 1])
+    (line,) = plot.learning_curves(model, ax=Figure().subplots()).lines
+    assert len(line.get_ydata()) == 0
+
+
 def test_plots_draw_on_the_given_axes():
     frame, signal = customers()
     y = signal > 0

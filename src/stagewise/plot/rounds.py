@@ -49,7 +49,8 @@ def learning_curves(model: Any, metric: str = "loss", *, ax: Axes | None = None)
     """
     history, settings = fitted_model(model).fitted.result.history, fitted_model(model).settings
     curves = {key: values for key, values in history.items() if not np.isnan(values).all()}
-    names = list(dict.fromkeys(["loss", *(key.partition("_")[2] for key in curves if "_" in key)]))
+    curves["train_loss"] = history["train_loss"]  # even of a model without rounds
+    names = list(dict.fromkeys(key.partition("_")[2] for key in curves if key != "round"))
     if metric not in names:
         raise ValueError(
             f"metric must be a figure in history_, which has {', '.join(names)}; got {metric!r}. "

@@ -19,7 +19,7 @@ from stagewise.runtime.arrays import THREAD_GAP, Array, Record, aligned_zeros, r
 from stagewise.runtime.jit import helper
 from stagewise.runtime.scalars import peek
 from stagewise.runtime.tasks import Task
-from stagewise.runtime.unrolling import call_unrolled, load_packed, unpack
+from stagewise.runtime.unrolling import call_unrolled, load_packed, load_picked, unpack
 from stagewise.runtime.vectors import (
     Vector,
     Width,
@@ -35,7 +35,7 @@ from stagewise.tree.precision import BLOCK_ROWS
 from stagewise.tree.spec import HESSIAN
 
 MARKS_AT_ONCE = 64  # the cells of `Scratch.seen` that one load reads
-_MOST_CHOSEN = 0.65  # of a panel's features. For more, the unrolled loop over all is faster
+_MOST_CHOSEN = 8  # of a panel's features. For more, the loop over all is about as fast
 _FLUSHED_AT_ONCE = 8  # the sums that one load moves out of a block
 # How many rows ahead to prefetch: a dense panel's bins; a sparse one's row starts, and its entries.
 _ROWS_AHEAD, _STARTS_AHEAD, _ENTRIES_AHEAD = 64, 16, 8
@@ -71,7 +71,7 @@ def allocate_scratch(panels: Panels, n_lanes: int, quantised: Quantised, n_threa
         sums=aligned_zeros(shape, np.float64),
         rows=aligned_zeros((n_threads, MOST_DIRECT_ROWS + _ROWS_AHEAD), np.uint32),
         seen=aligned_zeros((n_threads, n_cells), np.uint8),
-        chosen=aligned_zeros((n_threads, len(n_bins) + 2 * THREAD_GAP), np.uint32),
+        chosen=aligned_zeros((n_threads, len(n_bins) + DENSE_FEATURES + 2 * THREAD_GAP), np.uint32),
         every_bin=np.arange(n_bins.max(initial=0) + BINS_AT_ONCE, dtype=np.uint32),
     )
 
@@ -107,6 +107,7 @@ def _add_rows(
 
 @helper
 def _add_some(
+    n_chosen: int,
     chosen: Array,
     n_features: int,
     bins: Array,
@@ -117,21 +118,24 @@ def _add_some(
 ) -> None:
     """`_add_rows` for the `chosen` of the panel's features."""
     width, coming = len(quantised.width), with_padding(rows, _ROWS_AHEAD)
+    positions = load(with_padding(chosen, _MOST_CHOSEN), 0, _MOST_CHOSEN)
     for vector in range(len(quantised.values)):
-        values = quantised.values[vector]
+        values, row = quantised.values[vector], rows[0]
+        next_bins = load_picked(bins, row * n_features, positions)
+        next_lanes = load(values, row * width, quantised.width)
         for position in range(len(rows)):
-            row, ahead = rows[position], peek(coming, position + _ROWS_AHEAD)
-            prefetch(bins, ahead * n_features)
-            prefetch(values, ahead * width)
-            lanes, own_bins = (
-                load(values, row * width, quantised.width),
-                bins[np.uint64(row * n_features) :],
-            )
+            own_bins, lanes = next_bins, next_lanes
             cells = into[np.uint64(plane_of(quantised.class_planes, vector, row))]
-            for at in range(len(chosen)):
-                feature = np.uint64(chosen[at])
-                first = IDLE_CELLS + np.int64(feature) * stride_of(bins, stride)
-                add_to(cells, (first + own_bins[feature]) * width, lanes)
+            row, ahead = peek(coming, position + 1), peek(coming, position + _ROWS_AHEAD)
+            prefetch(bins, ahead * n_features)
+            prefetch(bins, (ahead + 1) * n_features - 1)
+            prefetch(values, ahead * width)
+            next_bins = load_picked(bins, row * n_features, positions)
+            next_lanes = load(values, row * width, quantised.width)
+            for at in range(_MOST_CHOSEN):
+                if at < n_chosen:
+                    first = IDLE_CELLS + positions[at] * stride_of(bins, stride)
+                    add_to(cells, (first + unpack(bins, own_bins, at)) * width, lanes)
 
 
 @helper
@@ -141,7 +145,8 @@ def _add_dense(
     """`_add_rows`, unrolled for the panel's number of features; or else `_add_some`."""
     n_features, bins = panel.stop - panel.first, panels.bins[panel.offset :]
     if len(chosen) < n_features:
-        _add_some(chosen, n_features, bins, panel.stride, rows, quantised, into)
+        some = (chosen, n_features, bins, panel.stride, rows, quantised, into)
+        call_unrolled(_add_some, len(chosen), _MOST_CHOSEN, some)
     else:
         arguments = (bins, panel.stride, rows, quantised, into)
         call_unrolled(_add_rows, n_features, DENSE_FEATURES, arguments)
@@ -154,7 +159,7 @@ def _choose(wanted: Array, is_sparse: bool, into: Array) -> int:
     for position in range(len(wanted)):
         into[count] = position
         count += int(wanted[position])
-    if is_sparse or count > _MOST_CHOSEN * len(wanted):
+    if is_sparse or count > _MOST_CHOSEN:
         for position in range(len(wanted)):
             into[position] = position
         return len(wanted)

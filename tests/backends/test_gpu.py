@@ -61,6 +61,7 @@ def test_the_pinned_models(name, monkeypatch):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_sampling_by_gradient(n_classes, monkeypatch):
     monkeypatch.setattr("stagewise.defaults.sizes._LONG", 100)
+    monkeypatch.setattr("stagewise.defaults.sizes._WIDE", 1)
     monkeypatch.setattr("stagewise.defaults.sizes._SAMPLE_PER_ROOT", 5)
     estimator = Classifier(learning_rate=1.0, max_depth=2, n_runs=1)
     found, _ = assert_same_model(estimator, *classification(400, n_classes=n_classes))

@@ -33,3 +33,15 @@ def test_each_tree_draws_anew_whatever_the_layout():
     assert max(map(len, used := features_by_tree(model))) == 10
     assert len(set().union(*used)) == 40
     assert_array_equal(model.fit(sparse.csr_array(table), Y).predict(table), expected)
+
+
+@pytest.mark.parametrize("max_bins", [255, 700])
+@pytest.mark.parametrize("count", [1, 3, 8, 13])
+def test_a_tree_of_some_features_is_the_tree_of_those_alone(count, max_bins):
+    X = np.random.default_rng(0).normal(size=(9000, 27))
+    plain = {"n_estimators": 1, "max_depth": 7, "max_bins": max_bins}
+    drawn = GradientBoostingRegressor(max_features_per_tree=count, **plain).fit(X, X.sum(axis=1))
+    used = np.flatnonzero(drawn.feature_importances_)
+    alone = GradientBoostingRegressor(**plain).fit(X[:, used], X.sum(axis=1))
+    assert len(used) == count
+    assert np.array_equal(drawn.predict(X), alone.predict(X[:, used]))

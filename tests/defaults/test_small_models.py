@@ -67,7 +67,7 @@ def test_a_plain_warm_start_keeps_the_scores_centred():
 
 
 def test_a_long_table_is_sampled_by_gradient(monkeypatch, tmp_path):
-    X, y = regression(6000)
+    X, y = regression(6000, 12)
     bagged = GradientBoostingRegressor(n_runs=1).fit(X[:5000], y[:5000])
     monkeypatch.setattr(sizes, "_LONG", 4000)
     monkeypatch.setattr(sizes, "_SAMPLE_PER_ROOT", 20)

@@ -11,6 +11,7 @@ from stagewise.defaults.shared_bins import FEWEST_BINS
 # Averaging gains less as rows grow.
 _RUNS_BY_ROWS = ((2500, 8), (200_000, 4), (800_000, 2), (math.inf, 1))
 _LONG, _SAMPLE_PER_ROOT = 800_000, 300  # beyond so many rows, a tree samples so many times √rows
+_WIDE = 12  # with fewer columns, sampling by gradient costs what it saves in histograms
 # Every leaf has a value for each class. With more classes than this, runs are fewer and faster.
 _USUAL_CLASSES = 32
 _LEAVES, _VALUES_PER_ROW = 20_000, 1000
@@ -40,7 +41,8 @@ def sampling_of_long_table(request: Request) -> dict[str, Any]:
     data, given = request.data, request.given
     is_bounded = given["min_samples_leaf"] != 1 or given["min_child_weight"] not in ("auto", 0)
     by_rows = data.target.queries is None and not request.objective.reweighs
-    if data.n_distinct <= _LONG or is_bounded or not (by_rows and request.is_free("subsample")):
+    pays = data.n_distinct > _LONG and _count_columns(request) >= _WIDE
+    if is_bounded or not (pays and by_rows and request.is_free("subsample")):
         return {}
     share = _SAMPLE_PER_ROOT / math.sqrt(data.n_distinct)
     return {"subsample": share, "samples_by_gradient": True}

@@ -25,10 +25,10 @@ class Tally(NamedTuple):
         are_counts = weights is None and y.dtype == bool  # whose sums are the same in any order
         rows = np.argsort(scores, kind=None if are_counts else "stable")[::-1]
         rows = rows if weights is None else rows[weights[rows] > 0]
-        ordered, weights = scores[rows], 1.0 if weights is None else weights[rows]
+        ordered, factors = scores[rows], 1.0 if weights is None else weights[rows]
         last_of_ties = np.flatnonzero(ordered != np.append(ordered[1:], np.nan))
         found, taken = (
-            np.cumsum(weights * np.broadcast_to(each, y.shape)[rows])[last_of_ties]
+            np.cumsum(factors * np.broadcast_to(each, y.shape)[rows])[last_of_ties]
             for each in (y, exposures)
         )
         return cls(ordered[last_of_ties], found, taken)

@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 
 from stagewise.runtime.arrays import Array
 from stagewise.runtime.checking import element_pointer
 from stagewise.runtime.jit import helper, intrinsic
 from stagewise.runtime.llvm import BYTE, INT32, INT64, call, members
-from llvmlite import ir
+from stagewise.runtime.numba_internals import has_avx2
+
+_SIXTEEN = ir.VectorType(BYTE, 16)
 
 
 @intrinsic
@@ -48,23 +51,27 @@ def load_packed(_: Any, array: Any, index: Any, count: Any) -> Any:
 
 
 @intrinsic
-def load_picked(typing: Any, array: Any, index: Any, positions: Any) -> Any:
-    """`load_packed` of the integers at a vector of `positions`, within 16 bytes from `index`."""
-    kind = types.UniTuple(types.uint64, positions.width * array.dtype.bitwidth // 64)
+def load_picked(_: Any, array: Any, index: Any, positions: Any) -> Any:
+    """`load_packed` of the integers at a vector of `positions`, in the 16 bytes from `index`."""
+    size = array.dtype.bitwidth // 8
+    kind = types.UniTuple(types.uint64, positions.width * size // 8)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        size = array.dtype.bitwidth // 8
         address = element_pointer(context, builder, array, arguments[0], arguments[1], 16 // size)
-        sixteen = ir.VectorType(BYTE, 16)
-        source = builder.load(builder.bitcast(address, sixteen.as_pointer()), align=1)
-        order = sixteen(None)
+        source = builder.load(builder.bitcast(address, _SIXTEEN.as_pointer()), align=1)
+        order = picked = _SIXTEEN(None)
         for lane in range(positions.width * size):
             at = builder.trunc(builder.extract_element(arguments[2], INT32(lane // size)), BYTE)
-            at = builder.add(builder.mul(at, BYTE(size)), BYTE(lane % size))
+            at = builder.and_(builder.add(builder.mul(at, BYTE(size)), BYTE(lane % size)), BYTE(15))
             order = builder.insert_element(order, at, INT32(lane))
-        picked = call(builder, "llvm.x86.ssse3.pshuf.b.128", sixteen, [source, order])
-        words = builder.bitcast(picked, ir.VectorType(INT64, 2))
-        return context.make_tuple(builder, kind, [builder.extract_element(words, INT32(at)) for at in range(len(kind))])
+            picked = builder.insert_element(
+                picked, builder.extract_element(source, at), INT32(lane)
+            )
+        if has_avx2(context):  # the same, in one instruction
+            picked = call(builder, "llvm.x86.ssse3.pshuf.b.128", _SIXTEEN, [source, order])
+        pair = builder.bitcast(picked, ir.VectorType(INT64, 2))
+        words = [builder.extract_element(pair, INT32(at)) for at in range(len(kind))]
+        return context.make_tuple(builder, kind, words)
 
     return kind(array, types.intp, positions), generate
 

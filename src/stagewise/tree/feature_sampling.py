@@ -30,16 +30,15 @@ def allocate_feature_draws(spec: TreeSpec, features: Array) -> FeatureDraws:
 @helper
 def choose_tree_features(tree: GrowingTree, draws: FeatureDraws, drawn: Array) -> None:
     """Fill `drawn`, by position. If every tree may use every feature, it stays all true."""
-    rules, draws_some = tree.rules, tree.rules.tree_features < len(drawn)
-    if not (draws_some or rules.score_cycle):
+    if tree.rules.tree_features >= len(drawn):
         return
-    for position in range(len(drawn)):
-        drawn[position] = not draws_some
-    if draws_some:
-        _draw(mix(tree.state.key, -3), rules.tree_features, draws.positions, drawn)
-    for position in range(len(drawn) if rules.score_cycle else 0):
-        score = draws.constraints.scores[draws.indices[position]]
-        drawn[position] &= score < 0 or score == tree.state.number % rules.score_cycle
+    count, own_score = 0, tree.state.number % tree.rules.trees_per_round
+    for position in draws.positions:
+        drawn[position], score = False, draws.constraints.scores[draws.indices[position]]
+        if score < 0 or score == own_score:
+            draws.eligible[count] = position
+            count += 1
+    _draw(mix(tree.state.key, -3), tree.rules.tree_features, draws.eligible[:count], drawn)
 
 
 @helper
@@ -49,7 +48,7 @@ def choose_features(
     """Fill `allowed` from the tree's features, in the same way."""
     constraints, eligible = draws.constraints, draws.positions
     is_constrained = constraints.most_owners > 0 or len(constraints.groups) > 0
-    if is_constrained or tree.rules.tree_features < len(drawn) or tree.rules.score_cycle:
+    if is_constrained or tree.rules.tree_features < len(drawn):
         count = 0
         for position in draws.positions:
             owner = constraints.owners[draws.indices[position]]

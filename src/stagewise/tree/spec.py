@@ -24,7 +24,7 @@ RULES = record_type(
     max_leaves=np.int64,  # 0 for no limit
     tree_features=np.int64,
     max_features=np.int64,
-    score_cycle=np.int64,  # the trees in a round, if some features serve only one's score; or 0
+    trees_per_round=np.int64,
     favoured_share=np.float64,
     seed=np.int64,
     subsample=np.float64,
@@ -80,15 +80,17 @@ class TreeSpec:
         # A best-first tree needs room for the nodes that are split ahead of their turn.
         self.most_nodes = 2 * self.most_leaves + 4 * min(rules.max_leaves or 0, self.n_rows) + 2
         self.n_leaf_sums = max(width, 2) if class_weights else width
+        by_score = np.bincount(constraints.scores[self.varies] + 1, minlength=2)
+        n_features = int(by_score[0] + by_score[1:].max())  # that one tree may split on
         self.record = new_record(
             RULES,
             criterion=rules.criterion,
             cuts=rules.cuts,
             max_depth=min(rules.max_depth or MAX_LEAVES, MAX_LEAVES),
             max_leaves=min(rules.max_leaves or 0, self.n_rows),
-            tree_features=rules.n_for_tree(int(self.varies.sum())),
-            max_features=rules.n_drawn(int(self.varies.sum())),
-            score_cycle=n_scores if (constraints.scores >= 0).any() else 0,
+            tree_features=rules.n_for_tree(n_features),
+            max_features=rules.n_drawn(n_features),
+            trees_per_round=n_scores // width,
             favoured_share=rules.favoured_share,
             seed=rules.seed,
             subsample=rules.subsample,

@@ -35,7 +35,8 @@ from stagewise.tree.precision import BLOCK_ROWS
 from stagewise.tree.spec import HESSIAN
 
 MARKS_AT_ONCE = 64  # the cells of `Scratch.seen` that one load reads
-_MOST_CHOSEN = 8  # of a panel's features. For more, the loop over all is about as fast
+# Of a panel's features. For more, the loop over all of them is about as fast.
+_MOST_CHOSEN, _MOST_CHOSEN_SHARE = 8, 0.65
 _FLUSHED_AT_ONCE = 8  # the sums that one load moves out of a block
 # How many rows ahead to prefetch: a dense panel's bins; a sparse one's row starts, and its entries.
 _ROWS_AHEAD, _STARTS_AHEAD, _ENTRIES_AHEAD = 64, 16, 8
@@ -159,7 +160,7 @@ def _choose(wanted: Array, is_sparse: bool, into: Array) -> int:
     for position in range(len(wanted)):
         into[count] = position
         count += int(wanted[position])
-    if is_sparse or count > _MOST_CHOSEN:
+    if is_sparse or count > min(_MOST_CHOSEN, _MOST_CHOSEN_SHARE * len(wanted)):
         for position in range(len(wanted)):
             into[position] = position
         return len(wanted)

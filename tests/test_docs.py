@@ -5,7 +5,10 @@ import runpy
 from pathlib import Path
 
 import matplotlib as mpl
+import numpy as np
+import pandas as pd
 import pytest
+from samples import customers
 
 import stagewise
 from stagewise.cli.options import parameter_options
@@ -43,6 +46,16 @@ def test_the_guide():
     assert names["curves"].shape == (1000, 3)
     assert names["both"].shape == (1000, 2)
     assert 0.86 < names["targets"].calls[2000:].between(names["low"], names["high"]).mean() < 0.94
+
+
+def test_the_readme():
+    frame, signal = customers(300)
+    names = {"frame": frame, "new_frame": frame[:7], "labels": signal > 0, "amounts": signal}
+    names |= {"relevance": np.digitize(signal, [-1, 1]), "queries": np.arange(300) // 10}
+    names["followed"] = pd.DataFrame({"time": np.exp(signal / 9), "event": np.arange(300) % 4 > 0})
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    exec(code, names)
+    assert stagewise.load("churn.stagewise").score(frame, signal > 0) > 0.9
 
 
 def test_the_ported_scripts():

@@ -38,8 +38,10 @@ def _jobs() -> Iterator[tuple[Any, Any, Any]]:
         return np.argsort(np.argsort(y)) * count // len(y)
 
     # Small and large tables take different lanes, and so do these numbers of classes.
-    for rows, count in itertools.product((slice(500), slice(None)), (2, 3, 4)):
+    for rows, count in itertools.product((slice(BLOCK_ROWS), slice(None)), (2, 3, 4)):
         yield GradientBoostingClassifier(n_estimators=2), X[rows], classes(count)[rows]
+    for count in (3, 4):  # a default fit keeps their leaves as bytes
+        yield GradientBoostingClassifier(max_depth=2, learning_rate=1.0), X, classes(count)
     for count in (2, 3):
         yield AdaBoostClassifier(n_estimators=2), X, classes(count)
     for loss in names_for("regression"):

@@ -106,18 +106,7 @@ def serial_share():
 
     def clocked_bind(team, task, n_tasks, *arguments):
         job = bind(team, task, n_tasks, *arguments)
-        serial = task.name in (
-            "choose_quanta",
-            "plant",
-            "plan",
-            "advance",
-            "flatten",
-            "settle",
-            "newton_steps",
-            "shrink",
-            "_prepare",
-        )
-        return Clocked(job if serial else lambda: clocked(job))
+        return Clocked(job if n_tasks == 1 else lambda: clocked(job))
 
     peers.stagewise(peers.Shape(2, rounds=2)).fit(*tables.generated(50_000, 28)[:2])  # loads code
     Team.bind, Team.map = clocked_bind, lambda *arguments: clocked(lambda: share_out(*arguments))

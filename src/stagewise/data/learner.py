@@ -98,6 +98,10 @@ class Learner:
     def _outcomes(self) -> list[Outcome]:
         return list(outcomes(self._data, self._encoder.log_link))
 
+    @functools.cached_property
+    def _classes(self) -> list[int]:
+        return classes_of_columns(self._data)
+
     def texts(self, schema: Schema, columns: Sequence[Texts]) -> Iterator[Learnt]:
         data, encoder = self._data, self._encoder
         usable = [at for at in range(len(schema.fields)) if at != encoder.offset_column]
@@ -156,8 +160,10 @@ class Learner:
             yield Lookup(Role.FREQUENCY, counts)
         common = encoder.common.among(counts)
         yield from _sets(common, n_slots)
-        classes = iter(classes_of_columns(data) if len(common) < n_levels else ())
-        for outcome in self._outcomes if len(common) < n_levels else ():
+        if len(common) == n_levels:
+            return
+        classes = iter(self._classes)
+        for outcome in self._outcomes:
             means = outcome.means(slots, n_slots, data)
             by_fold = outcome.means_out_of_fold(slots, n_slots, self.folds, data)
             means[common] = by_fold[common] = np.nan
